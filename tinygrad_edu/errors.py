@@ -1,0 +1,118 @@
+"""The errors and warnings of the engine, kept here so that engine.py shows only the algorithm."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import reprlib
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .engine import Value
+
+REAL = (float, int, numbers.Real, np.bool_)
+
+_HINTS = {
+    "/": "The divisor is 0, or too near it.",
+    "**": "A negative base needs a whole exponent, 0 has no negative power, and floats end at 1e308.",
+    "exp": "For probabilities, use sigmoid(), softmax() or logsumexp(), which cannot overflow.",
+    "log": "For a loss on scores, use logistic_loss(z, y) or cross_entropy(logits, label).",
+    "logistic_loss": "The target y must lie in [0, 1].",
+    "hinge_loss": "The label y must be -1 or +1.",
+    "cross_entropy": "The label, which comes last, must be the index of a score, counted from 0.",
+    "dot": "If this is training, the weights have diverged: lower the learning rate.",
+}
+
+
+class NumericError(ArithmeticError, ValueError):
+    """A computation has no finite real result."""
+
+
+class RecordError(Exception):
+    """A function cannot be recorded as a tape, because replaying it could give wrong results."""
+
+
+class UnknownData(BaseException):
+    """Raised by any use of the placeholder that stands in for `.data` while a tape is recorded.
+
+    It is no `Exception`, so that a user's `except Exception` does not swallow it.
+    """
+
+    def __init__(self, placeholder: Any) -> None:
+        self.placeholder = placeholder
+        self.forgiven = False
+
+    def forgive(self) -> Any:
+        """Accept this use, as an op's own, and return the placeholder as the op's result."""
+        self.forgiven = True
+        return self.placeholder
+
+
+def real(number: Any) -> float:
+    """`number` as a finite float, or an error that says what it is instead."""
+    if not isinstance(number, REAL):
+        raise TypeError(
+            f"expected a real number but got {type(number).__name__} {reprlib.repr(number)}"
+        )
+    try:
+        if math.isfinite(number):
+            return float(number)
+    except OverflowError:
+        raise NumericError("this number is too large for a float") from None
+    raise NumericError(f"{number} is not a finite number")
+
+
+def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
+    """The error for an op that has no finite value at these inputs."""
+    op = "**" if op.startswith("**") else op
+    shown = [str(x) for x in inputs]
+    if op in ("+", "-", "*", "/", "**") and len(shown) == 2:
+        call = f" {op} ".join(f"({x})" if x.startswith("-") else x for x in shown)
+    else:
+        call = f"{op}({', '.join(shown if len(shown) <= 8 else [*shown[:6], '...', shown[-1]])})"
+    return NumericError(f"{call} is not a finite real number. {_HINTS.get(op, '')}".rstrip())
+
+
+def cuts_the_graph() -> TypeError:
+    return TypeError(
+        "a Value does not turn into a float by itself, because gradients would stop there unseen. "
+        "Use its methods (v.exp(), not math.exp(v)), or v.data for the plain number."
+    )
+
+
+def warn_of_lost_update(value: Value, other: object, sign: str) -> None:
+    """Catch `p -= lr * p.grad`, which makes a new Value and leaves the parameter as it was."""
+    if not value.parents and isinstance(other, REAL) and value.grad != 0:
+        warnings.warn(
+            f"`p {sign} number` makes a new Value and leaves the parameter unchanged. "
+            f"To update it, write `p.data {sign} ...`.",
+            stacklevel=3,
+        )
+
+
+def warn_of_missing_backward(op: str) -> None:
+    warnings.warn(
+        f"no gradient passes the hand-made node {op!r}, because nothing was assigned to its "
+        "_backward. Assign a closure, or define the op with custom_op().",
+        stacklevel=3,
+    )
+
+
+def warn_if_not_finite(order: list[Value]) -> None:
+    """After a backward pass: if a leaf's gradient is not finite, name the op where that began."""
+    spoiled = {node for node in order if not node.parents and not math.isfinite(node.grad)}
+    if not spoiled:
+        return
+    cause = "it overflowed in a sum, or was not finite before this call"
+    for node in order:
+        slopes = [d for p, d in zip(node.parents, node.local_grads) if d and p in spoiled]
+        if slopes and not math.isfinite(node.grad):
+            spoiled.add(node)
+        elif node.grad and (bad := [d for d in slopes if not math.isfinite(d * node.grad)]):
+            cause = f"{node._op!r} with value {node.data} has the local derivative {bad[0]}"
+            break
+    warnings.warn(f"a gradient is not finite: {cause}", RuntimeWarning, stacklevel=3)

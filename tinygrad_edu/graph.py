@@ -1,0 +1,65 @@
+"""Read gradients and structure from a graph, leaving every `.grad` as it was."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .engine import Value, topological_order
+
+
+def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
+    """The nodes of the graph, and its edges as (parent, child)."""
+    nodes = topological_order(as_root(root))
+    return set(nodes), {(parent, node) for node in nodes for parent in node.parents}
+
+
+def grad(root: Value, wrt: Any) -> Array:
+    """∂root/∂v for each Value in `wrt`, as an array of the same shape."""
+    values = value_array(wrt)
+    with fresh_gradients([*topological_order(as_root(root)), *values.flat]):
+        root.backward()
+        return np.array([v.grad for v in values.flat], dtype=float).reshape(values.shape)
+
+
+def jacobian(outputs: Value | Iterable[Value], wrt: Any) -> Array:
+    """One row of `grad` for each output."""
+    values = value_array(wrt)
+    return np.array([grad(output, values) for output in value_array(outputs).flat])
+
+
+@contextmanager
+def fresh_gradients(nodes: Iterable[Value]) -> Iterator[None]:
+    """Set these Values' gradients to 0 for the length of a block, then put the old ones back."""
+    saved = {node: node.grad for node in nodes}
+    try:
+        for node in saved:
+            node.grad = 0.0
+        yield
+    finally:
+        for node, old in saved.items():
+            node.grad = old
+
+
+def value_array(values: Any) -> np.ndarray[Any, Any]:
+    """A Value, or any iterable, dict or nested list of them, as an object array."""
+    if isinstance(values, Mapping):
+        values = values.values()
+    if isinstance(values, Iterable) and not isinstance(values, np.ndarray):
+        values = list(values)
+    array = np.array(values, dtype=object)
+    for v in array.flat:
+        if not isinstance(v, Value):
+            raise TypeError(f"expected Values but got {type(v).__name__} {v!r}")
+    return array
+
+
+def as_root(root: object) -> Value:
+    if not isinstance(root, Value):
+        raise TypeError(
+            f"expected one Value, such as a loss, but got {type(root).__name__}. "
+            "Pick one of several outputs, or add them up with total()."
+        )
+    return root

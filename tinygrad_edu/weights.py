@@ -1,0 +1,98 @@
+"""Bookkeeping for nn.py: how weights start, what they are called, and how they are assigned."""
+
+import math
+import numbers
+import random
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, as_array
+from .engine import Value
+from .errors import real
+from .text import subscript
+
+Seed = int | random.Random | None
+
+
+def stream(seed: Seed) -> random.Random | None:
+    """The random stream for a seed. None stands for Python's global one."""
+    if seed is None or isinstance(seed, random.Random):
+        return seed
+    if not isinstance(seed, numbers.Integral):
+        raise TypeError(f"seed must be a whole number but is {seed!r}")
+    return random.Random(int(seed))
+
+
+def initial(init: str | None, nin: int, nout: int, seed: Seed) -> tuple[list[float], float]:
+    """The first weights and bias of one neuron in a layer of `nout`."""
+    rng: Any = stream(seed) or random
+    if init == "he":
+        return [rng.gauss(0, math.sqrt(2 / nin)) for _ in range(nin)], 0.0
+    limits = {None: 1, "xavier": math.sqrt(6 / (nin + nout)), "torch": 1 / math.sqrt(nin)}
+    if init not in limits:
+        raise ValueError(f"unknown init {init!r}: use None, 'he', 'xavier' or 'torch'")
+    limit = limits[init]
+    weights = [rng.uniform(-limit, limit) for _ in range(nin)]
+    return weights, rng.uniform(-limit, limit) if init == "torch" else 0.0
+
+
+def size(n: Any, what: str) -> int:
+    if not isinstance(n, numbers.Integral):
+        raise TypeError(f"{what} must be a whole number but is {n!r}")
+    if n < 1:
+        raise ValueError(f"{what} must be at least 1 but is {n}")
+    return int(n)
+
+
+def label(w: list[Value], b: Value | None, layer: int | None, row: int | None) -> None:
+    """Name one neuron's parameters, as W₁[2,1] and b₁[2], or with no row as w₂[1] and b₂."""
+    k = "" if layer is None else subscript(layer)
+    for column, weight in enumerate(w, 1):
+        weight.label = f"w{k}[{column}]" if row is None else f"W{k}[{row},{column}]"
+    if b is not None:
+        b.label = f"b{k}" if row is None else f"b{k}[{row}]"
+
+
+def assigned(old: Value | None, new: Value | float) -> Value:
+    """The parameter after `old = new`.
+
+    A number is written into the old Value, so that an optimiser that holds it keeps training it.
+    A Value takes the old one's place, which is how weights are shared.
+    """
+    if isinstance(new, Value):
+        new.label = new.label or (old.label if old else "")
+        return new
+    if old is None:
+        return Value(new)
+    old.data = real(new)
+    return old
+
+
+class Weights(list[Value]):
+    """A neuron's weights: a list whose items stay Values when numbers are assigned to them."""
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        if not isinstance(index, slice):
+            super().__setitem__(index, assigned(self[index], new))
+            return
+        old, new = self[index], [w if isinstance(w, Value) else real(w) for w in new]
+        if len(new) != len(old):
+            raise ValueError(f"expected {len(old)} weights but got {len(new)}")
+        super().__setitem__(index, list(map(assigned, old, new)))
+
+
+def snapshot(numbers: Iterable[Any]) -> Array:
+    """A read-only array, so that `layer.W[0, 0] = 1` raises where it would otherwise be lost."""
+    array = np.array(list(numbers), dtype=float)
+    array.flags.writeable = False
+    return array
+
+
+def shaped(data: Any, shape: tuple[int, ...], name: str) -> Array:
+    """`data` as an array of this shape. The axis of a lone neuron may be left out."""
+    array = as_array(data, name)
+    if array.shape != shape and (1, *array.shape) != shape:
+        raise ValueError(f"{name} must have the shape {shape} but has {array.shape}")
+    return array.reshape(shape)
