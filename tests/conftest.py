@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens an HTML file, and fails the test if it logs an error or asks for anything else."""
+    faults, pages = [], []
+
+    def open_page(path, width=1366, height=768):
+        page, url = browser.new_page(viewport={"width": width, "height": height}), path.as_uri()
+        pages.append(page)
+        page.on("console", lambda m: m.type in ("error", "warning") and faults.append(m.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: request.url != url and faults.append(request.url))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults

@@ -1,0 +1,60 @@
+"""One HTML file with its style, script and data inside, for a browser or a notebook."""
+
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..files import PathLike, write_file
+
+
+class Page:
+    """A page that needs no network. A subclass supplies `html`."""
+
+    _notebook_height = 760
+
+    @property
+    def html(self) -> str:
+        raise NotImplementedError
+
+    def save_as(self, path: PathLike) -> Path:
+        return write_file(path, self.html.encode("utf-8"))
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page's ids, styles and keys stay apart from the notebook's. The div
+        # keeps IPython from warning about a bare iframe.
+        return (
+            f'<div><iframe sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
+            f'style="width:100%;height:{self._notebook_height}px;border:0"></iframe></div>'
+        )
+
+
+def assemble(name: str, title: str, data: Any, scripts: Sequence[str]) -> str:
+    """The page made of `name`.html, page.css, `name`.css and the scripts, which see `DATA`."""
+    # With no "<" in it, users' text can neither end the script nor open a comment.
+    payload = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{html.escape(title)}</title>
+<style>
+{_read("page.css", f"{name}.css")}</style>
+</head>
+<body>
+{_read(f"{name}.html")}
+<script>
+"use strict";
+const DATA = {payload};
+{_read(*scripts)}</script>
+</body>
+</html>
+"""
+
+
+def _read(*names: str) -> str:
+    return "\n".join((files(__package__) / name).read_text("utf-8") for name in names)
