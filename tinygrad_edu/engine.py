@@ -251,11 +251,11 @@ def _probe(node: Value) -> tuple[float, ...]:
 _OPERAND = (Value, *errors.REAL)
 
 
-def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Any:
+def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:
     """`apply`, except that an array gets its turn to broadcast the operator."""
     if isinstance(a, _OPERAND) and isinstance(b, _OPERAND):
         return apply(op, rule, a, b)
-    return NotImplemented
+    return NotImplemented  # type: ignore[no-any-return]
 
 
 def _data(x: Value | float) -> float:

@@ -18,7 +18,7 @@ REAL = (float, int, numbers.Real, np.bool_)
 
 _HINTS = {
     "/": "The divisor is 0, or too near it.",
-    "**": "A negative base needs a whole exponent, 0 has no negative power, and floats end at 1e308.",
+    "**": "A negative base needs a whole exponent, 0 has no negative power, floats end at 1e308.",
     "exp": "For probabilities, use sigmoid(), softmax() or logsumexp(), which cannot overflow.",
     "log": "For a loss on scores, use logistic_loss(z, y) or cross_entropy(logits, label).",
     "logistic_loss": "The target y must lie in [0, 1].",

@@ -96,9 +96,7 @@ def main():
                     f"{variant:14} {seconds * 1e3:8.1f} {base_seconds / seconds:8.1f}x"
                     f" {ratio:17.2f} {memory / 1e6:8.1f}  1/{base_memory / memory:.1f}"
                 )
-        print(
-            "\nchain of ops: built, run backward, freed\n      ops  us/op  peak bytes/op  bytes left"
-        )
+        print("\nchain: built, run backward, freed\n      ops  us/op  peak bytes/op  bytes left")
         for n in (10_000, 100_000, 1_000_000):
             seconds, (left, peak) = pool.apply(chain, (n, False)), pool.apply(chain, (n, True))
             print(f"{n:9,} {seconds / n * 1e6:6.2f} {peak / n:14.0f} {left:11,}")
