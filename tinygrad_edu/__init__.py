@@ -7,6 +7,8 @@ from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, square
 from .nn import MLP, Layer, Module, Neuron
 from .ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .optim import SGD, Adam
+from .tape import record
+from .train import accuracy, fit
 
 __all__ = [
     "MLP",
@@ -18,9 +20,11 @@ __all__ = [
     "NumericError",
     "RecordError",
     "Value",
+    "accuracy",
     "cross_entropy",
     "custom_op",
     "dot",
+    "fit",
     "grad",
     "hinge_loss",
     "jacobian",
@@ -30,6 +34,7 @@ __all__ = [
     "maximum",
     "mean",
     "minimum",
+    "record",
     "softmax",
     "squared_error",
     "topological_order",

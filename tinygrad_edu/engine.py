@@ -201,7 +201,7 @@ def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
         raise errors.not_finite(op, inputs) from error
     except errors.UnknownData as unknown:  # a tape is being recorded: a graph, but no numbers
         result, out = (math.nan,) * (len(operands) + 1), Value(0.0)
-        out.data = unknown.forgive()
+        out.data = unknown.forgive(out)
     parents: Any = operands
     slopes = result[1:]
     if constants:  # a plain number is no node, and needs no gradient

@@ -44,11 +44,11 @@ class UnknownData(BaseException):
 
     def __init__(self, placeholder: Any) -> None:
         self.placeholder = placeholder
-        self.forgiven = False
+        self.node: Value | None = None
 
-    def forgive(self) -> Any:
-        """Accept this use, as an op's own, and return the placeholder as the op's result."""
-        self.forgiven = True
+    def forgive(self, node: Value) -> Any:
+        """Accept this use as that of the op that makes `node`, and return the node's data."""
+        self.node = node
         return self.placeholder
 
 

@@ -44,8 +44,9 @@ class Module:
 
     def predict(self, X: Any) -> Array:
         """The raw outputs for rows of inputs: shaped (n,) for one output, else (n, k)."""
-        rows = as_rows(X, n_inputs(self))
-        out = np.array([[f.data for f in as_list(self(row))] for row in rows.tolist()])
+        from .tape.tape import outputs_of
+
+        out = outputs_of(self, self.parameters(), as_rows(X, n_inputs(self)))
         return out[:, 0] if out.shape[1] == 1 else out
 
 

@@ -1,0 +1,12 @@
+"""Record a function of Values once, then replay it over batches of rows.
+
+trace.py        runs the function without numbers, and keeps its graph
+fuse.py         rewrites that graph into fewer kinds of op
+program.py      groups sibling nodes into steps, and lays them out in memory
+numpy_replay.py runs the steps with NumPy, and native/ with one compiled kernel
+eager.py        runs the function itself: the truth that a replay falls back on
+"""
+
+from .tape import Tape, record
+
+__all__ = ["Tape", "record"]

@@ -1,0 +1,55 @@
+"""Which replay runs a job."""
+
+import importlib
+
+from ..errors import RecordError
+from .numpy_replay import NumpyReplay
+from .program import Program
+from .replay import Replay
+
+BACKENDS = ("auto", "eager", "numpy", "native")
+
+# Loading numba and the compiled kernel takes most of a second, so a shorter job is left to NumPy.
+_WORTH_NATIVE = float("inf")
+
+
+def checked_backend(backend: str) -> str:
+    if backend not in BACKENDS:
+        raise ValueError(f"unknown backend {backend!r}: use one of {', '.join(BACKENDS)}")
+    return backend
+
+
+def numpy_seconds(program: Program, n_batches: int, n_rows: int) -> float:
+    """About how long NumPy takes for this many rows in all. It is counted, never timed."""
+    per_batch = 10e-6 + 5e-6 * len(program.steps) + 2e-9 * program.n_shared
+    return n_batches * per_batch + n_rows * program.work * 2e-9
+
+
+def choose(backend: str, program: Program, n_batches: int, n_rows: int) -> str:
+    if backend != "auto":
+        return backend
+    large = numpy_seconds(program, n_batches, n_rows) > _WORTH_NATIVE
+    return "native" if large and not program.custom_ops and _has_numba() else "numpy"
+
+
+def make_replay(backend: str, program: Program) -> Replay:
+    if backend == "numpy":
+        return NumpyReplay(program)
+    if program.custom_ops:
+        raise RecordError(
+            f"the native backend cannot run the custom op {program.custom_ops[0]!r}. "
+            "Use backend='numpy', or write it with the built-in ops."
+        )
+    if not _has_numba():
+        raise ImportError("the native backend needs numba: pip install 'tinygrad-edu[fast]'")
+    from .native import NativeReplay
+
+    return NativeReplay(program)
+
+
+def _has_numba() -> bool:
+    try:
+        importlib.import_module("numba")
+    except ImportError:  # also raised by a numba that is older than the installed NumPy
+        return False
+    return True

@@ -1,0 +1,114 @@
+"""A function of Values run row by row on the scalar engine."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine import Value, topological_order
+from ..errors import real
+from ..ops import Number, as_list
+
+RowFunction = Callable[[list[Value]], Any]
+
+
+class Cell(Value):
+    """A number from a row of data. It is a Value that also behaves as a float.
+
+    Models and losses are written for either: one calls `x.sin()`, the next asks `y == 1`, which
+    for a plain Value is always false. No gradient is lost, since data needs none.
+    """
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Value) and not isinstance(other, Cell):
+            return False
+        return self.data == (other.data if isinstance(other, Cell) else other)
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def __index__(self) -> int:
+        return operator.index(int(self.data) if self.data.is_integer() else self.data)  # type: ignore[arg-type]
+
+
+def _as_for_a_float(name: str) -> Callable[..., Any]:
+    return lambda cell, *others: getattr(float(cell.data), name)(*map(float, others))
+
+
+def _keeping_cells(name: str) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        out = getattr(Value, name)(*operands)
+        if isinstance(out, Value) and all(isinstance(p, Cell) for p in out.parents):
+            out.__class__ = Cell
+        return out
+
+    return method
+
+
+for _name in ("float", "int", "bool", "mod", "floordiv"):
+    setattr(Cell, f"__{_name}__", _as_for_a_float(f"__{_name}__"))
+Cell.__round__ = lambda cell, digits=None: round(cell.data, digits)  # type: ignore[attr-defined]
+for _name in ("add", "sub", "mul", "truediv", "pow"):
+    setattr(Cell, f"__{_name}__", _keeping_cells(f"__{_name}__"))
+    setattr(Cell, f"__r{_name}__", _keeping_cells(f"__r{_name}__"))
+for _name in ("neg", "abs"):
+    setattr(Cell, f"__{_name}__", _keeping_cells(f"__{_name}__"))
+
+
+def cells(row: Iterable[float]) -> list[Value]:
+    return [Cell(x) for x in row]
+
+
+def numbers(result: Any) -> list[float]:
+    """The data of a function's outputs."""
+    return [v.data if isinstance(v, Value) else real(v) for v in as_list(result)]
+
+
+def evaluate(fn: RowFunction, rows: Array) -> Array:
+    """The outputs of `fn`, shaped (outputs, rows)."""
+    return np.array([numbers(fn(cells(row.tolist()))) for row in rows]).T
+
+
+class Gradients:
+    """Adds up gradients in the leaves' `.grad`, one graph at a time, so memory stays small."""
+
+    def __init__(self, params: Iterable[Value]) -> None:
+        self.before = {p: p.grad for p in params}
+        self.spoiled: list[Value] = []  # the first graph that gave a gradient that is not finite
+
+    def add(self, root: Number, weight: float) -> None:
+        if not isinstance(root, Value):
+            return
+        order = topological_order(root)
+        leaves = [node for node in order if not node.parents and not isinstance(node, Cell)]
+        for leaf in leaves:
+            if leaf not in self.before:
+                self.before[leaf], leaf.grad = leaf.grad, 0.0
+        for node in order:
+            if node.parents:
+                node.grad = 0.0
+        root.grad += weight
+        for node in reversed(order):
+            node._backward()
+        if not self.spoiled and not np.isfinite(sum(leaf.grad for leaf in leaves)):
+            self.spoiled = order
+
+
+@contextmanager
+def gradients(params: Iterable[Value]) -> Iterator[Gradients]:
+    """Gradients that start at 0. Every leaf has its old `.grad` back after the block."""
+    sums = Gradients(params)
+    try:
+        for p in sums.before:
+            p.grad = 0.0
+        yield sums
+    finally:
+        for leaf, grad in sums.before.items():
+            leaf.grad = grad

@@ -1,0 +1,133 @@
+"""Rewrite a graph so that it has fewer kinds of op, and as many `dot`s as pay.
+
+A number is *shared* if it is the same for every row of a batch, as weights are. Afterwards every
+`dot` has shared weights and bias and per-row inputs, so that siblings make one matrix product.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from .. import rules
+from ..engine import Rule
+from .array_rules import ELEMENTWISE
+from .trace import Graph, Node
+
+# These make shared results from shared operands. Any other rule runs once for each row.
+_SHAREABLE = {*ELEMENTWISE, rules.total, rules.dot}
+_LONG = 4  # a sum of this many terms is worth a step of its own
+
+
+def fuse(graph: Graph) -> tuple[Graph, set[int]]:
+    """The rewritten graph, and the numbers in it that differ from row to row."""
+    rewriter = _Rewriter(graph)
+    sums, absorbed = _long_sums(graph, rewriter.per_row)
+    for i, (rule, operands) in graph.nodes.items():
+        if i in sums:
+            rewriter.sum(i, *sums[i])
+        elif i not in absorbed:
+            rewriter.node(i, rule, operands)
+    return rewriter.graph, rewriter.per_row
+
+
+Ids = tuple[int, ...]
+
+
+class _Rewriter:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = replace(graph, nodes={}, constants=dict(graph.constants))
+        self.per_row = set(range(graph.n_inputs))
+        for i, node in graph.nodes.items():
+            self._mark(i, node)
+
+    def node(self, i: int, rule: Rule, operands: Ids) -> None:
+        if rule is rules.dot:
+            n = len(operands) // 2
+            self._dot(i, operands[:n], operands[n:-1], operands[-1:])
+        elif rule is rules.softmax:
+            surprise = self._emit(rules.cross_entropy, operands)
+            self._emit(rules.exp, (self._emit(rules.neg, (surprise,)),), i)
+        elif rule is rules.power and operands[1] == self.graph.constants.get(2.0):
+            self._emit(rules.mul, (operands[0], operands[0]), i)
+        elif rule is rules.total and not operands:
+            self._emit(rules.total, (self.graph.constant(0.0),), i)
+        else:
+            self._emit(rule, operands, i)
+
+    def sum(self, i: int, ws: Ids, xs: Ids, rest: Ids) -> None:
+        if ws:
+            self._dot(i, ws, xs, rest)
+        else:
+            self.node(i, rules.total, rest)
+
+    def _dot(self, i: int, ws: Ids, xs: Ids, rest: Ids) -> None:
+        if not self.per_row.isdisjoint(ws):
+            ws, xs = xs, ws
+        if not self.per_row.isdisjoint(ws) or self.per_row.isdisjoint(xs):
+            products = [self._emit(rules.mul, pair) for pair in zip(ws, xs)]
+            rest = tuple(term for term in rest if term != self.graph.constants.get(0.0))
+            self.node(i, rules.total, (*rest, *products))
+        elif len(rest) == 1 and rest[0] not in self.per_row:
+            self._emit(rules.dot, ws + xs + rest, i)
+        elif not rest:
+            self._emit(rules.dot, (*ws, *xs, self.graph.constant(0.0)), i)
+        else:
+            product = self._emit(rules.dot, (*ws, *xs, self.graph.constant(0.0)))
+            self._emit(rules.add if len(rest) == 1 else rules.total, (product, *rest), i)
+
+    def _emit(self, rule: Rule, operands: Ids, i: int | None = None) -> int:
+        i = self.graph.new() if i is None else i
+        self.graph.nodes[i] = Node(rule, operands)
+        self._mark(i, self.graph.nodes[i])
+        return i
+
+    def _mark(self, i: int, node: Node) -> None:
+        if node.rule not in _SHAREABLE or not self.per_row.isdisjoint(node.operands):
+            self.per_row.add(i)
+
+
+def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Ids, Ids]], set[int]]:
+    """Sums written with bare + and *, as (weights, inputs, other terms), and the nodes inside."""
+    nodes = graph.nodes
+    roots = [i for i, node in nodes.items() if node.rule in (rules.add, rules.total)]
+    if not roots:
+        return {}, set()
+    uses = Counter(graph.outputs)
+    for node in nodes.values():
+        uses.update(node.operands)
+
+    def private(i: int, *kinds: Rule) -> bool:
+        return uses[i] == 1 and i in nodes and nodes[i].rule in kinds
+
+    found, inner = [], set[int]()
+    for root in reversed(roots):
+        if root in inner:
+            continue
+        terms, adds, stack = [], [], list(nodes[root].operands[::-1])
+        while stack:
+            i = stack.pop()
+            if private(i, rules.add) and (i in per_row) == (root in per_row):
+                adds.append(i)
+                stack += nodes[i].operands[::-1]
+            elif i != graph.constants.get(0.0):
+                terms.append(i)
+        inner.update(adds)
+        pairs = {i: nodes[i].operands for i in terms if private(i, rules.mul)}
+        products = {
+            i: (a, b) if b in per_row else (b, a)
+            for i, (a, b) in pairs.items()
+            if (a in per_row) != (b in per_row)
+        }
+        found.append((root, terms, adds, products, tuple(x for _, x in products.values())))
+
+    siblings = Counter(xs for *_, xs in found)
+    sums: dict[int, tuple[Ids, Ids, Ids]] = {}
+    absorbed = set[int]()
+    for root, terms, adds, products, xs in found:
+        if len(xs) >= _LONG or (len(xs) > 1 and siblings[xs] > 1):
+            ws = tuple(w for w, _ in products.values())
+            sums[root] = ws, xs, tuple(i for i in terms if i not in products)
+            absorbed.update(adds, products)
+        elif len(terms) >= _LONG:
+            sums[root] = (), (), tuple(terms)
+            absorbed.update(adds)
+    return sums, absorbed

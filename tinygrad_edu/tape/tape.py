@@ -1,0 +1,158 @@
+"""`record`, and the Tape that it returns."""
+
+import numbers
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import errors
+from ..arrays import Array, as_rows
+from ..engine import Value
+from ..graph import value_array
+from ..ops import as_list
+from . import eager
+from .backends import checked_backend, choose, make_replay
+from .eager import RowFunction
+from .numpy_replay import NumpyReplay
+from .program import Program
+from .replay import Replay
+from .trace import trace
+from .unknown import LOCK
+
+_PIECE = 4096  # rows that are replayed, or if that fails run eagerly, together
+_FEW_ROWS = 12  # recording costs about as much as running this many rows eagerly
+
+
+def record(fn: RowFunction, params: Any, n_inputs: int, *, backend: str = "auto") -> "Tape":
+    """Record `fn`, which takes a list of `n_inputs` Values and returns a Value or a list of them.
+
+    >>> w = Value(3)
+    >>> tape = record(lambda row: (w * row[0] - row[1]) ** 2, [w], 2)
+    >>> tape([[1, 2], [2, 4]])
+    array([1., 4.])
+    >>> tape.value_and_grad([[1, 2], [2, 4]])
+    (2.5, array([5.]))
+    """
+    return Tape(fn, params, n_inputs, backend=backend)
+
+
+class Tape:
+    """A recorded function. Each call reads the parameters' current `.data`, and changes no Value.
+
+    `backend` names the one that ran the latest call.
+    """
+
+    def __init__(self, fn: RowFunction, params: Any, n_inputs: int, *, backend: str) -> None:
+        if not isinstance(n_inputs, numbers.Integral) or n_inputs < 0:
+            raise ValueError(f"n_inputs must be a whole number, 0 or more, but is {n_inputs!r}")
+        self._fn, self._n_inputs, self._asked = fn, int(n_inputs), checked_backend(backend)
+        listed = value_array(params)
+        places = {p: k for k, p in enumerate(distinct_leaves(listed.flat))}
+        self._params = list(places)
+        self._places = np.array([places[p] for p in listed.flat], int).reshape(listed.shape)
+        self._lock = threading.Lock()
+        self.backend = "numpy" if backend == "auto" else backend
+        if backend != "eager":
+            self._graph = trace(fn, self._params, self._n_inputs)
+            self._program = Program(self._graph, len(self._params))
+            self._replays = {self.backend: make_replay(self.backend, self._program)}
+
+    def __call__(self, rows: Any) -> Array:
+        """The outputs for each row: shaped (n,) if `fn` returns a Value, else (n, k)."""
+        rows = as_rows(rows, self._n_inputs, "rows")
+        if self.backend == "eager":
+            results = (self._fn(eager.cells(row.tolist())) for row in rows)
+            return np.array([_data(result) for result in results])
+        with self._lock:
+            outputs = evaluate(self._replay(len(rows)), self._fn, rows)
+        return np.ascontiguousarray(outputs.T if self._graph.returns_list else outputs[0])
+
+    def value_and_grad(self, rows: Any) -> tuple[float, Array]:
+        """The mean of `fn` over the rows, and its gradient, shaped like `params`."""
+        rows = as_rows(rows, self._n_inputs, "rows")
+        outputs, gradient = np.empty((1, len(rows))), np.zeros(len(self._params))
+        seed, spoiled = 1 / len(rows), list[Value]()
+        with self._lock, np.errstate(all="ignore"):
+            replay = None if self.backend == "eager" else self._replay(len(rows))
+            if replay:
+                _one_output(self._graph.outputs)
+            for piece in _pieces(len(rows)):
+                if replay and replay.run(rows[piece], outputs[:, piece], seed):
+                    gradient += replay.gradient[replay.program.leaf_slots[: len(gradient)]]
+                    continue
+                with eager.gradients(self._params) as sums:
+                    for i in range(len(rows))[piece]:
+                        root = _one_output(as_list(self._fn(eager.cells(rows[i].tolist()))))
+                        outputs[0, i] = _data(root)
+                        sums.add(root, seed)
+                    gradient += [p.grad for p in self._params]
+                    if not spoiled and not np.isfinite(gradient).all():
+                        spoiled = sums.spoiled
+                        errors.warn_if_not_finite(spoiled)
+        return float((outputs * seed).sum()), np.asarray(gradient[self._places])
+
+    def _replay(self, n_rows: int) -> Replay:
+        self.backend = choose(self._asked, self._program, 1, n_rows)
+        if self.backend not in self._replays:
+            self._replays[self.backend] = make_replay(self.backend, self._program)
+        self._replays[self.backend].read(self._graph.leaves.values())
+        return self._replays[self.backend]
+
+    def __repr__(self) -> str:
+        sizes = f"n_inputs={self._n_inputs}, n_params={len(self._params)}"
+        return f"Tape({sizes}, backend={self.backend!r})"
+
+
+def evaluate(replay: Replay, fn: RowFunction, rows: Array) -> Array:
+    """The outputs, shaped (outputs, rows). Where the replay is not sound, `fn` has the last word."""
+    outputs = np.empty((len(replay.program.outputs), len(rows)))
+    with np.errstate(all="ignore"):
+        for piece in _pieces(len(rows)):
+            if not replay.run(rows[piece], outputs[:, piece]):
+                outputs[:, piece] = eager.evaluate(fn, rows[piece])
+    return outputs
+
+
+def outputs_of(fn: RowFunction, params: Iterable[Value], rows: Array) -> Array:
+    """The outputs of any function, shaped (rows, outputs): by replay if that works and pays."""
+    if len(rows) > _FEW_ROWS:
+        try:
+            graph = trace(fn, list(dict.fromkeys(params)), rows.shape[1])
+        except errors.RecordError:
+            pass
+        else:
+            replay = NumpyReplay(Program(graph, 0))
+            replay.read(graph.leaves.values())
+            return np.ascontiguousarray(evaluate(replay, fn, rows).T)
+    with LOCK:
+        return eager.evaluate(fn, rows).T
+
+
+def distinct_leaves(params: Iterable[Value]) -> list[Value]:
+    leaves = list(dict.fromkeys(params))
+    for p in leaves:
+        if p.parents:
+            raise ValueError(
+                f"a parameter must be a leaf, made with Value(number), but one is the result of "
+                f"{p._op!r}. Write Value(0.1 * x), not 0.1 * Value(x)."
+            )
+    return leaves
+
+
+def _pieces(n: int) -> list[slice]:
+    return [slice(start, start + _PIECE) for start in range(0, n, _PIECE)]
+
+
+def _data(result: Any) -> Any:
+    return eager.numbers(result) if isinstance(result, Iterable) else eager.numbers(result)[0]
+
+
+def _one_output(outputs: Sequence[Any]) -> Any:
+    if len(outputs) != 1:
+        raise ValueError(
+            f"a gradient needs a function with one output, such as a loss, but this one has "
+            f"{len(outputs)}. Pick one, or add them up with total()."
+        )
+    return outputs[0]

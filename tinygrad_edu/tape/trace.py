@@ -1,0 +1,205 @@
+"""Run a function on numbers that are not known yet, and keep its graph as plain data.
+
+A function that gets through without looking at a number does the same ops on every row, so its
+graph can be replayed. Anything else is refused with a RecordError.
+"""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import Rule, Value, has_own_backward
+from ..errors import RecordError, UnknownData, real
+from ..ops import as_list
+from .eager import RowFunction, cells
+from .unknown import Unknown, Uses, describe, hidden
+
+_IMPURE = (
+    "the function {}, so one recording cannot stand for every call. It must be pure: "
+    "draw random numbers outside it, and pass them in as further inputs."
+)
+
+
+class Node(NamedTuple):
+    rule: Rule
+    operands: tuple[int, ...]
+
+
+@dataclass
+class Graph:
+    """Everything in a graph has a number: first the inputs, then the parameters, then the rest."""
+
+    n_inputs: int
+    leaves: dict[int, Value]  # the parameters, and other Values that are read anew for each replay
+    size: int
+    constants: dict[float, int] = field(default_factory=dict)
+    nodes: dict[int, Node] = field(default_factory=dict)  # each after its operands
+    names: dict[Rule, str] = field(default_factory=dict)
+    outputs: list[int] = field(default_factory=list)
+    returns_list: bool = False
+
+    def new(self) -> int:
+        self.size += 1
+        return self.size - 1
+
+    def constant(self, number: float) -> int:
+        if number not in self.constants:
+            self.constants[number] = self.new()
+        return self.constants[number]
+
+    def same_ops(self, other: "Graph") -> bool:
+        """Whether the two compute the same from the numbers in their leaves."""
+        mine, theirs = (
+            (g.outputs, g.constants, [(i, _identity(f), xs) for i, (f, xs) in g.nodes.items()])
+            for g in (self, other)
+        )
+        return mine == theirs
+
+
+class _Run(NamedTuple):
+    inputs: list[Value]
+    made: list[Value]  # every node that depends on an input or parameter, used later or not
+    result: Any
+    unchanged: dict[int, Value]  # by id, the nodes with parents that depend on neither
+
+
+def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
+    """The graph of `fn`. The parameters must be distinct."""
+    before = _random_states()
+    first = _run(fn, params, n_inputs)
+    between = _random_states()
+    second = _run(fn, params, n_inputs)
+    if before != between != _random_states():
+        raise RecordError(_IMPURE.format("draws random numbers"))
+    older = first.unchanged.keys() & second.unchanged.keys()
+    graph, again = _flatten(first, params, older), _flatten(second, params, older)
+    leaves = zip(graph.leaves.values(), again.leaves.values())
+    if not graph.same_ops(again) or any(a is not b and a.data != b.data for a, b in leaves):
+        raise RecordError(_IMPURE.format("built two different graphs in two calls"))
+    return graph
+
+
+def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
+    uses: Uses = []
+    unknown: Any = Unknown(uses)
+    inputs = cells([0.0] * n_inputs)
+    for x in inputs:
+        x.data = unknown
+    with hidden(params, unknown):
+        try:
+            result = fn(list(inputs))
+            result = as_list(result) if isinstance(result, Iterable) else result
+        except (UnknownData, Exception) as error:
+            _refuse_uses([(use, place) for use, place in uses if use.placeholder is not None])
+            if not isinstance(error, UnknownData):
+                raise
+            raise RecordError(_IMPURE.format("keeps numbers from one call to the next")) from None
+        _refuse_uses(uses)
+        made = [use.node for use, _ in uses if use.node]
+        given = [*params, *inputs]
+        if any(v.data is not unknown for v in given) or any(
+            node.data is not use.placeholder for node, (use, _) in zip(made, uses)
+        ):
+            raise RecordError("the function assigns to .data, which a replay cannot repeat")
+    return _Run(inputs, made, result, _unchanged([*made, *as_list(result)], given, made))
+
+
+def _refuse_uses(uses: Uses) -> None:
+    for use, place in uses:
+        if use.node is None:
+            raise RecordError(
+                f"{describe(place)} branches on, or reads the number in, a Value that depends on "
+                "the inputs or parameters. A replay would do the same on every row. Write it with "
+                "ops: maximum(), minimum() or relu() for a branch, detach() for .data."
+            ) from None
+
+
+def _unchanged(roots: list[Any], given: list[Value], made: list[Value]) -> dict[int, Value]:
+    """Check the part of the graph that held real numbers, and return its nodes with parents."""
+    unknowns = {*map(id, given), *map(id, made)}
+    stack = [v for v in roots if isinstance(v, Value) and id(v) not in unknowns]
+    for node in made:
+        _refuse_closure(node)
+        if not unknowns.issuperset(map(id, node.parents)):
+            stack += [parent for parent in node.parents if id(parent) not in unknowns]
+    found: dict[int, Value] = {}
+    while stack:
+        node = stack.pop()
+        if id(node) in found:
+            continue
+        if isinstance(node.data, Unknown):
+            raise RecordError(_IMPURE.format("keeps numbers from one call to the next"))
+        if not unknowns.isdisjoint(map(id, node.parents)):
+            _refuse_closure(node)
+            raise RecordError(
+                f"the graph holds a {node._op!r} node that was computed from a parameter before "
+                "recording began, so it would not follow that parameter. Compute it inside the "
+                "function."
+            )
+        if node.parents or node._rule:
+            found[id(node)] = node
+            stack += node.parents
+    return found
+
+
+def _refuse_closure(node: Value) -> None:
+    if has_own_backward(node):
+        raise RecordError(
+            f"the {node._op!r} node has a _backward of its own, which cannot be replayed. "
+            "Define the op with custom_op()."
+        )
+
+
+def _flatten(run: _Run, params: Sequence[Value], older: set[int]) -> Graph:
+    """Number the nodes. Those `older` than the call are not computed again, but read as leaves."""
+    given = [*run.inputs, *params]
+    graph = Graph(len(run.inputs), dict(enumerate(params, len(run.inputs))), len(given))
+    numbers = dict(zip(map(id, given), range(len(given))))
+    outputs = as_list(run.result)
+    stack = [*run.made, *outputs][::-1]
+    while stack:
+        v = stack.pop()
+        if id(v) in numbers:
+            continue
+        if not isinstance(v, Value):
+            numbers[id(v)] = graph.constant(real(v))
+        elif v._rule is None or id(v) in older:
+            if id(v) not in older:
+                _refuse_closure(v)
+            numbers[id(v)] = graph.new()
+            graph.leaves[numbers[id(v)]] = v
+        else:
+            try:
+                operands = tuple(map(numbers.__getitem__, map(id, v._operands)))
+            except KeyError:
+                stack += [v, *(x for x in reversed(v._operands) if id(x) not in numbers)]
+                continue
+            numbers[id(v)] = graph.new()
+            graph.nodes[numbers[id(v)]] = Node(v._rule, operands)
+            graph.names[v._rule] = v._op
+    graph.outputs = [numbers[id(v)] for v in outputs]
+    graph.returns_list = isinstance(run.result, list)
+    return graph
+
+
+def _identity(rule: Any) -> Any:
+    """What makes two rules the same, even if `custom_op` was called afresh for each."""
+    if isinstance(rule, partial):
+        return rule.func, [*map(_identity, rule.args)], rule.keywords
+    if "<" in getattr(rule, "__qualname__", ""):  # a lambda, or defined inside a function
+        held = [
+            *(cell.cell_contents for cell in rule.__closure__ or ()),
+            *(rule.__defaults__ or ()),
+        ]
+        return rule.__code__, [x if type(x) in (int, float) else id(x) for x in held]
+    return rule
+
+
+def _random_states() -> tuple[Any, ...]:
+    """The state of the global generators. Rare random events do not show in two recordings."""
+    _, key, *position = np.random.get_state()
+    return random.getstate(), np.asarray(key).tobytes(), position

@@ -1,0 +1,5 @@
+"""The training loop, written once: `fit`."""
+
+from .loop import History, accuracy, fit
+
+__all__ = ["History", "accuracy", "fit"]

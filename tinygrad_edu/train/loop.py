@@ -1,0 +1,251 @@
+"""`fit`: epochs, shuffling, and what is reported along the way."""
+
+import numbers
+import random
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import weights
+from ..arrays import Array, as_targets, hits
+from ..errors import NumericError, RecordError
+from ..losses import Loss, checked_loss
+from ..nn import Module
+from ..tape.backends import checked_backend
+from ..tape.program import Indices
+from .job import LOSS, OUTPUTS, Job, Penalty
+from .trainers import TapeTrainer, Trainer
+
+_QUIET_SECONDS = 2  # a run that is over by then shows no progress bar
+
+
+@dataclass(repr=False, eq=False)
+class History:
+    """What `fit` saw, with one entry per epoch in each list that applies.
+
+    `loss` and `accuracy` are means over the epoch's rows, each taken just before the step that it
+    was part of. `val_loss` and `val_accuracy` are taken after the epoch. No loss has the penalty
+    in it. `snapshots` maps an epoch to the weights after it, in the order of `parameters()`.
+    """
+
+    backend: str
+    loss: list[float] = field(default_factory=list)
+    val_loss: list[float] = field(default_factory=list)
+    accuracy: list[float] = field(default_factory=list)
+    val_accuracy: list[float] = field(default_factory=list)
+    snapshots: dict[int, Array] = field(default_factory=dict)
+
+    def _latest(self) -> list[str]:
+        names = ("loss", "val_loss", "accuracy", "val_accuracy")
+        return [f"{name}={getattr(self, name)[-1]:.4g}" for name in names if getattr(self, name)]
+
+    def __repr__(self) -> str:
+        parts = [f"epochs={len(self.loss)}", *self._latest(), f"backend={self.backend!r}"]
+        return f"History({', '.join(parts)})"
+
+
+def fit(
+    model: Module,
+    X: Any,
+    y: Any,
+    loss: Loss = "squared",
+    *,
+    optimizer: Any = None,
+    epochs: int = 200,
+    batch_size: int | None = None,
+    penalty: Penalty | None = None,
+    validation: tuple[Any, Any] | None = None,
+    seed: int | None = None,
+    backend: str = "auto",
+    progress: bool | None = None,
+    snapshots: int | Iterable[int] | None = None,
+    callback: Callable[[History], Any] | None = None,
+) -> History:
+    """Train the model in place, on the mean loss of each batch plus `penalty()`.
+
+    Only what `optimizer` holds is trained; the default is Adam with lr 0.01 on every parameter.
+    Without a `batch_size` each step sees all rows; with one, `seed` shuffles them for each epoch.
+    `snapshots` lists the epochs whose weights to keep (0 is the start), or is k for every kth.
+    `callback(history)` runs after each epoch, and stops the run by returning True.
+
+    >>> from tinygrad_edu import MLP
+    >>> net, X, y = MLP(2, [8, 1], seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> fit(net, X, y, "logistic").accuracy[-1]
+    1.0
+    """
+    job = Job(model, X, y, loss, optimizer, penalty)
+    n = len(job.data)
+    epochs = 0 if epochs == 0 else weights.size(epochs, "epochs")
+    batch_size = n if batch_size is None else min(n, weights.size(batch_size, "batch_size"))
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of the history but is {callback!r}")
+    held_out = None if validation is None else job.validation(validation)
+    pending = _snapshot_epochs(snapshots, epochs)
+    orders = _orders(n, batch_size < n, seed)
+    trainer = _trainer(job, batch_size, checked_backend(backend), epochs)
+    history, classes = History(trainer.backend), job.has_classes(job.data)
+    val_classes = classes and held_out is not None and job.has_classes(held_out)
+
+    def snapshot() -> None:
+        trainer.store()
+        history.snapshots[len(history.loss)] = np.array([p.data for p in model.parameters()])
+
+    try:
+        with _progress(history, epochs, progress) as show:
+            stopped = False
+            while True:
+                done = len(history.loss)
+                if pending and pending[-1] == done:
+                    pending.pop()
+                    snapshot()
+                if callback and done:
+                    trainer.store()
+                    answer = callback(history)
+                    stopped = isinstance(answer, bool | np.bool_) and bool(answer)
+                if stopped or done == epochs:
+                    break
+                if callback and done:
+                    trainer = _reloaded(trainer, backend)
+                    history.backend = trainer.backend
+                count = min(trainer.epochs_at_once, (pending[-1] if pending else epochs) - done)
+                if callback or held_out is not None:
+                    count = 1
+                with _naming_the_step(trainer):
+                    order = orders(count)
+                    results = trainer.train(order)
+                    history.loss += _means(results[LOSS], count)
+                    if classes:
+                        right = hits(results[OUTPUTS].T, job.targets(job.data)[order], job.loss)
+                        history.accuracy += _means(right, count)
+                if held_out is not None:
+                    with _naming_the_step(trainer, validating=True):
+                        results = trainer.evaluate(held_out)
+                    history.val_loss += _means(results[LOSS], 1)
+                    if val_classes:
+                        right = hits(results[OUTPUTS].T, job.targets(held_out), job.loss)
+                        history.val_accuracy += _means(right, 1)
+                show()
+        if stopped and isinstance(snapshots, numbers.Integral):
+            snapshot()
+    finally:
+        trainer.store()
+    return history
+
+
+def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
+    """The share of rows whose class the model gets right. The loss says how outputs are read."""
+    loss = checked_loss(loss, model)
+    outputs = model.predict(X)
+    outputs = outputs.reshape(len(outputs), -1)
+    right = hits(outputs, as_targets(y, len(outputs), outputs.shape[1], loss), loss)
+    if right is None:
+        raise ValueError(
+            "accuracy needs classes, but y is not 0/1, ±1 or one-hot with a column per output. "
+            "For class indices, pass loss='cross_entropy'."
+        )
+    return float(right.mean())
+
+
+def _trainer(job: Job, batch_size: int, backend: str, epochs: int) -> Trainer:
+    if job.has_own_optimizer and backend in ("numpy", "native"):
+        raise ValueError(
+            f"the {backend} backend knows only SGD and Adam. An optimiser of your own runs "
+            "eagerly: leave backend at 'auto'."
+        )
+    if backend != "eager" and not job.has_own_optimizer:
+        try:
+            return TapeTrainer(job, batch_size, backend, epochs)
+        except RecordError as error:
+            _give_way(error, backend)
+    return Trainer(job, batch_size)
+
+
+def _reloaded(trainer: Trainer, backend: str) -> Trainer:
+    try:
+        trainer.reload()
+    except RecordError as error:
+        _give_way(error, backend)
+        steps, trainer = trainer.steps, Trainer(trainer.job, trainer.batch_size)
+        trainer.steps = steps
+    return trainer
+
+
+def _give_way(error: RecordError, backend: str) -> None:
+    if backend != "auto":
+        raise error
+    warnings.warn(f"fit runs eagerly, which is far slower, because {error}", stacklevel=4)
+
+
+def _snapshot_epochs(snapshots: Any, epochs: int) -> list[int]:
+    """The epochs to keep, last first."""
+    if snapshots is None:
+        return []
+    if not isinstance(snapshots, Iterable):
+        snapshots = [*range(0, epochs, weights.size(snapshots, "snapshots")), epochs]
+    wanted = set(snapshots)
+    for epoch in wanted:
+        if not isinstance(epoch, numbers.Integral) or not 0 <= int(epoch) <= epochs:
+            raise ValueError(f"snapshots must be epochs from 0 to {epochs} but has {epoch!r}")
+    return sorted(map(int, wanted), reverse=True)
+
+
+def _orders(n: int, shuffle: bool, seed: int | None) -> Callable[[int], Indices]:
+    """A function that gives the row numbers for the next few epochs, end to end."""
+    stream: Any = weights.stream(seed) or random
+    rng = np.random.default_rng(stream.getrandbits(128)) if shuffle else None
+    rows = np.arange(n)[None]
+
+    def orders(epochs: int) -> Indices:
+        table = rows.repeat(epochs, 0)
+        return (rng.permuted(table, axis=1, out=table) if rng else table).ravel()
+
+    return orders
+
+
+def _means(numbers: Any, epochs: int) -> list[float]:
+    table = numbers.reshape(epochs, -1)
+    if table.dtype == bool:
+        return list((table.sum(axis=1) / table.shape[1]).tolist())
+    return list((table / table.shape[1]).sum(axis=1).tolist())  # a plain sum could overflow
+
+
+@contextmanager
+def _naming_the_step(trainer: Trainer, validating: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except NumericError as error:
+        step = trainer.steps + (not validating)
+        epoch = (step - 1) // trainer.steps_per_epoch + 1
+        where = "in validation after" if validating else "at"
+        hint = "Lower the learning rate or scale the inputs" if step > 1 else "Check the inputs"
+        raise NumericError(
+            f"training stopped {where} step {step} (epoch {epoch}): {error}\n"
+            f"The model keeps its last finite weights. {hint}."
+        ) from error
+
+
+@contextmanager
+def _progress(history: History, epochs: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
+    """A function that updates the bar. Unless asked for, the bar appears only on a long run."""
+    start, bar = time.monotonic(), None
+
+    def show() -> None:
+        nonlocal bar
+        done = len(history.loss)
+        late = wanted is None and done < epochs and time.monotonic() - start > _QUIET_SECONDS
+        if bar is None and (wanted or late):
+            from tqdm import tqdm
+
+            bar = stack.enter_context(tqdm(total=epochs, initial=done, unit="epoch"))
+        if bar is not None:
+            bar.set_postfix_str(", ".join(history._latest()), refresh=False)
+            bar.update(done - bar.n)
+
+    with ExitStack() as stack:
+        show()
+        yield show
