@@ -1,12 +1,22 @@
 """Scalar backpropagation for learning and teaching. The names in `__all__` are the public ones."""
 
+from .check.analytic import analytic_gradients
+from .check.compare import compare
+from .check.gradcheck import gradcheck
+from .draw.flow import draw_flow
+from .draw.network import draw_network
+from .draw.scalar import draw_dot
 from .engine import Value, topological_order
 from .errors import NumericError, RecordError
+from .explain.chain import chain_rule
+from .explain.diagnosis import diagnose
+from .explain.flow import error_flow
 from .graph import grad, jacobian, trace
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
 from .nn import MLP, Layer, Module, Neuron
 from .ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .optim import SGD, Adam
+from .page.stepper import backward_steps
 from .tape import record
 from .train import accuracy, fit
 
@@ -21,11 +31,21 @@ __all__ = [
     "RecordError",
     "Value",
     "accuracy",
+    "analytic_gradients",
+    "backward_steps",
+    "chain_rule",
+    "compare",
     "cross_entropy",
     "custom_op",
+    "diagnose",
     "dot",
+    "draw_dot",
+    "draw_flow",
+    "draw_network",
+    "error_flow",
     "fit",
     "grad",
+    "gradcheck",
     "hinge_loss",
     "jacobian",
     "l2_penalty",

@@ -255,7 +255,7 @@ def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:
     """`apply`, except that an array gets its turn to broadcast the operator."""
     if isinstance(a, _OPERAND) and isinstance(b, _OPERAND):
         return apply(op, rule, a, b)
-    return NotImplemented  # type: ignore[no-any-return]
+    return NotImplemented
 
 
 def _data(x: Value | float) -> float:

@@ -30,6 +30,11 @@ def jacobian(outputs: Value | Iterable[Value], wrt: Any) -> Array:
     return np.array([grad(output, values) for output in value_array(outputs).flat])
 
 
+def flow_along(local: float, upstream: float) -> float:
+    """The error that passes one edge. As in `Value._backward`, a zero blocks even an infinity."""
+    return local * upstream if local and upstream else 0.0
+
+
 @contextmanager
 def fresh_gradients(nodes: Iterable[Value]) -> Iterator[None]:
     """Set these Values' gradients to 0 for the length of a block, then put the old ones back."""

@@ -28,9 +28,9 @@ def number(x: float, digits: int = 3) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", rounded).replace("-", "−")
 
 
-def factor(x: float) -> str:
+def factor(x: float, digits: int = 3) -> str:
     """A number as it stands in a product: in brackets if it is negative."""
-    return f"({number(x)})" if x < 0 else number(x)
+    return f"({number(x, digits)})" if x < 0 else number(x, digits)
 
 
 def vector(xs: Iterable[float], most: int = 8) -> str:

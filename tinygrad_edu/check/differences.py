@@ -1,0 +1,212 @@
+"""Finite differences that know how good they are.
+
+A slope is measured on each side of the point, from three steps, each a few times the next. Its
+error is how much the estimate still moves as the step shrinks, plus what rounding could hide.
+Most gradients are confirmed at the first step that is tried. For the others we climb a ladder of
+steps from the smallest that floats allow, and trust a larger step only while it agrees with the
+smaller ones, since a large step can jump a kink or a whole oscillation.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..engine import Value, topological_order
+from ..graph import grad
+
+_EPS = sys.float_info.epsilon
+_RATIO = math.exp(1.5)  # irrational, so that the steps cannot fall in with a period
+_SHARP = 5e-6  # a slope is resolved if it is known this well, relative to its size,
+_CLOSE = 2e-5  # and then confirms a gradient that is this near
+_ZERO = 1e-6  # a gradient of 0 has no size, so it needs a slope known this well absolutely
+
+
+class Slope(NamedTuple):
+    value: float
+    error: float
+    step: float  # the smallest of the three, signed
+
+    def allows(self, value: float, error: float = 0.0) -> bool:
+        return self.value == value or abs(self.value - value) <= 4 * (self.error + error)
+
+    def confirms(self, claim: float) -> bool:
+        if claim == 0:
+            return self.allows(0) and self.error <= _ZERO
+        size = abs(claim)
+        return self.error <= _SHARP * size and abs(self.value - claim) <= _CLOSE * size < math.inf
+
+    def refutes(self, claim: float) -> bool:
+        if math.isinf(self.value):
+            return self.value != claim
+        return not abs(self.value - claim) <= max(8 * self.error, _CLOSE * abs(self.value))
+
+
+class Verdict(NamedTuple):
+    status: str
+    left: Slope | None  # None where the function is not defined
+    right: Slope | None
+
+
+class Survey(NamedTuple):
+    """One evaluation of the function, with what backpropagation claims about it."""
+
+    value: float
+    gradients: dict[Value, float]
+    noise: float  # how far rounding may have moved the value
+
+
+def survey(root: Value) -> Survey:
+    order = topological_order(root)
+    gradients = dict(zip(order, grad(root, order).tolist()))
+    noise = 0.0
+    for node in order:  # each node rounds at the size of its value or of its largest terms
+        terms = [local * parent.data for parent, local in zip(node.parents, node.local_grads)]
+        shift = abs(gradients[node]) * sum(map(abs, terms), abs(node.data)) * _EPS
+        noise += shift if math.isfinite(shift) else 0.0
+    return Survey(root.data, gradients, noise + 4 * math.ulp(0.0))
+
+
+def evaluate(f: Callable[[], Value], p: Value, step: float) -> Value | None:
+    """f with `p` moved by `step`, or None if that is outside its domain."""
+    home = p.data
+    try:
+        p.data = home + step
+        return f()
+    except (ArithmeticError, ValueError, TypeError):  # TypeError: a result turned complex
+        return None
+    finally:
+        p.data = home
+
+
+def judge(f: Callable[[], Value], p: Value, here: Survey) -> Verdict:
+    """Whether the slope of f along `p` bears out backpropagation's claim."""
+    claim, x = here.gradients.get(p, 0.0), abs(p.data)
+    for step in dict.fromkeys([1e-4 * min(x or 1, 1), 1e-4 * max(x, 1), 1e-2 * max(x, 1)]):
+        left, right = (_quick_slope(f, p, here, sign * step) for sign in (-1, 1))
+        if left and right and left.confirms(claim) and right.confirms(claim):
+            return Verdict("ok", left, right)
+        if left and right and claim == 0 and left.refutes(0) and right.refutes(0):
+            break  # a larger step must not flatten a real slope into 0
+
+    ladders = [_Ladder(f, p, here, sign) for sign in (-1, 1)]
+    for left, right in zip(ladders[0].slopes, ladders[1].slopes):
+        if claim and left.confirms(claim) and right.confirms(claim):
+            return Verdict("ok", left, right)
+    left, right = (ladder.best() for ladder in ladders)
+    sides = [(ladder, slope) for ladder, slope in zip(ladders, (left, right)) if slope]
+    return Verdict(_status(claim, sides), left, right)
+
+
+def _status(claim: float, sides: Sequence[tuple["_Ladder", Slope]]) -> str:
+    slopes = [slope for _, slope in sides]
+    if not slopes:
+        return "unresolved"
+    first, last = slopes[0], slopes[-1]
+    if first.refutes(last.value) and last.refutes(first.value) and first is not last:
+        return "kink"
+    if any(s.confirms(claim) for s in slopes) and not any(s.refutes(claim) for s in slopes):
+        return "ok"
+    if not all(math.isfinite(s.value) and s.refutes(claim) for s in slopes):
+        return "unresolved"
+
+    # The slope is not the claim. Before we raise an alarm, the claim has two defences.
+    # Larger steps may bear it out, when rounding inside an op has made the small ones useless.
+    if all(ladder.bears_out(claim, against=slope) for ladder, slope in sides):
+        return "unresolved"
+    # Or the function may do something within the step that differences cannot see. Then
+    # backpropagation's own claims along the step do not lead smoothly up to this one.
+    nearby = [(ladder.claimed(slope), slope.value) for ladder, slope in sides]
+    if all(abs(c.value - value) + c.error <= 1e-3 * abs(value) for c, value in nearby) and all(
+        not abs(c.value - claim) <= 10 * (abs(c.value - value) + c.error) for c, value in nearby
+    ):
+        return "kink"  # right on both sides: kinks that cancel, as in relu(x) − relu(−x) at 0
+    if not math.isfinite(claim):
+        return "wrong" if len(sides) == 2 else "unresolved"
+    steady = all(abs(c.value - claim) + c.error < abs(value - claim) / 4 for c, value in nearby)
+    return "wrong" if steady else "unresolved"
+
+
+class _Ladder:
+    """Slopes on one side, at steps from the smallest up to the edge of the domain."""
+
+    def __init__(self, f: Callable[[], Value], p: Value, here: Survey, sign: int) -> None:
+        steps, rises, noises = [], [], []
+        self._claims: dict[float, float] = {}
+        step = max(8 * math.ulp(p.data), 1e-300) if p.data else 1e-20
+        while step < max(abs(p.data), 1):
+            exact = (p.data + sign * step) - p.data
+            root = evaluate(f, p, exact)
+            if root is None:
+                break
+            home, p.data = p.data, p.data + exact  # a hand-written _backward reads .data late
+            try:
+                there = survey(root)
+            finally:
+                p.data = home
+            steps.append(exact)
+            rises.append(there.value - here.value)
+            noises.append(max(there.noise, here.noise))
+            self._claims[exact] = there.gradients.get(p, 0.0)
+            step *= _RATIO
+        self.slopes = [
+            _slope(steps[k : k + 3], rises[k : k + 3], noises[k]) for k in range(len(steps) - 2)
+        ]
+        quotients = [abs(rise / step) for rise, step in zip(rises[:3], steps)]
+        self._runaway = (  # a jump, or a vertical tangent
+            len(quotients) == 3
+            and abs(rises[0]) > 1e3 * noises[0]
+            and quotients[0] > 1.5 * quotients[1] > 2.25 * quotients[2]
+        )
+
+    def best(self) -> Slope | None:
+        if not self.slopes:
+            return None
+        best = self.slopes[0]
+        if self._runaway:
+            return Slope(math.copysign(math.inf, best.value), 0.0, best.step)
+        for slope in self.slopes[1:]:
+            if not best.allows(slope.value, slope.error):
+                break
+            if slope.error < best.error:
+                best = slope
+        return best
+
+    def bears_out(self, claim: float, against: Slope) -> bool:
+        return any(
+            s.error < 0.1 * abs(claim) and s.allows(claim) and s.refutes(against.value)
+            for s in self.slopes
+        )
+
+    def claimed(self, slope: Slope) -> Slope:
+        """Where backpropagation's claims at this slope's three steps lead as the step shrinks."""
+        steps = [step for step in self._claims if abs(step) >= abs(slope.step)][:3]
+        return _limit(steps, [self._claims[step] for step in steps])
+
+
+def _quick_slope(f: Callable[[], Value], p: Value, here: Survey, largest: float) -> Slope | None:
+    steps, rises = [(p.data + largest / _RATIO**k) - p.data for k in (2, 1, 0)], []
+    for step in steps:
+        root = evaluate(f, p, step) if abs(step) > 1e-300 else None
+        if root is None:
+            return None
+        rises.append(root.data - here.value)
+    return _slope(steps, rises, here.noise)
+
+
+def _slope(steps: Sequence[float], rises: Sequence[float], noise: float) -> Slope:
+    """The slope from three growing steps and the function's rise over each."""
+    if not any(rises):  # perhaps flat only because an op computes something like 1 − tanh(x)
+        noise = max(noise, _EPS)
+    value, error, step = _limit(steps, [rise / step for rise, step in zip(rises, steps)])
+    error += 3 * (noise + _EPS * abs(rises[0])) / abs(step)
+    return Slope(value, error if math.isfinite(error) else math.inf, step)
+
+
+def _limit(steps: Sequence[float], values: Sequence[float]) -> Slope:
+    """Extend the lines through the first and the last two values to step 0, and compare them."""
+    fine, coarse = (
+        values[k] - (values[k + 1] - values[k]) * (steps[k] / (steps[k + 1] - steps[k]))
+        for k in (0, 1)
+    )
+    return Slope(fine, abs(fine - coarse) + 1e-6 * abs(values[0] - fine), steps[0])

@@ -1,0 +1,192 @@
+"""Mark gradients that were worked out by hand, and name the slip that explains a wrong one."""
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine import Value
+from ..text import Printed, listing, number
+
+Gradients = Mapping[Value, float]
+
+
+class Slip(str):
+    """A sentence about a usual slip that explains wrong answers. `kind` is for scripts."""
+
+    kind: str
+
+
+class Question(NamedTuple):
+    """One matrix or vector of gradients, with the answer that was given for it."""
+
+    name: str
+    place: str  # where it is, as in "layer 2"
+    params: np.ndarray[Any, Any]
+    answer: Any
+
+
+@dataclass(frozen=True, repr=False)
+class Marks(Printed):
+    correct: int
+    answered: int
+    total: int
+    slips: list[Slip]
+    _remarks: list[str] = field(default_factory=list)
+    _answers: dict[str, tuple[float, bool]] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was answered, and every answer is right."""
+        return 0 < self.answered == self.correct
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def _lines(self) -> list[str]:
+        score = f"Yours: {self.correct} right of {self.answered} answered, out of {self.total}."
+        return [score, *self.slips, *self._remarks]
+
+    def _text(self) -> str:
+        return "\n".join(self._lines())
+
+
+def mark(
+    questions: Sequence[Question],
+    names: Mapping[Value, str],
+    accepted: Mapping[Value, Sequence[float]],
+    slipped: Callable[[], Iterable[tuple[str, str, Gradients]]],
+    digits: int,
+) -> Marks:
+    """Mark the questions, which come last layer first.
+
+    `accepted` has each parameter's gradient and then, at a kink, the other slopes that pass.
+    `slipped()` gives (kind, words, gradients) for slips that change the backward pass itself.
+    """
+    if not isinstance(digits, numbers.Integral) or digits < 1:
+        raise ValueError(f"digits must be a whole number from 1 but is {digits!r}")
+    truth = {p: slopes[0] for p, slopes in accepted.items()}
+    close = _rounding(digits, truth.values())
+    answers, remarks, wrong = {}, [], []
+    explained: dict[tuple[str, str], list[str]] = {}
+    correct = answered = 0
+
+    for question in questions:
+        given, complaint = _read(question)
+        if complaint:
+            answered += max(question.params.size, 1)
+            remarks.append(f"Your {question.name} {complaint}.")
+            if given is not None and given.shape == question.params.shape[::-1]:
+                turned = _filled(question.params.T, given)
+                if turned and all(close(a, truth[p]) for p, a in turned.items()):
+                    explained.setdefault(_TRANSPOSED, []).append(question.name)
+            continue
+        sheet = _filled(question.params, given)
+        right = {p: any(close(a, slope) for slope in accepted[p]) for p, a in sheet.items()}
+        answers |= {names[p]: (sheet[p], right[p]) for p in sheet}
+        answered, correct = answered + len(right), correct + sum(right.values())
+        if not all(right.values()):
+            wrong.append((question, sheet, [names[p] for p in sheet if not right[p]]))
+
+    sheets = [sheet for _, sheet, _ in wrong]
+    guesses = [*_scalings(sheets, truth), *slipped()] if wrong else []
+    unexplained = []
+    for question, sheet, mistakes in wrong:
+        fitting = dict.fromkeys(
+            (kind, words)
+            for kind, words, guess in [*guesses, *_transposition(question, truth)]
+            if all(close(a, guess.get(p, 0.0)) for p, a in sheet.items())
+        )
+        for slip in fitting:
+            explained.setdefault(slip, []).append(question.name)
+        if not fitting:
+            unexplained.append((question.place, mistakes))
+    if unexplained:
+        place = unexplained[0][0]
+        first = listing(name for at, mistakes in unexplained if at == place for name in mistakes)
+        where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
+        remarks.append(
+            f"No usual slip explains {'the rest' if explained else 'it'}. {where}: {first}."
+        )
+
+    slips = []
+    for (kind, words), parts in explained.items():
+        slips.append(Slip(f"{words} That explains your {listing(parts)}."))
+        slips[-1].kind = kind
+    total = sum(question.params.size for question in questions)
+    return Marks(correct, answered, total, slips, remarks, answers)
+
+
+_TRANSPOSED = "transposed", "A transposed matrix: rows are units and columns are their inputs."
+
+
+def _rounding(digits: int, truths: Iterable[float]) -> Callable[[float, float], bool]:
+    """A test for "this answer is that number, rounded to significant digits or to decimals"."""
+    largest = max((abs(t) for t in truths if np.isfinite(t)), default=0.0)
+    decimals_tell = round(largest, digits) != 0  # else a sheet of zeros would get full marks
+
+    def close(answer: float, truth: float) -> bool:
+        if not np.isfinite([answer, truth]).all():
+            return answer == truth
+        gap, unit = abs(answer - truth), 10.0 ** -int(digits)
+        if gap <= 1e-12 * largest or answer == truth:
+            return True
+        if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):
+            return True
+        return decimals_tell and answer == round(answer, digits) and gap <= 0.501 * unit
+
+    return close
+
+
+def _read(question: Question) -> tuple[Any, str]:
+    """The answer as an array with NaN for gaps, and what is amiss with it, if anything."""
+    shape = question.params.shape
+    try:
+        given = np.array(question.answer, dtype=float)  # None becomes NaN
+    except (TypeError, ValueError):
+        return None, f"is not an array of numbers of the shape {shape}"
+    if np.isnan(given).all():
+        return np.full(shape, np.nan), ""
+    if question.params.size == 0:
+        return (given, "has no parameters to belong to") if given.any() else (np.empty(shape), "")
+    if given.squeeze().shape != question.params.squeeze().shape:
+        return given, f"has the shape {given.shape} but should have {shape}"
+    return given.reshape(shape), ""
+
+
+def _filled(params: np.ndarray[Any, Any], given: Array) -> dict[Value, float]:
+    return {p: float(a) for p, a in zip(params.flat, given.flat) if not np.isnan(a)}
+
+
+def _scalings(
+    sheets: Sequence[Gradients], truth: Gradients
+) -> Iterable[tuple[str, str, Gradients]]:
+    factors = [-1.0, 2.0, 0.5, -2.0, -0.5]
+    # Any one number is a multiple of any other, so an unusual factor must show at least twice.
+    for group in [{p: a for sheet in sheets for p, a in sheet.items()}, *sheets]:
+        pairs = [(a, truth[p]) for p, a in group.items() if truth[p] and np.isfinite(a * truth[p])]
+        if len(pairs) < 2:
+            continue
+        ratio = sum(a * np.sign(t) for a, t in pairs) / sum(abs(t) for _, t in pairs)
+        if (
+            ratio
+            and abs(abs(ratio) - 1) > 0.02
+            and all(abs(ratio / f - 1) > 0.02 for f in factors[1:5])
+        ):
+            factors += [float(f"{ratio:.2g}"), ratio]
+    for f in factors:
+        scaled = {p: f * t for p, t in truth.items()}
+        if f < 0:
+            yield "sign", "Wrong sign: y − f for f − y, or the step for the gradient?", scaled
+        if f != -1:
+            hint = {2: " (the missing ½ in the loss?)", 0.5: " (a ½ too many?)"}.get(abs(f), "")
+            yield "factor", f"A constant factor of {number(abs(f), 2)}{hint}.", scaled
+
+
+def _transposition(question: Question, truth: Gradients) -> Iterable[tuple[str, str, Gradients]]:
+    params = question.params
+    if params.ndim == 2 and params.shape[0] == params.shape[1]:
+        yield *_TRANSPOSED, {p: truth[q] for p, q in zip(params.flat, params.T.flat)}

@@ -1,0 +1,29 @@
+"""The `tinygrad-edu` command. Each subcommand is a module with `add_flags` and `run`."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from . import flow
+from .flags import Parser
+
+_COMMANDS = {"flow": flow}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="tinygrad-edu", description="See backpropagation at work.")
+    parser.add_argument("--version", action="version", version=version("tinygrad-edu"))
+    commands = parser.add_subparsers(dest="command", title="commands")
+    for name, module in _COMMANDS.items():
+        module.add_flags(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 0
+    try:
+        return int(_COMMANDS[args.command].run(args))
+    except (ValueError, OSError) as error:
+        print(f"tinygrad-edu {args.command}: {' '.join(str(error).split())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,81 @@
+"""Follow one example's error back through a network, check the gradients, and draw it."""
+
+import argparse
+from pathlib import Path
+
+from ..activations import ACTIVATIONS
+from ..check.compare import compare
+from ..draw.flow import draw_flow
+from ..draw.scalar import draw_dot
+from ..explain.flow import Flow, error_flow
+from ..explain.story import headline
+from ..losses import LOSSES
+from ..nn import MLP
+from ..page.stepper import backward_steps
+from . import flags
+from .flags import say
+
+_XOR = [([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)]
+_MOST_WEIGHTS = 100_000
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The network is XOR, set by hand, unless --hidden, --seed or another number of inputs or "
+        "outputs asks for a random one. Exit status: 0 if the gradients agree, 1 if not, 2 on an "
+        "error."
+    )
+    add = parser.add_argument
+    add("--hidden", type=flags.widths, metavar="3,3", help="hidden layers' widths; 0 for none")
+    add("--outputs", type=flags.whole, metavar="N", help="how many outputs")
+    add("--activation", choices=ACTIVATIONS, default="relu", help="default: relu")
+    add("--loss", choices=LOSSES, default="squared", help="default: squared")
+    add("--seed", type=flags.seed, metavar="N", help="for random weights; default: 0")
+    add("--input", type=flags.numbers, default=[1, 0], metavar="1,0", help="x; default: 1,0")
+    add("--target", type=flags.numbers, metavar="0.4", help="y: one per output, or a class from 0")
+    add("--out", type=Path, default=Path("flow"), metavar="DIR", help="default: flow")
+
+
+def run(args: argparse.Namespace) -> int:
+    model, origin = _network(args)
+    default = {"cross_entropy": [0], "squared": [0.4] * len(model.layers[-1].neurons)}
+    y = args.target or default.get(args.loss, [1] * len(model.layers[-1].neurons))
+    flow = error_flow(model, args.input, y, args.loss)
+    report = compare(model, args.input, y, args.loss)
+    say(origin, "", flow, "", report, "")
+    _write(flow, args.out)
+    return 0 if report.ok else 1
+
+
+def _network(args: argparse.Namespace) -> tuple[MLP, str]:
+    hidden = [2] if args.hidden is None else args.hidden
+    outputs = args.outputs or (2 if args.loss == "cross_entropy" else len(args.target or [0]))
+    sizes = [len(args.input), *hidden, outputs]
+    if sizes == [2, 2, 1] and args.hidden is None and args.seed is None:
+        origin = "XOR, set by hand: W₁ = [(1, 1), (1, 1)], b₁ = (0, −1), w₂ = (1, −2), b₂ = 0"
+        return MLP.from_weights(_XOR, activation=args.activation), origin
+    if sum(a * b for a, b in zip(sizes, sizes[1:])) > _MOST_WEIGHTS:
+        raise ValueError(f"that network has more than {_MOST_WEIGHTS:,} weights")
+    model = MLP(sizes[0], sizes[1:], activation=args.activation, seed=args.seed or 0)
+    return (
+        model,
+        f"A {'-'.join(map(str, sizes))} network with random weights, seed {args.seed or 0}",
+    )
+
+
+def _write(flow: Flow, folder: Path) -> None:
+    title = f"How the error flows back from the loss\n{headline(flow)}"
+    failures = []
+    for name, save_as in {
+        "neuron.svg": draw_flow(flow).save_as,
+        "scalar.svg": draw_dot(flow.root, title=title).save_as,
+        "steps.html": backward_steps(flow.root).save_as,
+    }.items():
+        try:
+            say(f"Wrote {save_as(folder / name)}")
+        except ValueError as too_large:
+            say(f"Skipped {name}: {too_large}")
+        except OSError as error:  # without Graphviz, each picture still leaves its source
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -1,0 +1,223 @@
+"""The neuron view: a card for each unit, with δ = upstream × slope worked out on it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..activations import activation_title
+from ..arrays import Array
+from ..explain.flow import Flow, LayerFlow, killer
+from ..explain.notation import input_name, loss_formulas, output_name, unit_name
+from ..explain.story import error_symbol, headline, why_no_gradient
+from ..text import count, number, subscript, vector
+from . import style
+from .picture import Picture
+from .style import INK, KILLER, MUTED, NEUTRAL, cell, signed, stack, table, text
+
+_MOST_CARDS = 4  # in a column
+_MOST_LAYERS = 4
+
+
+class Group(NamedTuple):
+    """What one box stands for: a unit, or all the folded units of a layer."""
+
+    id: str
+    name: str
+    units: list[int]
+    folded: bool = False
+
+
+class Arrow(NamedTuple):
+    to: str
+    source: str
+    error: float
+    blocked: bool
+
+
+def draw_flow(flow: Flow) -> Picture:
+    """Draw an `error_flow`. Of a wide layer, the units with the largest δ are drawn."""
+    if not isinstance(flow, Flow):
+        raise TypeError("draw_flow takes the result of error_flow(model, x, y)")
+    n = len(flow.layers)
+    legend = style.arrow_legend("Arrow = the error w·δ that a weight sends back:")
+    legend.append(cell(text("factor that kills δ", size=13), border=2, bgcolor=KILLER))
+    picture = style.canvas(
+        "Which neuron gets the blame?",
+        [*filter(None, [headline(flow), why_no_gradient(flow)])],
+        legend,
+        splines="line",
+        outputorder="edgesfirst",
+        nodesep="0.2",
+        ranksep="0.75" if n < 4 else "0.5",
+    )
+
+    # columns[k] feeds layer k, so columns[0] is the input and columns[k + 1] is layer k itself.
+    columns = [_groups(0, flow.x, [input_name(i) for i in range(len(flow.x))])]
+    for k, layer in enumerate(flow.layers):
+        columns.append(_groups(k + 1, layer.delta, _names(flow, "h", k)))
+    _column(picture, columns[0], [_input(flow, group) for group in columns[0]])
+
+    arrows = []
+    drawn = range(n) if n <= _MOST_LAYERS else [0, n - 2, n - 1]
+    for k in drawn:
+        layer, sources, groups = flow.layers[k], columns[k], columns[k + 1]
+        _column(picture, groups, [_card(flow, k, group, sources) for group in groups])
+        for group in groups:
+            blocked = not layer.slope[group.units].any() and layer.upstream[group.units].any()
+            for row, source in enumerate(sources):
+                to = f"{source.id}:in:e" if k == 0 or k - 1 in drawn else "layers"
+                tail = f"{group.id}:w" if group.folded else f"{group.id}:w{row}:w"
+                arrows.append(Arrow(to, tail, _sent(layer, group, source), bool(blocked)))
+    if n > _MOST_LAYERS:
+        picture.node("layers", _folded_layers(flow), shape="box", style="dashed", color=MUTED)
+        arrows += _arrows_into(columns[1], flow.layers[0], "layers")
+    picture.node("loss", _loss_card(flow))
+    arrows += _arrows_into(columns[-1], flow.layers[-1], "loss:w")
+
+    largest = style.largest_finite(arrow.error for arrow in arrows)
+    for arrow in arrows:
+        dashes = {"style": "dashed"} if arrow.blocked else {}
+        picture.edge(arrow.to, arrow.source, **style.arrow(arrow.error, largest), **dashes)
+    return picture
+
+
+def _names(flow: Flow, letter: str, k: int) -> list[str]:
+    n, width = len(flow.layers), len(flow.layers[k].z)
+    if k == n - 1:
+        return [output_name(letter.replace("h", "f"), i, width) for i in range(width)]
+    return [unit_name(letter, k, i, n) for i in range(width)]
+
+
+def _groups(column: int, sizes: Array, names: Sequence[str]) -> list[Group]:
+    ranked = np.argsort(-abs(sizes), kind="stable").tolist()
+    kept = len(ranked) if len(ranked) <= _MOST_CARDS else _MOST_CARDS - 1
+    groups = [Group(f"u{column}_{i}", names[i], [i]) for i in sorted(ranked[:kept])]
+    if rest := ranked[kept:]:
+        groups.append(Group(f"u{column}_rest", f"{len(rest):,} more", rest, folded=True))
+    return groups
+
+
+def _column(picture: Picture, groups: Sequence[Group], labels: Sequence[str]) -> None:
+    with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as column:
+        for group, label in zip(groups, labels):
+            column.node(group.id, label)
+        for above, below in zip(groups, groups[1:]):  # keeps the units in order
+            column.edge(above.id, below.id, style="invis")
+
+
+def _sent(layer: LayerFlow, group: Group, source: Group) -> float:
+    return float((layer.delta[group.units] @ layer.W[group.units])[source.units].sum())
+
+
+def _arrows_into(groups: Sequence[Group], layer: LayerFlow, source: str) -> list[Arrow]:
+    return [Arrow(f"{g.id}:in:e", source, layer.upstream[g.units].sum(), False) for g in groups]
+
+
+def _input(flow: Flow, group: Group) -> str:
+    if group.folded:
+        return _folded([group.name, "none is larger"], width=104)
+    lines = [
+        text("input", MUTED, 13),
+        text(f"{group.name} = {number(flow.x[group.units[0]])}", bold=True),
+    ]
+    return stack(lines, border=1, style="rounded", color=MUTED, cellpadding=4, port="in", width=104)
+
+
+def _folded(lines: Sequence[str], width: int = 270) -> str:
+    lines = [text(lines[0], bold=True), *(text(line, MUTED, 13) for line in lines[1:])]
+    return stack(
+        lines, border=1, style="dashed", color=MUTED, cellpadding=4, port="in", width=width
+    )
+
+
+def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
+    layer, i = flow.layers[k], group.units[0]
+    if group.folded:
+        deltas = abs(layer.delta[group.units])
+        sizes = f"|δ| ≤ {number(deltas.max())}"
+        if not deltas.all():
+            sizes += f"; δ = 0 in {(deltas == 0).sum():,} of them"
+        return _folded([f"{group.name} units folded", sizes])
+
+    if k < len(flow.layers) - 1:
+        title = f"hidden {i + 1}" if len(flow.layers) == 2 else f"layer {k + 1}, unit {i + 1}"
+    else:
+        title = "output" if len(layer.z) == 1 else f"output {i + 1}"
+    values = f"{group.name} = {number(layer.h[i])}"
+    if layer._activation != "linear":
+        values = f"z = {number(layer.z[i])}      {values}"
+    heading = text(f"{title}  ·  {activation_title(layer._activation)}", size=15, bold=True)
+    rows: list[list[str] | str] = [
+        [cell(heading, colspan=4, bgcolor=style.tint(layer.delta[i]), cellpadding=4)],
+        [cell(text(values), colspan=4, cellpadding=3)],
+        "<hr/>",
+        _weight_row([text(title, MUTED, 12) for title in ("w·δ", "from", "weight", "its grad")]),
+    ]
+    for row, source in enumerate(sources):
+        j = source.units[0]
+        figures = [text(number(layer.W[i, j])), signed(layer.dW[i, j], bold=True)]
+        cells = [signed(_sent(layer, group, source)), text(source.name, MUTED)]
+        rows.append(_weight_row(cells + ([" ", " "] if source.folded else figures), f"w{row}"))
+    if layer._has_bias:
+        figures = [text(number(layer.b[i])), signed(layer.db[i], bold=True)]
+        rows.append(_weight_row([" ", text("bias", MUTED), *figures]))
+    rows += ["<hr/>", [cell(_delta_table(flow, k, i), colspan=4, port="in")]]
+    if state := layer._state(i):
+        words = text(f"z = {number(layer.z[i])}: {state}", size=12, bold=True)
+        rows.append([cell(words, colspan=4, cellpadding=4)])
+    return f"<{table(rows, border=1, color=MUTED, bgcolor='white', cellpadding=1, width=270)}>"
+
+
+def _weight_row(cells: Sequence[str], port: str = "none") -> list[str]:
+    first, source, *figures = cells
+    return [
+        cell(f" {first}", align="left", port=port, width=64),
+        cell(source, align="left", width=44),
+        *(cell(f"{figure} ", align="right", width=64) for figure in figures),
+    ]
+
+
+def _delta_table(flow: Flow, k: int, i: int) -> str:
+    """δ as a product, in symbols over numbers, with the factor that kills it boxed."""
+    layer, last = flow.layers[k], flow.layers[-1]
+    if layer is last:
+        factors = [(loss_formulas(flow._loss)[1], layer.upstream[i])]
+    elif k == len(flow.layers) - 2 and len(last.z) == 1:
+        weight = f"w{subscript(k + 2)}[{i + 1}]"
+        factors = [(error_symbol(flow), last.delta[0]), (weight, last.W[0, i])]
+    else:
+        factors = [("Σ w·δ", layer.upstream[i])]
+    if layer is not last or layer._activation != "linear":
+        factors.append(("g′(z)", layer.slope[i]))
+    zeros = [place for place, (_, value) in enumerate(factors) if value == 0]
+    culprits = {"slope": [len(factors) - 1], "upstream": zeros[:1], None: []}
+    boxed = culprits[killer(layer.upstream[i], layer.slope[i])]
+
+    symbols, figures = [cell(text("δ", MUTED))], [cell(signed(layer.delta[i], bold=True))]
+    for place, (symbol, value) in enumerate(factors):
+        sign = cell(text("×" if place else "=", MUTED))
+        box = {"border": 2, "color": INK, "bgcolor": KILLER} if place in boxed else {}
+        symbols += [sign, cell(text(symbol, MUTED))]
+        figures += [sign, cell(text(number(value), bold=bool(box)), **box)]
+    return table([symbols, figures], cellspacing=1)
+
+
+def _loss_card(flow: Flow) -> str:
+    rows: list[list[str] | str] = [
+        [cell(text("loss", size=15, bold=True), bgcolor=NEUTRAL)],
+        [cell(text(loss_formulas(flow._loss)[0], MUTED))],
+        [cell(text(f"L = {number(flow.loss)}", bold=True))],
+        "<hr/>",
+        [cell(text(f"y = {vector(flow.y, 3)}"))],
+    ]
+    return f"<{table(rows, border=1, color=MUTED, cellpadding=4)}>"
+
+
+def _folded_layers(flow: Flow) -> str:
+    ks = list(range(1, len(flow.layers) - 2))
+    lines = [text(f"{count(len(ks), 'layer')} folded", bold=True)]
+    for k in ks[:: -(-len(ks) // 12)]:
+        size = float(np.linalg.norm(flow.layers[k].delta))
+        lines.append(text(f"layer {k + 1}: |δ| = {number(size)}", MUTED, 13))
+    return stack(lines)

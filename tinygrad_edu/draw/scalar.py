@@ -1,0 +1,229 @@
+"""The scalar view: a box for each Value, and an arrow for the error along each edge."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from .. import rules
+from ..engine import Value, topological_order
+from ..explain.chain import chain_rule, nodes_between
+from ..explain.notation import expression, NodeNames
+from ..graph import as_root, flow_along
+from ..text import count, factor, number, printable
+from ..weights import size
+from . import style
+from .fold import shown_nodes
+from .picture import Picture
+from .style import INK, LINE, MUTED, NEUTRAL, cell, stack, text
+
+_FADED = "#A9AFBA"
+_MOST_NODES = 500
+FOLD = "fold"  # the id of the box of folded Values
+
+
+class Edge(NamedTuple):
+    parent: str
+    child: str
+    local: float | None  # None for a bundle of edges into or out of the fold
+    error: float
+    lit: bool
+    blocked: bool = False
+
+
+def draw_dot(
+    root: Value,
+    format: str = "svg",
+    rankdir: str = "LR",
+    *,
+    highlight: Value | None = None,
+    title: str | None = None,
+    max_nodes: int = 60,
+) -> Picture:
+    """Draw the graph behind `root`, with its gradients once `backward()` has run.
+
+    `highlight` lights the paths from the root to that Value. Further lines of `title` go under
+    the first. A graph of more than `max_nodes` Values, or too long for a page, is folded.
+    """
+    if rankdir not in ("LR", "TB", "RL", "BT"):
+        raise ValueError(
+            f"rankdir is 'LR' (left to right) or 'TB' (top to bottom), not {rankdir!r}"
+        )
+    if size(max_nodes, "max_nodes") > _MOST_NODES:
+        raise ValueError(
+            f"Graphviz cannot lay out more than {_MOST_NODES} Values legibly. "
+            "For a network use draw_flow, and for one gradient chain_rule."
+        )
+    order = topological_order(as_root(root))
+    computed = any(node.grad for node in order if node.parents or node is root)
+    gradients = {node: node.grad for node in order} if computed else None
+    picture = ScalarView(order, gradients, highlight, max_nodes).draw(title, rankdir)
+    picture.format = format
+    return picture
+
+
+class ScalarView:
+    """The boxes and arrows for a graph. `gradients` is None before the backward pass."""
+
+    def __init__(
+        self,
+        order: Sequence[Value],
+        gradients: Mapping[Value, float] | None,
+        highlight: Value | None = None,
+        max_nodes: int = 60,
+        stored: bool = True,
+    ) -> None:
+        self.order, self.names = order, NodeNames(order)
+        self.known, self.stored = gradients is not None, stored
+        self.chain = None if highlight is None else chain_rule(order[-1], highlight, max_paths=3)
+        self.lit = set(order) if highlight is None else nodes_between(order, highlight)
+
+        # A leaf's `.grad` may hold other graphs' gradients too. Its box shows this graph's.
+        self.gradients = {v: gradients[v] if gradients and v.parents else 0.0 for v in order}
+        if gradients:
+            self.gradients[order[-1]] = gradients[order[-1]]
+            for node in order:
+                for parent, local in zip(node.parents, node.local_grads):
+                    if not parent.parents:
+                        self.gradients[parent] += flow_along(local, gradients[node])
+
+        paths = [path.nodes for path in self.chain.paths] if self.chain else []
+        shown = shown_nodes(order, lambda v: abs(self.gradients[v]), paths, max_nodes)
+        self.ids = {v: f"n{i}" if v in shown else FOLD for i, v in enumerate(order)}
+        self.folded = [node for node in order if node not in shown]
+        self.shown = [node for node in order if node in shown]
+        self.unseen: dict[Value, float] = defaultdict(float)  # what has no arrow of its own
+        self.edges = self._edges()
+        self.weights = {
+            w
+            for node in order
+            if node._rule is rules.dot
+            for w in (*node._operands[: len(node._operands) // 2], node._operands[-1])
+            if w in shown
+        }
+
+    def _edges(self) -> list[Edge]:
+        edges = []
+        bundles: dict[tuple[str, str], Edge] = {}
+        for node in self.order:
+            upstream = self.gradients[node]
+            for parent, local in zip(node.parents, node.local_grads):
+                ends = self.ids[parent], self.ids[node]
+                if ends == (FOLD, FOLD):
+                    continue
+                error, lit = flow_along(local, upstream), parent in self.lit
+                if FOLD not in ends:
+                    blocked = local == 0 and upstream != 0 and len(node.parents) == 1
+                    edges.append(Edge(*ends, local, error, lit, blocked))
+                elif ends[1] == FOLD and parent.parents:  # an arrow here could close a loop
+                    self.unseen[parent] += error
+                else:
+                    old = bundles.get(ends, Edge(*ends, None, 0.0, False))
+                    bundles[ends] = old._replace(error=old.error + error, lit=old.lit or lit)
+        return edges + list(bundles.values())
+
+    def draw(self, title: str | None, rankdir: str = "LR") -> Picture:
+        """With the title "", the picture has no heading or legend."""
+        root = self.names[self.order[-1]]
+        if title is None:
+            title = (
+                f"How the error flows back from {root}" if self.known else f"How {root} is computed"
+            )
+        heading, *lines = title.split("\n")
+        if self.chain:
+            lines.append(self.chain._summary())
+        picture = style.canvas(
+            heading,
+            lines,
+            self._legend() if title else [],
+            rankdir=rankdir,
+            ordering="in",
+            nodesep="0.16",
+            ranksep="0.3",
+        )
+        for node in self.shown:
+            picture.node(self.ids[node], id=self.ids[node], **self._box(node))
+        if self.folded:
+            picture.node(
+                FOLD, self._fold_label(), id=FOLD, shape="box", style="dashed", color=MUTED
+            )
+        largest = style.largest_finite(edge.error for edge in self.edges)
+        # An input that feeds several neurons stands a rank further back, clear of their weights.
+        weights = {self.ids[w] for w in self.weights}
+        neurons = {edge.child for edge in self.edges if edge.parent in weights}
+        fans = Counter(edge.parent for edge in self.edges if edge.child in neurons)
+        shared = set() if self.folded else {parent for parent, n in fans.items() if n > 1}
+        for i, edge in enumerate(self.edges):
+            span = 2 if edge.child in neurons and edge.parent in shared else 1
+            attributes = self._arrow(edge, largest)
+            picture.edge(edge.parent, edge.child, id=f"e{i}", minlen=str(span), **attributes)
+        return picture
+
+    def _box(self, node: Value) -> dict[str, str]:
+        lit, gradient = node in self.lit, self.gradients[node]
+        ink = INK if lit else _FADED
+        name, how = self.names[node], printable(expression(node, self.names), 48)
+        heading = [name, f"= {how}"] if how else [name]
+        if len(name + how) <= 11:
+            heading = [" ".join(heading)]
+        lines = [text(line, ink, bold=True) for line in heading]
+        lines.append(text(f"value {number(node.data)}", ink))
+        if self.known:
+            shade = style.colour(gradient) if lit else _FADED
+            lines.append(text(f"grad {number(gradient)}", shade, bold=gradient != 0))
+        else:
+            lines.append(text("grad not computed", MUTED, 12))
+        if self.known and node in self.unseen:
+            lines.append(text(f"{number(self.unseen[node])} of it via the fold", MUTED, 12))
+        if self.known and self.stored and node.grad and not math.isclose(node.grad, gradient):
+            lines.append(text(f".grad holds {number(node.grad)}", MUTED, 12))
+
+        box = {"label": stack(lines, cellpadding=0), "shape": "box", "margin": "0.09,0.05"}
+        if self.chain and lit:
+            return box | {
+                "style": "filled",
+                "fillcolor": style.tint(gradient),
+                "color": INK,
+                "penwidth": "2.5",
+            }
+        if node.parents:
+            fill = style.tint(gradient) if lit else "white"
+            return box | {"style": "filled", "fillcolor": fill, "color": LINE}
+        box["color"] = ink
+        return box | (
+            {"penwidth": "2" if lit else "1"} if node in self.weights else {"style": "rounded"}
+        )
+
+    def _arrow(self, edge: Edge, largest: float) -> dict[str, str]:
+        attributes = (
+            style.arrow(edge.error, largest) if self.known else {"dir": "none", "color": MUTED}
+        )
+        if edge.local is not None:
+            words = f"×{factor(edge.local)}" + " blocked" * edge.blocked
+        else:
+            words = f"{number(edge.error)} in all" if self.known else ""
+        if edge.blocked:
+            attributes |= {"style": "dashed", "color": INK}
+        shade = INK if edge.blocked else style.colour(edge.error)
+        if not edge.lit:
+            attributes, shade = attributes | {"color": LINE, "penwidth": "1"}, _FADED
+        return attributes | {"label": f"<{text(words, shade, 13, bold=edge.blocked)}>"}
+
+    def _fold_label(self) -> str:
+        kinds = Counter(f"op {v._op}" if v.parents else "leaves" for v in self.folded)
+        lines = [f"{printable(kind, 20)}: {n:,}" for kind, n in kinds.most_common()]
+        lines[5:] = [f"and {count(len(lines) - 5, 'more op')}"] if len(lines) > 5 else []
+        heading = text(f"{count(len(self.folded), 'Value')} folded", bold=True)
+        return stack([heading, *(text(line, MUTED, 13) for line in lines)], cellpadding=0)
+
+    def _legend(self) -> list[str]:
+        keys = [
+            cell(text(" input " if self.weights else " leaf ", size=13), border=1, style="rounded"),
+            cell(text(" computed ", size=13), border=1, color=LINE, bgcolor=NEUTRAL),
+        ]
+        if self.weights:
+            keys.insert(0, cell(text(" parameter ", size=13), border=2))
+        if not self.known:
+            words = "Each line has its local derivative. Call backward() for the gradients."
+            return [*keys, cell(text(words, MUTED, 13))]
+        return keys + style.arrow_legend("Arrow = gradient at its tail × its label:")

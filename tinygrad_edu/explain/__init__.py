@@ -1,0 +1,1 @@
+"""Where does the error go? Answers as plain data that prints itself."""

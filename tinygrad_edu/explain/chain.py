@@ -1,0 +1,212 @@
+"""A gradient as a sum over paths, each a product of local derivatives."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .. import rules
+from ..engine import Value, topological_order
+from ..graph import as_root, flow_along
+from ..text import Printed, factor, listing, number
+from ..weights import size
+from .notation import expression, NodeNames
+
+_MOST_FACTORS = 9
+
+
+class Path(NamedTuple):
+    nodes: tuple[Value, ...]  # from the root to the Value in question
+    factors: tuple[float, ...]  # the local derivative of each node by the next
+    product: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chain(Printed):
+    paths: list[Path]  # the largest, largest first
+    count: int  # of all paths
+    remainder: float  # the sum of those that are not in `paths`
+    total: float  # the gradient
+    _root: Value
+    _wrt: Value
+    _names: Mapping[Value, str]
+
+    @property
+    def reason(self) -> str:
+        """Why the gradient is 0, or "" if it is not."""
+        root, wrt = self._names[self._root], self._names[self._wrt]
+        if not self.paths:
+            return f"There is no path from {root} to {wrt}: {root} was not computed from it."
+        largest = self.paths[0]
+        if 0 in largest.factors:
+            zeros = dict.fromkeys(self._zero_factor(path) for path in self.paths)
+            which = "The path has" if self.count == 1 else "Every path has"
+            return f"{which} a zero factor: {'; '.join(zeros)}."
+        if largest.product == 0:
+            return "No factor is 0, but their product is too small for a float: it has vanished."
+        if abs(self.total) <= 1e-15 * abs(largest.product) < math.inf:
+            return f"The paths cancel{'' if self.total == 0 else ', up to rounding'}."
+        return ""
+
+    def _zero_factor(self, path: Path) -> str:
+        i = path.factors.index(0)
+        node, parent = path.nodes[i : i + 2]
+        relevant = list(dict.fromkeys(node.parents))
+        if node._rule in (rules.dot, rules.mul):  # the slope is the value of the other factor
+            half = len(node._operands) // 2
+            partner = node._operands[(node._operands.index(parent) + half) % (2 * half)]
+            relevant = [partner] if isinstance(partner, Value) else []
+        at = listing((f"{self._names[v]} = {number(v.data)}" for v in relevant), 4)
+        where = f"at {at}" if at else "and the number it is multiplied by is 0"
+        how = f"{self._names[node]} = {expression(node, self._names)}"
+        return f"{self._partial(node, parent)} = 0, as {how} {where}"
+
+    def _partial(self, a: Value, b: Value) -> str:
+        return f"∂{self._names[a]}/∂{self._names[b]}"
+
+    def _equations(self, partial: Callable[[Value, Value], str]) -> list[list[str]]:
+        """The derivation as lines, each a list of things that are equal."""
+        terms = []
+        for path in self.paths:
+            symbols = _cut([partial(a, b) for a, b in zip(path.nodes, path.nodes[1:])], " · ")
+            figures = _cut([factor(f) for f in path.factors], " × ")
+            terms.append([symbols, *[figures] * (len(path.factors) > 1), number(path.product)])
+        gradient = partial(self._root, self._wrt)
+        if self.count <= 1:
+            return [list(dict.fromkeys([gradient, *filter(None, terms[0] if terms else ["0"])]))]
+        parts = [factor(path.product) for path in self.paths]
+        parts += [factor(self.remainder)] * (self.count > len(self.paths))
+        return [[gradient, " + ".join(parts), number(self.total)], *terms]
+
+    def _remarks(self) -> list[str]:
+        lines = []
+        if self.count > len(self.paths):
+            lines.append(
+                f"These are the {len(self.paths)} largest of {many(self.count)} paths. "
+                f"The others add up to {number(self.remainder)}."
+            )
+        half = _MOST_FACTORS // 2 + 1
+        visible = (v for p in self.paths for v in (*p.nodes[:half], *p.nodes[-half:]))
+        unlabelled = [v for v in dict.fromkeys(visible) if not v.label]
+        if unlabelled:
+            how = (
+                f"{self._names[v]} = {expression(v, self._names) or number(v.data)}"
+                for v in unlabelled
+            )
+            lines.append(f"Here {listing(how, 12)}.")
+        return [*lines, *filter(None, [self.reason])]
+
+    def _summary(self) -> str:
+        """One line, for a picture."""
+        sides = self._equations(self._partial)[0]
+        paths = "1 path" if self.count == 1 else f"{many(self.count)} paths"
+        return f"{' = '.join(sides[:1] + sides[1:][-2:])}   ({paths})"
+
+    def _text(self) -> str:
+        first, *paths = (" = ".join(sides) for sides in self._equations(self._partial))
+        if paths:
+            first += f", a sum over {many(self.count)} paths:"
+        return "\n".join([first, *(f"  {line}" for line in paths), *self._remarks()])
+
+    def _repr_latex_(self) -> str:
+        def partial(a: Value, b: Value) -> str:
+            top, bottom = (_latex_name(self._names[v]) for v in (a, b))
+            return rf"\dfrac{{\partial {top}}}{{\partial {bottom}}}"
+
+        lines = [" = ".join(map(_latex_figures, sides)) for sides in self._equations(partial)]
+        lines += [rf"\mathrm{{{_latex_name(remark)}}}" for remark in self._remarks()]
+        return r"$\begin{array}{l}" + r" \\[2ex] ".join(lines) + r"\end{array}$"
+
+
+def chain_rule(root: Value, wrt: Value, *, max_paths: int = 5) -> Chain:
+    """Spell out ∂root/∂wrt. No `.grad` is changed, and `backward()` need not have run.
+
+    There can be exponentially many paths, but the largest into a node extend the largest into its
+    children. So one backward sweep that keeps `max_paths` per node, and sums the rest, finds them.
+    """
+    order, most = topological_order(as_root(root)), size(max_paths, "max_paths")
+    if not isinstance(wrt, Value):
+        raise TypeError(f"wrt must be one Value, such as a weight, but is {type(wrt).__name__}")
+    between = nodes_between(order, wrt)
+    names = NodeNames(order if between else [*order, wrt])
+
+    # A partial path is (zero factors, −log of the other factors, product, linked list of steps).
+    # Ranking by the logarithm keeps paths apart whose products underflow.
+    partials: dict[Value, list[Any]] = {root: [(0, 0.0, 1.0, None)]}
+    sums = {
+        root: (1, 0.0, 1.0)
+    }  # how many paths reach a node; the sum of those dropped, and of all
+    paths, n, rest, total = [], 0, 0.0, 0.0
+    for node in filter(between.__contains__, reversed(order)):
+        ranked = sorted(partials.pop(node), key=lambda partial: partial[:2])
+        n, rest, total = sums.pop(node)
+        rest += sum(partial[2] for partial in ranked[most:])
+        if node is wrt:
+            paths = [_path(root, product, steps) for _, _, product, steps in ranked[:most]]
+            break
+        for parent, local in zip(node.parents, node.local_grads):
+            if parent in between:
+                zero, cost = local == 0, -math.log(abs(local) or 1)
+                partials.setdefault(parent, []).extend(
+                    (zeros + zero, costs + cost, flow_along(product, local), (parent, local, steps))
+                    for zeros, costs, product, steps in ranked[:most]
+                )
+                a, b, c = sums.get(parent, (0, 0.0, 0.0))
+                sums[parent] = a + n, b + flow_along(rest, local), c + flow_along(total, local)
+    return Chain(paths, n, rest, total, root, wrt, names)
+
+
+def nodes_between(order: Sequence[Value], wrt: Value) -> set[Value]:
+    """The nodes on some path from the root to `wrt`, both included."""
+    found: set[Value] = set()
+    for node in order:
+        if node is wrt or not found.isdisjoint(node.parents):
+            found.add(node)
+    return found
+
+
+def many(n: int) -> str:
+    """A count that may have more digits than anyone would read, or than `str` allows."""
+    if n < 10**15:
+        return f"{n:,}"
+    exponent = math.floor(math.log10(n))
+    return f"about {10 ** (math.log10(n) - exponent):.2f}e{exponent}"
+
+
+def _path(root: Value, product: float, steps: Any) -> Path:
+    nodes, factors = [], []
+    while steps:
+        node, local, steps = steps
+        nodes.append(node)
+        factors.append(local)
+    return Path((root, *reversed(nodes)), tuple(reversed(factors)), product)
+
+
+def _cut(factors: list[str], sign: str) -> str:
+    half = _MOST_FACTORS // 2
+    if len(factors) > _MOST_FACTORS:
+        factors = [*factors[:half], f"[{len(factors) - 2 * half:,}…]", *factors[-half:]]
+    return sign.join(factors)
+
+
+_SIGNS = {"−": "-", "×": r"\times ", "·": r"\cdot ", "…": r"\dots "}
+_LATEX = {
+    **{symbol: "\\" + symbol for symbol in "{}_#%&$ "},
+    **{chr(ord("₀") + d): f"{{}}_{d}" for d in range(10)},
+    "\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}", "<": r"\lt ", ">": r"\gt ",
+    "∂": r"\partial ", "½": r"\tfrac12", "²": "{}^2",
+}  # fmt: skip
+
+
+def _latex_name(text: str) -> str:
+    """A user's text as text: nothing in it acts as a command."""
+    return text.translate(str.maketrans(_LATEX | _SIGNS))
+
+
+def _latex_figures(text: str) -> str:
+    if "\\" not in text:  # numbers, not symbols
+        text = re.sub(r"(\d)e(−?\d+)", r"\1{×}10^{\2}", text).replace("inf", r"\infty")
+    return text.translate(str.maketrans(_SIGNS))

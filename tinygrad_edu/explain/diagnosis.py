@@ -1,0 +1,224 @@
+"""Why a network learns badly, in plain words with the numbers and a remedy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..activations import activation_title
+from ..arrays import Array, as_rows, as_targets, hits
+from ..check.analytic import CURVES, LOSS_SLOPES, Matrices, Pass, backpropagate
+from ..engine import Value
+from ..example import layers_of
+from ..graph import grad
+from ..losses import Loss, checked_loss, loss_of
+from ..nn import Layer, Module, Neuron
+from ..text import Printed, count, html_lines, listing, number
+
+_SATURATED = {"tanh": 0.05, "sigmoid": 0.0125}  # a twentieth of the steepest slope
+_MOST = 0.75  # good ReLU networks often have a third of their units dead
+_TOO_SMALL, _TOO_LARGE = 0.01, 100  # a layer's error over the output's
+_HUGE_GRADIENT = 1e4
+_RANGES = {
+    "tanh": (-1, 1),
+    "sigmoid": (0, 1),
+    "step": (0, 1),
+    "relu": (0, np.inf),
+    "softplus": (0, np.inf),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Finding(Printed):
+    kind: str  # "dead" "saturated" "vanishing" "exploding" "symmetric" "linear" "range"
+    layer: int  # an index into model.layers; the message counts from 1
+    units: tuple[int, ...]  # indices into that layer's neurons
+    severity: str  # "note" or "problem"
+    message: str
+    remedy: str
+
+    def _text(self) -> str:
+        return f"{self.severity}: {self.message} {self.remedy}"
+
+
+class Diagnosis(Printed, list[Finding]):
+    """A list of findings, problems first."""
+
+    _fit = ""
+
+    def _lines(self) -> list[str]:
+        return [self._fit, *([finding._text() for finding in self] or ["Nothing found."])]
+
+    def _text(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_lines(self._lines())
+
+
+def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
+    """Look for the usual reasons why a network does not learn these rows."""
+    layers, loss = layers_of(model), checked_loss(loss, model)
+    X = as_rows(X, len(layers[0].neurons[0].w))
+    Y = as_targets(y, len(X), len(layers[-1].neurons), loss)
+    matrices = [
+        Matrices(layer.W, layer.b, partial(_curve, layer.neurons[0]))
+        if callable(g := layer.activation)
+        else Matrices(layer.W, layer.b, CURVES[g])
+        for layer in layers
+    ]
+    slope = partial(_loss_slope, loss) if callable(loss) else LOSS_SLOPES[loss]
+    passes = backpropagate(matrices, X, Y, slope)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        findings = [
+            *_target_range(layers, Y, loss),
+            *_linear_stack(layers),
+            *_idle_units(layers, passes),
+            *_copies(matrices),
+            *_gradient_sizes(layers, passes),
+        ]
+        fits_well, fit = _quality(passes[-1], Y, loss)
+    if fits_well:
+        remedy = "The network fits well, so nothing needs to change."
+        findings = [replace(f, severity="note", remedy=remedy) for f in findings]
+    diagnosis = Diagnosis(sorted(findings, key=lambda f: f.severity != "problem"))
+    diagnosis._fit = fit
+    return diagnosis
+
+
+def _quality(output: Pass, Y: Array, loss: Loss) -> tuple[bool, str]:
+    right = hits(output.h, Y, loss)
+    if right is not None:
+        commonest = np.unique(Y, axis=0, return_counts=True)[1].max() / len(Y)
+        well = right.mean() >= max(0.9, (1 + commonest) / 2)
+        return bool(well), f"The network gets {right.sum():,} of {count(len(Y), 'row')} right."
+    if output.h.shape != Y.shape:
+        return False, f"The network was run on {count(len(Y), 'row')}."
+    error, spread = (np.sqrt(np.mean(d**2)) for d in (output.h - Y, Y - Y.mean(axis=0)))
+    words = f"The typical error is {number(error)}; the targets vary by {number(spread)}."
+    return bool(error <= 0.3 * spread + 1e-9), words
+
+
+def _target_range(layers: Sequence[Layer], Y: Array, loss: Loss) -> Iterator[Finding]:
+    g = layers[-1].activation
+    if callable(g) or g not in _RANGES or callable(loss):
+        return
+    low, high = _RANGES[g]
+    can_give = f"The {activation_title(g)} output lies in [{number(low)}, {number(high)}]"
+    outside = (low > Y) | (high < Y)
+    if loss in ("squared", "hinge") and outside.any():
+        units = tuple(np.flatnonzero(outside.any(axis=0)).tolist())
+        message = (
+            f"{can_give}, but {outside.any(axis=1).sum():,} of {len(Y):,} targets are outside that "
+            f"range: they run from {number(Y.min())} to {number(Y.max())}."
+        )
+    elif loss == "logistic" and low == 0:
+        units = tuple(range(Y.shape[1]))
+        message = f"{can_give}, a range in which the logistic loss can never predict class 0."
+    else:
+        return
+    remedy = "Use a linear output, or rescale the targets."
+    yield Finding("range", len(layers) - 1, units, "problem", message, remedy)
+
+
+def _linear_stack(layers: Sequence[Layer]) -> Iterator[Finding]:
+    if len(layers) > 1 and all(layer.activation == "linear" for layer in layers[:-1]):
+        message = f"There is no non-linearity between the {len(layers)} layers: they act as one."
+        remedy = 'Give the hidden layers an activation, such as "relu" or "tanh".'
+        yield Finding("linear", 0, (), "problem", message, remedy)
+
+
+def _idle_units(layers: Sequence[Layer], passes: Sequence[Pass]) -> Iterator[Finding]:
+    for k, (layer, p) in enumerate(zip(layers, passes)):
+        g = layer.activation
+        if isinstance(g, str) and g in _SATURATED:
+            idle = (p.slope < _SATURATED[g]).mean(axis=0) >= 0.9
+            kind, state = "saturated", f"{g} is almost flat on 90 % of the rows or more"
+            remedy = 'Standardise the inputs, or start from smaller weights (init="xavier").'
+        elif g != "step":
+            idle = ~(p.slope.any(axis=0) | p.h.any(axis=0))
+            kind, state = "dead", f"off on all {count(len(p.z), 'row')}, so they get no gradient"
+            remedy = 'Lower the learning rate, start again with init="he", or use "leaky_relu".'
+        else:
+            continue
+        if idle.any():
+            units = tuple(np.flatnonzero(idle).tolist())
+            serious = idle.mean() >= _MOST or (~idle).sum() == 1 or k == len(layers) - 1
+            message = (
+                f"In layer {k + 1}, {len(units)} of {len(idle)} units are {kind} "
+                f"({_numbered(units)}): {state}."
+            )
+            yield Finding(kind, k, units, "problem" if serious else "note", message, remedy)
+
+
+def _copies(matrices: Sequence[Matrices]) -> Iterator[Finding]:
+    for k, (layer, after) in enumerate(zip(matrices, matrices[1:])):
+        groups: dict[tuple[str, ...], list[int]] = {}
+        for unit, row in enumerate(np.column_stack([layer.W, layer.b])):
+            groups.setdefault(tuple(f"{w + 0.0:.7g}" for w in row), []).append(unit)
+        for units in (group for group in groups.values() if len(group) > 1):
+            outgoing = after.W[:, units]
+            stuck = np.allclose(outgoing, outgoing[:, :1], rtol=1e-6, atol=0)
+            message = f"In layer {k + 1}, {_numbered(units)} are copies of each other" + (
+                ": they get the same gradients, so they will stay one unit (a symmetric start)."
+                if stuck
+                else ", though their outgoing weights differ, so training can part them."
+            )
+            remedy = "Start from random weights."
+            yield Finding(
+                "symmetric", k, tuple(units), "problem" if stuck else "note", message, remedy
+            )
+
+
+def _gradient_sizes(layers: Sequence[Layer], passes: Sequence[Pass]) -> Iterator[Finding]:
+    last = len(passes) - 1
+    sizes = [float(np.linalg.norm(p.delta, axis=1).mean()) for p in passes]
+    by_layer = f"The mean size of δ, from layer 1 on, is {listing(map(number, sizes), 12)}."
+    steps = [k for k, layer in enumerate(layers) if layer.activation == "step"]
+    small = [k for k in range(last) if 0 < sizes[k] < _TOO_SMALL * sizes[last]]
+    large = [k for k in range(last) if not sizes[k] <= _TOO_LARGE * sizes[last]]
+
+    if steps:
+        message = f"The gradient vanishes at layer {steps[-1] + 1}: a step has slope 0 everywhere."
+        remedy = 'Use a smooth step: "sigmoid" or "tanh".'
+        yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
+    for kind, verb, ks, pick, remedy in (
+        ("vanishing", "vanishes", small, min, 'Use fewer layers, or "relu" with init="he".'),
+        ("exploding", "explodes", large, max, 'Start smaller, with init="he" or "xavier".'),
+    ):
+        if ks:
+            k = pick(ks, key=sizes.__getitem__)
+            message = (
+                f"The gradient {verb} on its way back: layer {k + 1} gets "
+                f"{number(sizes[k] / sizes[last], 2)} times the output's error. {by_layer}"
+            )
+            yield Finding(kind, k, (), "problem", message, remedy)
+
+    peaks = [float(abs(p.delta.T @ p.inputs).max()) / len(p.z) for p in passes]
+    if not large and max(peaks) > _HUGE_GRADIENT:
+        k = int(np.argmax(peaks))
+        message = f"The gradient explodes in layer {k + 1}: a weight gets {number(peaks[k])}."
+        remedy = "Standardise the inputs and the targets, and start from smaller weights."
+        yield Finding("exploding", k, (), "problem", message, remedy)
+
+
+def _numbered(units: Sequence[int]) -> str:
+    return f"unit{'s' * (len(units) > 1)} {listing(unit + 1 for unit in units)}"
+
+
+def _curve(neuron: Neuron, Z: Array) -> tuple[Array, Array]:
+    """An activation of the user's own and its slope, number by number."""
+    zs = [Value(z) for z in Z.flat]
+    hs = [neuron._activate(z) for z in zs]
+    slopes = [grad(h, z) for h, z in zip(hs, zs)]
+    return np.reshape([h.data for h in hs], Z.shape), np.reshape(slopes, Z.shape)
+
+
+def _loss_slope(loss: Loss, F: Array, Y: Array) -> Array:
+    rows = [[Value(f) for f in row] for row in F]
+    return np.array(
+        [grad(loss_of(loss, f[0] if len(f) == 1 else f, y), f) for f, y in zip(rows, Y.tolist())]
+    )

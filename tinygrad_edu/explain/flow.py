@@ -1,0 +1,135 @@
+"""The error's way back through a network, layer by layer, read from the scalar graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..activations import Activation, activation_title
+from ..arrays import Array
+from ..engine import Value, topological_order
+from ..example import checked_example
+from ..graph import fresh_gradients, grad
+from ..losses import Loss, loss_of
+from ..nn import Module, Neuron
+from ..text import Printed
+from .notation import input_name, output_name, unit_name
+from .story import story
+
+FLAT = 0.05  # an activation with a slope below this starves its unit of gradient
+
+
+@dataclass(frozen=True, eq=False)
+class LayerFlow:
+    """One layer's numbers, forward and back."""
+
+    inputs: Array  # x, or the layer before's h
+    W: Array
+    b: Array
+    z: Array
+    h: Array
+    upstream: Array  # ∂L/∂h
+    slope: Array  # g′(z)
+    delta: Array  # ∂L/∂z = upstream × slope
+    dW: Array
+    db: Array
+    _activation: Activation
+    _has_bias: bool
+
+    def _state(self, unit: int) -> str:
+        """What is special about a unit's slope here, or ""."""
+        g, z, slope = self._activation, self.z[unit], self.slope[unit]
+        if z == 0 and g in ("relu", "leaky_relu", "step"):
+            return f"on the kink, slope taken as {slope:g}"
+        if abs(slope) >= FLAT:
+            return ""
+        if g == "relu":
+            return "switched off"
+        return f"{activation_title(g)} is {'almost flat' if slope else 'flat'} here"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Flow(Printed):
+    loss: float
+    root: Value  # the graph, with x, y, z, h, f and L labelled
+    layers: list[LayerFlow]
+    x: Array
+    y: Array
+    _loss: Loss
+
+    def _text(self) -> str:
+        return story(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        from ..draw.flow import draw_flow
+
+        return draw_flow(self)._repr_mimebundle_(**options)
+
+
+def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
+    """Run one example forward and backward. The model's `.grad` stays as it was."""
+    layers, x, y, loss = checked_example(model, x, y, loss)
+    h = [Value(xi, label=input_name(i)) for i, xi in enumerate(x)]
+    stages = []
+    for k, layer in enumerate(layers):
+        inputs, z = h, [neuron._score(h) for neuron in layer.neurons]
+        h = [neuron._activate(zi) for neuron, zi in zip(layer.neurons, z)]
+        for i, (zi, hi) in enumerate(zip(z, h)):  # with no activation they are one node
+            if k < len(layers) - 1:
+                zi.label, hi.label = (unit_name(letter, k, i, len(layers)) for letter in "zh")
+            else:
+                zi.label, hi.label = (output_name(letter, i, len(h)) for letter in "zf")
+        stages.append((layer, inputs, z, h))
+
+    targets: list[Any] = y.tolist()  # a loss of the user's own gets plain numbers, as in compare
+    if not callable(loss):
+        targets = [Value(yi, label=output_name("y", i, len(y))) for i, yi in enumerate(y)]
+    root = loss_of(loss, h[0] if len(h) == 1 else h, targets)
+    root.label = "L"
+
+    # Only the parameters get their old gradients back, so the graph can be drawn as it is.
+    outside = [v for v in topological_order(root) if not v.parents and v._rule is None]
+    own = {*stages[0][1], *(t for t in targets if isinstance(t, Value))}
+    with fresh_gradients([*model.parameters(), *(v for v in outside if v not in own)]):
+        root.backward()
+        flows = [
+            LayerFlow(
+                inputs=_data(inputs),
+                W=layer.W.copy(),
+                b=layer.b.copy(),
+                z=_data(z),
+                h=_data(h),
+                upstream=_grads(h),
+                slope=np.array([_slope(n, zi) for n, zi in zip(layer.neurons, z)]),
+                delta=_grads(z),
+                dW=layer.dW.copy(),
+                db=layer.db.copy(),
+                _activation=layer.activation,
+                _has_bias=layer.neurons[0].b is not None,
+            )
+            for layer, inputs, z, h in stages
+        ]
+    return Flow(root.data, root, flows, x, y, loss)
+
+
+def killer(upstream: float, slope: float) -> str | None:
+    """Which factor of δ = upstream × slope stops the error: "upstream", "slope" or neither."""
+    if upstream == 0:
+        return "upstream"
+    return "slope" if abs(slope) < FLAT else None
+
+
+def _slope(neuron: Neuron, z: Value) -> float:
+    """g′(z), from a graph of the activation alone, however many nodes that takes."""
+    alone = Value(z.data)
+    return float(grad(neuron._activate(alone), alone))
+
+
+def _data(values: list[Value]) -> Array:
+    return np.array([v.data for v in values])
+
+
+def _grads(values: list[Value]) -> Array:
+    return np.array([v.grad for v in values])

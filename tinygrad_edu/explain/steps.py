@@ -1,0 +1,55 @@
+"""Backpropagation in slow motion: what each node hands to its parents."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..engine import Value
+from ..graph import flow_along
+from ..text import Printed, factor, number
+from .notation import expression
+
+
+class Update(NamedTuple):
+    """`parent.grad += local × upstream`, with the gradient before and after."""
+
+    parent: Value
+    local: float
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step(Printed):
+    node: Value
+    upstream: float  # the node's own gradient, complete by now
+    updates: list[Update]  # none for a leaf
+    _names: Mapping[Value, str]
+
+    def _heading(self) -> str:
+        name, how = self._names[self.node], expression(self.node, self._names)
+        if not self.updates:
+            return f"{name} is a leaf. Its gradient is {number(self.upstream)}."
+        return f"{name} = {how} has the gradient {number(self.upstream)} and hands it on:"
+
+    def _lines(self) -> list[str]:
+        return [
+            f"{self._names[u.parent]}.grad += {factor(u.local)} × {factor(self.upstream)}"
+            f"   ({number(u.before)} → {number(u.after)})"
+            for u in self.updates
+        ]
+
+    def _text(self) -> str:
+        return "\n  ".join([self._heading(), *self._lines()])
+
+
+def steps_of(order: Sequence[Value], names: Mapping[Value, str]) -> Iterator[Step]:
+    """One step per node, root first. Gradients start from 0 and are kept apart from `.grad`."""
+    gradients = {order[-1]: 1.0}
+    for node in reversed(order):
+        upstream, updates = gradients.pop(node), []
+        for parent, local in zip(node.parents, node.local_grads):
+            before = gradients.get(parent, 0.0)
+            gradients[parent] = before + flow_along(local, upstream)
+            updates.append(Update(parent, local, before, gradients[parent]))
+        yield Step(node, upstream, updates, names)

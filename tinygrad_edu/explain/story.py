@@ -1,0 +1,135 @@
+"""An error flow in words: the forward pass, then the textbook formula with its numbers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..activations import activation_title
+from ..arrays import Array
+from ..text import listing, number, subscript, vector
+from .notation import loss_formulas
+
+if TYPE_CHECKING:
+    from .flow import Flow
+
+_MOST_NOTES = 8
+
+
+def story(flow: Flow) -> str:
+    parts = {"Forward": _forward(flow), "Backward": _backward(flow), "Notes": notes(flow)}
+    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in parts.items() if lines)
+
+
+def headline(flow: Flow) -> str:
+    """The first layer's gradient as a formula, with its numbers where they fit on a line."""
+    first, last = flow.layers[0], flow.layers[-1]
+    if not is_textbook(flow):
+        return "δ = (Wᵀ δ of the next layer) ⊙ g′(z), and each weight’s gradient is δ × its input"
+    formula = f"∂L/∂W₁ = [{error_symbol(flow)} w₂ ⊙ g′(z)] xᵀ"
+    if first.W.size > 4:
+        return formula
+    delta = f"{number(last.delta[0])} · {vector(last.W[0])} ⊙ {vector(first.slope)}"
+    return f"{formula} = [{delta}] {vector(flow.x)}ᵀ = {_matrix(first.dW)}"
+
+
+def is_textbook(flow: Flow) -> bool:
+    """One hidden layer and one output: the case of δ = (f − y) w₂ ⊙ g′."""
+    return len(flow.layers) == 2 and len(flow.layers[-1].z) == 1
+
+
+def error_symbol(flow: Flow) -> str:
+    """The output's δ as a factor in a formula."""
+    symbol = loss_formulas(flow._loss)[1]
+    if flow.layers[-1]._activation != "linear":
+        return "δ_out"
+    return f"({symbol})" if " " in symbol else symbol
+
+
+def notes(flow: Flow) -> list[str]:
+    """Why the error stops where it does."""
+    lines = []
+    for k, layer in enumerate(flow.layers, 1):
+        place = "Output" if k == len(flow.layers) else "Hidden unit"
+        of_layer = f" of layer {k}" if 2 < len(flow.layers) != k else ""
+        for i, z in enumerate(layer.z):
+            if state := layer._state(i):
+                state = f"it sits {state}" if state.startswith("on") else state
+                lines.append(f"{place} {i + 1}{of_layer} has z = {number(z)}: {state}.")
+    if len(lines) > _MOST_NOTES:
+        lines[_MOST_NOTES - 1 :] = [f"{len(lines) - _MOST_NOTES + 1} more units are off or flat."]
+    return [*filter(None, [why_no_gradient(flow)]), *lines]
+
+
+def why_no_gradient(flow: Flow) -> str:
+    """The reason if every gradient is 0, else ""."""
+    last = flow.layers[-1]
+    if any(layer.dW.any() or layer.db.any() for layer in flow.layers):
+        return ""
+    if last.delta.any():
+        reason = "each is δ times an input, and one of the two is 0 for every weight"
+    elif last.upstream.any():
+        reason = "the output's activation is flat here, so the error stops at once"
+    elif flow._loss == "squared":
+        reason = "f = y, so the error f − y is 0 and there is nothing to send back"
+    elif flow._loss == "hinge":
+        reason = "y f ≥ 1, so the margin is met and the hinge loss is flat"
+    else:
+        reason = "the loss is flat at this output: ∂L/∂f = 0"
+    return f"Every gradient is 0 because {reason}."
+
+
+def _symbols(flow: Flow, k: int) -> tuple[str, str, str, str]:
+    """What layer k calls its W, z, h and δ."""
+    n, index = len(flow.layers), subscript(k + 1)
+    if k == n - 1:
+        W = f"w{index}" if len(flow.layers[k].z) == 1 else f"W{index}"
+        return W, "z_out", "f", "δ_out"
+    own = "" if n == 2 else index
+    return f"W{index}", f"z{own}", f"h{own}", f"δ{own}"
+
+
+def _forward(flow: Flow) -> list[str]:
+    lines, before = [f"x = {vector(flow.x)}"], "x"
+    for k, layer in enumerate(flow.layers):
+        W, z, h, _ = _symbols(flow, k)
+        score = f"{W} {before}" + (f" + b{subscript(k + 1)}" if layer._has_bias else "")
+        if layer._activation == "linear":
+            lines.append(f"{h} = {score} = {vector(layer.h)}")
+        else:
+            lines.append(f"{z} = {score} = {vector(layer.z)}")
+            lines.append(f"{h} = {activation_title(layer._activation)}({z}) = {vector(layer.h)}")
+        before = h
+    formula = loss_formulas(flow._loss)[0]
+    return [*lines, f"L = {formula} = {number(flow.loss)}   for the target y = {vector(flow.y)}"]
+
+
+def _backward(flow: Flow) -> list[str]:
+    lines = []
+    for k, layer in reversed(list(enumerate(flow.layers))):
+        W, z, h, delta = _symbols(flow, k)
+        formula, figures = f" ⊙ g′({z})", f" ⊙ {vector(layer.slope)}"
+        if h == "f":
+            symbol = loss_formulas(flow._loss)[1]
+            if layer._activation == "linear":
+                line = f"{delta} = {symbol}"
+            else:
+                line = f"{delta} = ({symbol}){formula} = {vector(layer.upstream)}{figures}"
+        elif is_textbook(flow):
+            after = flow.layers[k + 1]
+            line = f"{delta} = {error_symbol(flow)} w₂{formula}"
+            line += f" = {number(after.delta[0])} · {vector(after.W[0])}{figures}"
+        else:
+            next_W, _, _, next_delta = _symbols(flow, k + 1)
+            line = (
+                f"{delta} = ({next_W}ᵀ {next_delta}){formula} = {vector(layer.upstream)}{figures}"
+            )
+        lines.append(f"{line} = {vector(layer.delta)}")
+        before = _symbols(flow, k - 1)[2] if k else "x"
+        lines.append(f"    ∂L/∂{W} = {delta} {before}ᵀ = {_matrix(layer.dW)}")
+        if layer._has_bias:
+            lines.append(f"    ∂L/∂b{subscript(k + 1)} = {delta} = {vector(layer.db)}")
+    return lines
+
+
+def _matrix(rows: Array) -> str:
+    return vector(rows[0]) if len(rows) == 1 else f"[{listing((vector(r, 4) for r in rows), 4)}]"
