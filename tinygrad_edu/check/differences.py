@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .. import rules
 from ..engine import Value, topological_order
 from ..graph import grad
 
@@ -60,9 +61,12 @@ def survey(root: Value) -> Survey:
     order = topological_order(root)
     gradients = dict(zip(order, grad(root, order).tolist()))
     noise = 0.0
-    for node in order:  # each node rounds at the size of its value or of its largest terms
-        terms = [local * parent.data for parent, local in zip(node.parents, node.local_grads)]
-        shift = abs(gradients[node]) * sum(map(abs, terms), abs(node.data)) * _EPS
+    computed = [node for node in order if node.parents or node is root]
+    for node in computed:
+        size = abs(node.data)
+        if len(node._operands) > 2 or not _is_built_in(node):  # terms may cancel inside it
+            size += sum(abs(d * parent.data) for parent, d in zip(node.parents, node.local_grads))
+        shift = abs(gradients[node]) * size * _EPS
         noise += shift if math.isfinite(shift) else 0.0
     return Survey(root.data, gradients, noise + 4 * math.ulp(0.0))
 
@@ -95,7 +99,17 @@ def judge(f: Callable[[], Value], p: Value, here: Survey) -> Verdict:
             return Verdict("ok", left, right)
     left, right = (ladder.best() for ladder in ladders)
     sides = [(ladder, slope) for ladder, slope in zip(ladders, (left, right)) if slope]
+    if not math.isfinite(claim) and not any(map(_own_op_is_not_finite, here.gradients)):
+        return Verdict("unresolved", left, right)  # an overflow, or √0: backward() warns of those
     return Verdict(_status(claim, sides), left, right)
+
+
+def _own_op_is_not_finite(node: Value) -> bool:
+    return not _is_built_in(node) and not all(map(math.isfinite, node.local_grads))
+
+
+def _is_built_in(node: Value) -> bool:
+    return getattr(node._rule, "__module__", "") == rules.__name__
 
 
 def _status(claim: float, sides: Sequence[tuple["_Ladder", Slope]]) -> str:
@@ -107,7 +121,8 @@ def _status(claim: float, sides: Sequence[tuple["_Ladder", Slope]]) -> str:
         return "kink"
     if any(s.confirms(claim) for s in slopes) and not any(s.refutes(claim) for s in slopes):
         return "ok"
-    if not all(math.isfinite(s.value) and s.refutes(claim) for s in slopes):
+    sides = [(ladder, s) for ladder, s in sides if math.isfinite(s.value) and s.refutes(claim)]
+    if not sides:
         return "unresolved"
 
     # The slope is not the claim. Before we raise an alarm, the claim has two defences.
@@ -204,9 +219,12 @@ def _slope(steps: Sequence[float], rises: Sequence[float], noise: float) -> Slop
 
 
 def _limit(steps: Sequence[float], values: Sequence[float]) -> Slope:
-    """Extend the lines through the first and the last two values to step 0, and compare them."""
+    """Extend the lines through the first and the last two values to step 0, and compare them.
+
+    On a smooth function the fine line's error is a nineteenth of their gap. We allow a third.
+    """
     fine, coarse = (
         values[k] - (values[k + 1] - values[k]) * (steps[k] / (steps[k + 1] - steps[k]))
         for k in (0, 1)
     )
-    return Slope(fine, abs(fine - coarse) + 1e-6 * abs(values[0] - fine), steps[0])
+    return Slope(fine, abs(fine - coarse) / 3 + 1e-6 * abs(values[0] - fine), steps[0])

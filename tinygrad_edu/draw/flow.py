@@ -47,7 +47,6 @@ def draw_flow(flow: Flow) -> Picture:
         [*filter(None, [headline(flow), why_no_gradient(flow)])],
         legend,
         splines="line",
-        outputorder="edgesfirst",
         nodesep="0.2",
         ranksep="0.75" if n < 4 else "0.5",
     )
@@ -116,15 +115,15 @@ def _arrows_into(groups: Sequence[Group], layer: LayerFlow, source: str) -> list
 
 def _input(flow: Flow, group: Group) -> str:
     if group.folded:
-        return _folded([group.name, "none is larger"], width=104)
+        return _folded([group.name, "none is larger"], width=96)
     lines = [
         text("input", MUTED, 13),
         text(f"{group.name} = {number(flow.x[group.units[0]])}", bold=True),
     ]
-    return stack(lines, border=1, style="rounded", color=MUTED, cellpadding=4, port="in", width=104)
+    return stack(lines, border=1, style="rounded", color=MUTED, cellpadding=4, port="in", width=96)
 
 
-def _folded(lines: Sequence[str], width: int = 270) -> str:
+def _folded(lines: Sequence[str], width: int = 254) -> str:
     lines = [text(lines[0], bold=True), *(text(line, MUTED, 13) for line in lines[1:])]
     return stack(
         lines, border=1, style="dashed", color=MUTED, cellpadding=4, port="in", width=width
@@ -166,15 +165,15 @@ def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
     if state := layer._state(i):
         words = text(f"z = {number(layer.z[i])}: {state}", size=12, bold=True)
         rows.append([cell(words, colspan=4, cellpadding=4)])
-    return f"<{table(rows, border=1, color=MUTED, bgcolor='white', cellpadding=1, width=270)}>"
+    return f"<{table(rows, border=1, color=MUTED, bgcolor='white', cellpadding=1)}>"
 
 
 def _weight_row(cells: Sequence[str], port: str = "none") -> list[str]:
     first, source, *figures = cells
     return [
-        cell(f" {first}", align="left", port=port, width=64),
-        cell(source, align="left", width=44),
-        *(cell(f"{figure} ", align="right", width=64) for figure in figures),
+        cell(f" {first}", align="left", port=port, width=68),
+        cell(source, align="left", width=54),
+        *(cell(f"{figure} ", align="right", width=66) for figure in figures),
     ]
 
 

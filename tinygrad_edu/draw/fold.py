@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from ..engine import Value
@@ -13,7 +13,7 @@ _LEAVES = 3  # drawn beyond the fold
 
 def shown_nodes(
     order: Sequence[Value],
-    weight: Callable[[Value], float],
+    gradients: Mapping[Value, float],
     paths: Sequence[Sequence[Value]],
     max_nodes: int,
 ) -> set[Value]:
@@ -22,6 +22,10 @@ def shown_nodes(
         return set(order)
     budget, max_depth = max(max_nodes // 5, 2), max(max_nodes // 15, 1)
     root = order[-1]
+
+    def weight(node: Value) -> tuple[float, float]:
+        return abs(gradients[node]), abs(node.data)
+
     shown = {root} | {node for path in paths for node in (*path[: max_depth + 1], path[-1])}
 
     # A computed node is added only once all its children are there, so that its arrows add up.
@@ -42,8 +46,12 @@ def shown_nodes(
 
     if paths:
         return shown
+    # Leaves that lie wholly beyond the fold need one arrow each, so they come first.
+    near = {parent for node in shown for parent in node.parents}
     leaves = (node for node in order if not node.parents and node not in shown)
-    return shown | set(heapq.nlargest(_LEAVES, leaves, key=lambda v: (bool(v.label), weight(v))))
+    return shown | set(
+        heapq.nlargest(_LEAVES, leaves, key=lambda v: (bool(v.label), v not in near, weight(v)))
+    )
 
 
 def _fits(order: Sequence[Value], max_nodes: int) -> bool:

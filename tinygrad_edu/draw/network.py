@@ -73,7 +73,7 @@ def draw_network(model: Module) -> Picture:
         else:
             lines = [
                 text("⋯", size=20),
-                text(f"{count(k - before - 1, 'hidden layer')} folded", MUTED),
+                text(f"{k - before - 1} more", MUTED),
             ]
         picture.edge(
             f"caption{before}",

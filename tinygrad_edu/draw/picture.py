@@ -50,7 +50,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
     def _render(self) -> Any:
         """What `Digraph.render` calls once it has saved the source."""
 
-        def render(engine: str, format: str, _: Any, __: Any, source: str, **options: Any) -> str:
+        def render(engine: str, format: str, source: str, **options: Any) -> str:
             path = options.get("outfile") or f"{source}.{format}"
             return str(write_file(path, self.pipe(format, engine=engine)))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import rules
 from ..engine import Value, topological_order
 from ..explain.chain import chain_rule, nodes_between
-from ..explain.notation import expression, NodeNames
+from ..explain.notation import NodeNames, expression
 from ..graph import as_root, flow_along
 from ..text import count, factor, number, printable
 from ..weights import size
@@ -88,7 +88,7 @@ class ScalarView:
                         self.gradients[parent] += flow_along(local, gradients[node])
 
         paths = [path.nodes for path in self.chain.paths] if self.chain else []
-        shown = shown_nodes(order, lambda v: abs(self.gradients[v]), paths, max_nodes)
+        shown = shown_nodes(order, self.gradients, paths, max_nodes)
         self.ids = {v: f"n{i}" if v in shown else FOLD for i, v in enumerate(order)}
         self.folded = [node for node in order if node not in shown]
         self.shown = [node for node in order if node in shown]
@@ -137,7 +137,7 @@ class ScalarView:
             lines,
             self._legend() if title else [],
             rankdir=rankdir,
-            ordering="in",
+            ordering="" if self.folded else "in",
             nodesep="0.16",
             ranksep="0.3",
         )
@@ -153,7 +153,7 @@ class ScalarView:
         neurons = {edge.child for edge in self.edges if edge.parent in weights}
         fans = Counter(edge.parent for edge in self.edges if edge.child in neurons)
         shared = set() if self.folded else {parent for parent, n in fans.items() if n > 1}
-        for i, edge in enumerate(self.edges):
+        for i, edge in sorted(enumerate(self.edges), key=lambda e: e[1].parent in shared):
             span = 2 if edge.child in neurons and edge.parent in shared else 1
             attributes = self._arrow(edge, largest)
             picture.edge(edge.parent, edge.child, id=f"e{i}", minlen=str(span), **attributes)

@@ -42,9 +42,9 @@ def table(rows: Iterable[Sequence[str] | str], **attributes: object) -> str:
     return f"<table{_attributes(defaults | attributes)}>{body}</table>"
 
 
-def stack(lines: Iterable[str], **attributes: object) -> str:
-    """A label of centred lines."""
-    return f"<{table([[cell(line)] for line in lines], **attributes)}>"
+def stack(lines: Iterable[str], width: int = 0, **attributes: object) -> str:
+    """A label of centred lines, at least `width` points wide."""
+    return f"<{table([[cell(line, width=width)] for line in lines], **attributes)}>"
 
 
 def arrow(error: float, largest: float) -> dict[str, str]:

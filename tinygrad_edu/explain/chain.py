@@ -13,7 +13,7 @@ from ..engine import Value, topological_order
 from ..graph import as_root, flow_along
 from ..text import Printed, factor, listing, number
 from ..weights import size
-from .notation import expression, NodeNames
+from .notation import NodeNames, expression
 
 _MOST_FACTORS = 9
 

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from support import random_net, xor_net
+
+import tinygrad_edu as tg
+
+X, Y = np.array([0.9, -0.6]), 0.4
+
+
+def by_hand(net, slope=lambda z, h: 1 - h**2, back=lambda W: W.T, scale=1):
+    """A student's backpropagation for a tanh network."""
+    hs, zs = [X], []
+    for layer in net.layers:
+        zs.append(layer.W @ hs[-1] + layer.b)
+        hs.append(np.tanh(zs[-1]))
+    delta, answers = scale * (zs[-1] - Y), []
+    for k in reversed(range(len(zs))):
+        answers.insert(0, (np.outer(delta, hs[k]), delta))
+        W = net.layers[k].W
+        delta = (back(W) if len(W) > 1 else W.T) @ delta * slope(zs[k - 1], hs[k]) if k else None
+    return answers
+
+
+def marks(net, mine, **options):
+    report = tg.compare(net, X, Y, mine=mine, **options)
+    assert report.ok
+    return report.mine
+
+
+def rounded(answers, digits=3):
+    significant = np.vectorize(lambda x: float(f"{x:.{digits}g}"))
+    return [(significant(dW), significant(db)) for dW, db in answers]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_right_answers_pass_rounded_to_digits_or_decimals(seed):
+    net = random_net(seed, [2, 2, 1])
+    exact = by_hand(net)
+    for mine in exact, rounded(exact), [(dW.round(3), db.round(3)) for dW, db in exact]:
+        m = marks(net, mine)
+        assert (m.ok, m.correct, m.answered, m.total, m.slips) == (True, 9, 9, 9, [])
+    assert marks(net, rounded(exact, 1), digits=1).ok
+    assert not marks(net, rounded(exact, 1)).ok
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("slip", "kind"),
+    [
+        ({"scale": -1}, "sign"),
+        ({"scale": 2}, "factor"),
+        ({"scale": 7.3}, "factor"),
+        ({"slope": lambda z, h: 1}, "missing_slope"),
+        ({"slope": lambda z, h: 1 - np.tanh(h) ** 2}, "slope_at_h"),
+        ({"back": lambda W: W}, "transposed"),
+    ],
+)
+def test_the_usual_slips_are_named(seed, slip, kind):
+    net = random_net(seed, [2, 3, 3, 1])
+    m = marks(net, rounded(by_hand(net, **slip)))
+    assert not m.ok and [s.kind for s in m.slips] == [kind]
+    assert "No usual slip" not in str(m)
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_transposed_answer_is_named_whatever_its_shape(width):
+    net = random_net(0, [2, width, 1])
+    (dW1, db1), last = by_hand(net)
+    m = marks(net, [(dW1.T, db1), last])
+    assert not m.ok and m.answered == m.total and [s.kind for s in m.slips] == ["transposed"]
+
+
+def test_every_slip_that_fits_is_listed():
+    net = random_net(0, [2, 1, 1])  # with one unit, a missing g′ is also a constant factor
+    assert {s.kind for s in marks(net, by_hand(net, lambda z, h: 1)).slips} == {
+        "missing_slope",
+        "factor",
+    }
+    assert {s.kind for s in marks(net, by_hand(net, scale=-2)).slips} == {"sign", "factor"}
+
+
+def test_without_a_slip_the_first_layer_going_backwards_is_named():
+    net = random_net(0, [2, 3, 3, 1])
+    mine = by_hand(net)
+    mine[0][0][0, 0] += 1
+    mine[1][0][2, 1] += 1
+    m = marks(net, mine)
+    assert (m.slips, m.total - m.correct) == ([], 2)
+    assert "layer 2: W₂[3,2]" in str(m)
+
+
+def test_gaps_are_unanswered_and_vectors_may_be_flat():
+    net = random_net(0, [2, 2, 1])
+    (dW1, _), (dw2, db2) = by_hand(net)
+    m = marks(net, [([[dW1[0, 0], None], [np.nan, None]], None), (dw2[0], db2[0])])
+    assert (m.ok, m.correct, m.answered, m.total) == (True, 4, 4, 9)
+    assert not marks(net, [None, None]).ok
+
+
+@pytest.mark.parametrize("answer", [[1, 2, 3], [[1], [2, 3]], "many"])
+def test_a_wrong_shape_is_marked_and_not_raised(answer):
+    m = marks(xor_net(), [(answer, None)])
+    assert (m.ok, m.correct, m.answered) == (False, 0, 4) and "(2, 2)" in str(m)
+
+
+@pytest.mark.parametrize(("slope", "ok"), [(0, True), (-1.2, True), (1.2, False)])
+def test_at_a_kink_either_slope_passes(slope, ok):
+    assert tg.compare(xor_net(), [1, 0], 0.4, mine=[(None, [0.6, slope])]).mine.ok == ok
+
+
+def test_zeros_do_not_pass_for_gradients_that_are_all_small():
+    x = tg.Value(1)
+    assert not tg.gradcheck(lambda: x * 1e-5, [x], expected=[0]).mine.ok
+
+
+def test_gradcheck_marks_lists_and_dicts():
+    w, b = tg.Value(0.5, label="w"), tg.Value(1, label="b")
+
+    def mine(expected):
+        return tg.gradcheck(lambda: (3 * w + b).tanh(), [w, b], expected=expected).mine
+
+    assert mine([0.0798, 0.0266]).ok and mine({"w": 0.0798}).ok and mine({b: 0.0266}).ok
+    assert "missing_slope" in [s.kind for s in mine([3, 1]).slips]
+    assert mine([0.0798, 0.5]).slips == [] and "These differ: b" in str(mine([0.0798, 0.5]))

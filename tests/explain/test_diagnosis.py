@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from support import xor_net
+
+import tinygrad_edu as tg
+from tinygrad_edu import MLP, diagnose
+
+X = np.random.default_rng(0).normal(size=(60, 2))
+Y = (X[:, 0] * X[:, 1] > 0).astype(float)
+
+
+def problems(net, X=X, y=Y, loss="squared"):
+    return {f.kind: f for f in diagnose(net, X, y, loss) if f.severity == "problem"}
+
+
+def test_dead_means_off_on_every_row():
+    net = MLP(2, [6, 1], init="he", seed=0)
+    z = X @ net.layers[0].W.T
+    net.layers[0].b = [0, -99, 0, 0, 0.01 - z[:, 4].max(), 0]  # unit 5 is on for one row
+    (finding,) = diagnose(net, X, Y)
+    assert (finding.kind, finding.layer, finding.units, finding.severity) == (
+        "dead",
+        0,
+        (1,),
+        "note",
+    )
+    assert "1 of 6" in str(finding) and "unit 2" in str(finding)
+    net.layers[0].b = [-99] * 6
+    assert problems(net)["dead"].units == tuple(range(6))
+
+
+def test_unscaled_inputs_saturate():
+    net = MLP(2, [8, 1], activation="tanh", seed=0)
+    assert not problems(net)
+    assert "Standardise" in str(problems(net, X * 500)["saturated"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_depth_makes_gradients_vanish_or_explode_unless_the_start_suits(seed):
+    def deep(**options):
+        return problems(MLP(2, [32] * 12 + [1], seed=seed, **options))
+
+    assert deep(activation="sigmoid", init="xavier")["vanishing"].layer == 0
+    assert "exploding" in deep()
+    assert not deep(init="he") and not deep(activation="tanh", init="xavier")
+
+
+def test_a_step_stops_every_gradient():
+    assert problems(MLP(2, [4, 1], activation="step", seed=0))["vanishing"].layer == 0
+
+
+def test_a_symmetric_start():
+    net = MLP.from_weights([([[1, 2], [3, 1], [1, 2]], [0, 0, 0]), ([1, 1, 1], 0)], "tanh")
+    assert problems(net)["symmetric"].units == (0, 2)
+    net.layers[1].W = [1, 1, -1]
+    assert "symmetric" not in problems(net)
+
+
+def test_a_stack_with_no_nonlinearity():
+    assert "linear" in problems(MLP(2, [4, 1], activation="linear", seed=0))
+    assert not problems(MLP(2, [1], seed=0))
+
+
+def test_targets_outside_the_outputs_range():
+    net = MLP(2, [4, 1], output="sigmoid", seed=0)
+    assert "range" not in problems(net)
+    assert "from −1 to 1" in str(problems(net, y=2 * Y - 1)["range"])
+
+
+def test_a_network_that_fits_well_has_only_notes():
+    W1, b1 = [[1, 1], [1, 1], *[[0, 0]] * 8], [0, -1, *[-1] * 8]
+    net = MLP.from_weights([(W1, b1), ([1, -2, *[0] * 8], 0)])
+    corners = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    findings = diagnose(net, corners, [0, 1, 1, 0])
+    assert {(f.kind, f.severity) for f in findings} == {("dead", "note"), ("symmetric", "note")}
+    assert "dead" in problems(net, corners, [1, 1, 0, 0])
+    assert diagnose(xor_net(), corners, [0, 1, 1, 0]) == []
+
+
+def test_own_activations_and_losses_give_the_findings_of_the_named_ones():
+    named, own = (MLP(2, [4, 4, 1], activation=g, seed=2) for g in ("relu", tg.Value.relu))
+    named.layers[0].b = own.layers[0].b = [-99, -99, -99, 0]
+    theirs = diagnose(own, X, Y, lambda f, y: 0.5 * (f - y) ** 2)
+    assert diagnose(named, X, Y) == theirs != []
