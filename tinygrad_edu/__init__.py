@@ -3,6 +3,10 @@
 from .check.analytic import analytic_gradients
 from .check.compare import compare
 from .check.gradcheck import gradcheck
+from .data.encoding import Encoding
+from .data.model_file import load, load_encoding, save
+from .data.table import load_table
+from .data.toy import toy_data
 from .draw.flow import draw_flow
 from .draw.network import draw_network
 from .draw.scalar import draw_dot
@@ -16,6 +20,7 @@ from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, square
 from .nn import MLP, Layer, Module, Neuron
 from .ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .optim import SGD, Adam
+from .page.lab import lab
 from .page.stepper import backward_steps
 from .tape import record
 from .train import accuracy, fit
@@ -24,6 +29,7 @@ __all__ = [
     "MLP",
     "SGD",
     "Adam",
+    "Encoding",
     "Layer",
     "Module",
     "Neuron",
@@ -49,15 +55,21 @@ __all__ = [
     "hinge_loss",
     "jacobian",
     "l2_penalty",
+    "lab",
+    "load",
+    "load_encoding",
+    "load_table",
     "logistic_loss",
     "logsumexp",
     "maximum",
     "mean",
     "minimum",
     "record",
+    "save",
     "softmax",
     "squared_error",
     "topological_order",
     "total",
+    "toy_data",
     "trace",
 ]

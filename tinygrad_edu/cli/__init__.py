@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import flow
+from . import flow, lab, predict
 from .flags import Parser
 
-_COMMANDS = {"flow": flow}
+_COMMANDS = {"flow": flow, "lab": lab, "predict": predict}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -14,6 +14,7 @@ from ..nn import MLP
 from ..page.stepper import backward_steps
 from . import flags
 from .flags import say
+from .saved_example import Example, numeric_target, saved_example
 
 _XOR = [([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)]
 _MOST_WEIGHTS = 100_000
@@ -28,23 +29,30 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--hidden", type=flags.widths, metavar="3,3", help="hidden layers' widths; 0 for none")
     add("--outputs", type=flags.whole, metavar="N", help="how many outputs")
-    add("--activation", choices=ACTIVATIONS, default="relu", help="default: relu")
-    add("--loss", choices=LOSSES, default="squared", help="default: squared")
+    add("--activation", choices=ACTIVATIONS, help="default: relu")
+    add("--loss", choices=LOSSES, help="default: squared, or a saved model's own")
     add("--seed", type=flags.seed, metavar="N", help="for random weights; default: 0")
-    add("--input", type=flags.numbers, default=[1, 0], metavar="1,0", help="x; default: 1,0")
-    add("--target", type=flags.numbers, metavar="0.4", help="y: one per output, or a class from 0")
+    add("--input", type=flags.numbers, metavar="1,0", help="x; default: 1,0")
+    add("--target", metavar="0.4", help="y: one per output, or a class from 0")
+    add("--model", metavar="FILE", help="a saved model; x and y are then in your units and names")
     add("--out", type=Path, default=Path("flow"), metavar="DIR", help="default: flow")
 
 
 def run(args: argparse.Namespace) -> int:
-    model, origin = _network(args)
-    default = {"cross_entropy": [0], "squared": [0.4] * len(model.layers[-1].neurons)}
-    y = args.target or default.get(args.loss, [1] * len(model.layers[-1].neurons))
-    flow = error_flow(model, args.input, y, args.loss)
-    report = compare(model, args.input, y, args.loss)
+    origin, example = saved_example(args) if args.model else _fresh_example(args)
+    flow, report = error_flow(*example), compare(*example)
     say(origin, "", flow, "", report, "")
     _write(flow, args.out)
     return 0 if report.ok else 1
+
+
+def _fresh_example(args: argparse.Namespace) -> tuple[str, Example]:
+    args.input, args.target = args.input or [1, 0], numeric_target(args.target)
+    args.activation, args.loss = args.activation or "relu", args.loss or "squared"
+    model, origin = _network(args)
+    default = {"cross_entropy": [0], "squared": [0.4] * len(model.layers[-1].neurons)}
+    y = args.target or default.get(args.loss, [1] * len(model.layers[-1].neurons))
+    return origin, (model, args.input, y, args.loss)
 
 
 def _network(args: argparse.Namespace) -> tuple[MLP, str]:

@@ -1,0 +1,39 @@
+"""The settings with which each kind of data trains well, for the flags that are not given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..data.table import Table
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: Sequence[int]
+    epochs: int
+    lr: float = 0.03  # for Adam
+    activation: str = "tanh"
+    loss: str | None = None  # None is the usual one for the data
+    batch_size: int | None = None
+    weight_decay: float = 0.0
+
+
+# Each toy set's title, its number of rows, and its recipe.
+TOYS = {
+    "moons": ("Two moons", 200, Recipe([6], epochs=600)),
+    "xor": ("XOR", 200, Recipe([6], epochs=400)),
+    "circles": ("Circles", 200, Recipe([6], epochs=400)),
+    "spirals": ("Two spirals", 400, Recipe([16, 8], epochs=1500, lr=0.02)),
+    "sine": ("Noisy sine", 120, Recipe([8], epochs=2000)),
+}
+
+
+def recipe_for(table: Table) -> Recipe:
+    """A wider net for more columns and classes, and fewer, larger steps for more rows."""
+    rows, columns = table.X.shape
+    return Recipe(
+        hidden=[8 if columns <= 12 and len(table.classes or ()) <= 4 else 32],
+        epochs=min(max(2_000_000 // rows, 10), 200),
+        lr=0.01,
+        batch_size=max(32, rows // 200),
+        weight_decay=0.001,
+    )

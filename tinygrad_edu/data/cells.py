@@ -1,0 +1,98 @@
+"""What the cells of a sheet mean: gaps, numbers with a decimal point or comma, and class labels."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..text import printable
+from .sheet import Sheet, fold
+
+_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
+_LARGEST = 1e100  # so that a variance cannot overflow
+_MARKS = {".": "point", ",": "comma"}
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+# As in $1,200.50 or 12 %. Such a column is meant as numbers, so it is reported and not skipped.
+_FORMATTED = re.compile(r"['(]?[-+−]?[$€£]?\s?-?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[-%$€£]?\)?")
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in _GAPS
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell))
+
+
+def is_numeric(column: Sequence[str]) -> bool:
+    """Whether a column is meant to hold numbers: at least half of its filled cells do."""
+    votes = [is_number(c) or bool(_FORMATTED.fullmatch(c)) for c in column if not is_gap(c)]
+    return 2 * sum(votes) >= len(votes) > 0
+
+
+def numeric_columns(sheet: Sheet) -> list[int]:
+    """Those that have a name, which the row numbers that pandas and R write do not."""
+    return [j for j, title in enumerate(sheet.header) if title and is_numeric(sheet.column(j))]
+
+
+def read_numbers(sheet: Sheet, columns: Sequence[int]) -> Array:
+    """These columns as floats, with NaN for a gap. Any other cell is an error, by its line."""
+    numbers = np.full((len(sheet.rows), len(columns)), math.nan)
+    marked: dict[str, list[tuple[int, int]]] = {mark: [] for mark in _MARKS}
+    for k, j in enumerate(columns):
+        for i, cell in enumerate(sheet.column(j)):
+            if is_gap(cell):
+                continue
+            if not is_number(cell):
+                raise sheet.fault(i, j, "is not a plain number. Correct it or leave the cell empty")
+            numbers[i, k] = number = as_number(cell)
+            if abs(number) > _LARGEST:
+                raise sheet.fault(i, j, f"is beyond the limit of {_LARGEST:g}")
+            if "." in cell or "," in cell:
+                marked["." if "." in cell else ","].append((i, j))
+    _check_decimal_mark(sheet, marked)
+    return numbers
+
+
+def as_number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def _check_decimal_mark(sheet: Sheet, marked: dict[str, list[tuple[int, int]]]) -> None:
+    """Make sure that every point or comma was a decimal mark, and none separated thousands."""
+    rare, usual = sorted(marked, key=lambda mark: len(marked[mark]))
+    if marked[rare]:
+        raise sheet.fault(
+            *marked[rare][0],
+            f"has a {_MARKS[rare]}, but other numbers have a {_MARKS[usual]}. "
+            "Use one decimal mark, and no thousands separator",
+        )
+    cells = (sheet.rows[i][j].strip() for i, j in marked[usual])
+    in_doubt = usual == "," or sheet.delimiter == ";"
+    if in_doubt and marked[usual] and all(map(_THOUSANDS_OR_DECIMALS.fullmatch, cells)):
+        raise sheet.fault(
+            *marked[usual][0],
+            f"is ambiguous: the {_MARKS[usual]} may mark decimals or thousands. Remove it if it "
+            "marks thousands, or else add a 0 to the end of this number",
+        )
+
+
+def read_labels(sheet: Sheet, j: int) -> list[str | None]:
+    """A column of class names, with None for a gap. Numbers are named by value: 1.0 is 1."""
+    labels = [None if is_gap(cell) else cell for cell in sheet.column(j)]
+    if all(map(is_number, filter(None, labels))):
+        numbers = read_numbers(sheet, [j])[:, 0].tolist()
+        return [None if math.isnan(x) else repr(x + 0.0).removesuffix(".0") for x in numbers]
+    first: dict[str, int] = {}
+    for i, label in enumerate(labels):
+        if label and labels[other := first.setdefault(fold(label), i)] != label:
+            raise sheet.fault(
+                i,
+                j,
+                f"differs from '{printable(labels[other])}' on line {sheet.lines[other]} only in "
+                "letter case or spacing. Spell one class one way, and two classes apart",
+            )
+    return labels

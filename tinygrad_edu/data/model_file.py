@@ -1,0 +1,98 @@
+"""A trained network as a JSON file. docs/files.md describes the format."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..activations import checked_activation
+from ..files import PathLike, write_file
+from ..nn import MLP
+from .encoding import Encoding, check_encoding
+from .sheet import read_text
+
+_FORMAT = "tinygrad_edu model"
+_VERSION = 1
+_MAX_BYTES = 256_000_000
+
+
+def save(model: MLP, path: PathLike, *, encoding: Encoding | None = None) -> Path:
+    """Write the model, to the last bit of each weight. A failure leaves an older file as it was."""
+    layers = [
+        {
+            "activation": activation,
+            "W": layer.W.tolist(),
+            "b": layer.b.tolist() if any(neuron.b for neuron in layer.neurons) else None,
+        }
+        for activation, layer in zip(activation_names(model, "save"), model.layers)
+    ]
+    if encoding is not None:
+        check_encoding(encoding, model)
+    document = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "encoding": encoding and asdict(encoding),
+        "layers": layers,
+    }
+    return write_file(path, f"{json.dumps(document, allow_nan=False, indent=1)}\n".encode())
+
+
+def load(path: PathLike) -> MLP:
+    """The model that `save` wrote."""
+    return read_model(path)[0]
+
+
+def load_encoding(path: PathLike) -> Encoding | None:
+    """The encoding that was saved with the model, if any was."""
+    return read_model(path)[1]
+
+
+def activation_names(model: MLP, who: str) -> list[str]:
+    """Each layer's activation, for a model that numbers and names describe in full."""
+    if not isinstance(model, MLP) or type(model).__call__ is not MLP.__call__:
+        raise TypeError(f"{who} takes a plain MLP, but got a {type(model).__name__}")
+    if any(callable(layer.activation) for layer in model.layers):
+        raise ValueError(
+            f"{who} cannot store a callable activation, which is Python code. "
+            "Use an activation that has a name, such as 'tanh'."
+        )
+    return [str(layer.activation) for layer in model.layers]
+
+
+def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
+    text = read_text(path, _MAX_BYTES)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is cut short, or is no model file (not JSON: {error})") from None
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise ValueError(f'{path} is no model file: it does not say "format": "{_FORMAT}"')
+    version = document.get("version")
+    if isinstance(version, int) and version > _VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than the {_VERSION} that this "
+            "release reads. Upgrade tinygrad-edu"
+        )
+    try:
+        return _version_1(document)
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it lacks the field {error}") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def _version_1(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
+    if document["version"] != 1:
+        raise ValueError(f"there is no format version {document['version']!r}")
+    model = MLP.from_weights((layer["W"], layer["b"]) for layer in document["layers"])
+    for layer, saved in zip(model.layers, document["layers"]):
+        for neuron in layer.neurons:
+            neuron.activation = checked_activation(saved["activation"])
+    if (saved := document["encoding"]) is None:
+        return model, None
+    # Every field is needed: a default in place of a lost one would change predictions unseen.
+    inputs = [saved[key] for key in ("features", "mean", "scale")]
+    rest = {key: saved[key] for key in ("target", "classes", "target_mean", "target_scale", "loss")}
+    encoding = Encoding(*inputs, **rest)
+    check_encoding(encoding, model)
+    return model, encoding

@@ -1,0 +1,126 @@
+"""The network lab: train a network, and get a page on which to watch it learn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..activations import activation_title
+from ..arrays import Array, as_rows, as_targets
+from ..data.encoding import Encoding, check_encoding
+from ..data.model_file import activation_names
+from ..losses import Loss, checked_loss
+from ..nn import MLP, n_inputs
+from ..optim import SGD, Adam
+from ..text import number, printable
+from ..train import History, fit
+from .lab_data import Rows, describe, loss_formula
+from .page import Page, assemble
+
+_SCRIPTS = [
+    *(
+        f"lab_{job}.js"
+        for job in ("network", "plot", "inputs", "units", "space", "curves", "errors")
+    ),
+    "lab.js",
+]
+_WEIGHTS_PER_PAGE = 100_000  # about 1 MB
+
+
+class Lab(Page):
+    """The page of one training run. `history` is what `fit` returned for it."""
+
+    def __init__(self, data: dict[str, Any], history: History | None = None) -> None:
+        self._data = data
+        self.history = history
+
+    @property
+    def html(self) -> str:
+        return assemble("lab", f"Network lab: {self._data['subtitle'][0]}", self._data, _SCRIPTS)
+
+    def __repr__(self) -> str:
+        return f"<lab page: {printable(self._data['subtitle'][0])}; write it with .save_as(path)>"
+
+
+def lab(
+    model: MLP,
+    X: Any,
+    y: Any,
+    loss: Loss = "squared",
+    *,
+    validation: tuple[Any, Any] | None = None,
+    encoding: Encoding | None = None,
+    title: str | None = None,
+    epochs: int = 200,
+    **training: Any,
+) -> Lab:
+    """Train `model` in place with `fit`, which gets the other keywords, and return the page.
+
+    The rows are as the model takes them. With their `encoding`, the page shows the user's own
+    units and class names. The rows of `validation` appear as test points.
+    """
+    activation_names(model, "lab")
+    loss = checked_loss(loss, model)
+    if encoding is not None:
+        check_encoding(encoding, model)
+        if not callable(loss) and loss != encoding.loss:
+            raise ValueError(
+                f"this encoding was made for the {encoding.loss} loss, not {loss}. "
+                f"Get the rows and the encoding from table.split(loss={loss!r})"
+            )
+    sets = [_rows(model, X, y, loss)]
+    if validation is not None:
+        sets.append(_rows(model, *validation, loss=loss))
+    frames = _frames(epochs, len(model.parameters()))
+    history = fit(
+        model, *sets[0], loss, validation=sets[1] if sets[1:] else None,
+        epochs=epochs, snapshots=frames, **training,
+    )  # fmt: skip
+    # A callback may have stopped the run between two frames.
+    snapshots = history.snapshots | {len(history.loss): _weights(model)}
+    data = describe(model, snapshots, sets, loss, encoding)
+    method = _method(training.get("optimizer"))
+    titles = [] if title is None else [printable(title, 60)]
+    data["subtitle"] = [*titles, _architecture(model), f"L = {loss_formula(loss)}", method]
+    return Lab(data, history)
+
+
+def collapse_lab() -> tuple[MLP, Lab]:
+    """A fixed net of two ReLUs, and a page whose probe starts where both are on."""
+    model = MLP.from_weights([([[1, 1], [-1, 1]], None), ([2, -1], None)])
+    probe = [0.3, 0.9]
+    rows = _rows(model, [probe], [0], "squared")
+    data = describe(model, {0: _weights(model)}, [rows], "squared", None)
+    subtitle = ["Collapse", "f = 2 ReLU(x₁ + x₂) − ReLU(x₂ − x₁)", "fixed weights, no biases"]
+    return model, Lab(data | {"probe": probe, "subtitle": subtitle})
+
+
+def _weights(model: MLP) -> Array:
+    return np.array([p.data for p in model.parameters()])
+
+
+def _rows(model: MLP, X: Any, y: Any, loss: Loss) -> Rows:
+    inputs = as_rows(X, n_inputs(model))
+    return inputs, as_targets(y, len(inputs), len(model.layers[-1].neurons), loss)
+
+
+def _frames(epochs: int, n_weights: int) -> Sequence[int]:
+    """The epochs to record: closer together at first, when most changes."""
+    if not isinstance(epochs, int | np.integer) or epochs < 0:
+        raise ValueError(f"epochs must be a whole number from 0 but is {epochs!r}")
+    shares = np.linspace(0, 1, min(max(_WEIGHTS_PER_PAGE // n_weights, 3), 121)) ** 2
+    return sorted({round(epochs * share) for share in shares.tolist()})
+
+
+def _architecture(model: MLP) -> str:
+    widths = [n_inputs(model), *(len(layer.neurons) for layer in model.layers)]
+    *hidden, output = (activation_title(layer.activation) for layer in model.layers)
+    names = [*dict.fromkeys(hidden), *([] if output == "linear" else [f"{output} output"])]
+    return ", ".join([f"{'-'.join(map(str, widths))} network", *names])
+
+
+def _method(optimizer: object) -> str:
+    if not isinstance(optimizer, SGD | Adam):
+        return "Adam" if optimizer is None else type(optimizer).__name__
+    name = "Adam" if isinstance(optimizer, Adam) else "gradient descent"
+    return f"{name}, learning rate {number(optimizer.lr)}"

@@ -1,0 +1,282 @@
+// Drawing, with no knowledge of networks: elements, numbers as text, colours, and a plot.
+
+const INK = "#1b2230",
+  GREY = "#c9ced6",
+  POSITIVE = "#a84300",
+  NEGATIVE = "#00629b";
+const WARM = "#cf5a0a"; // stands in for POSITIVE in pale tints, where that would look brown
+const $ = (id) => document.getElementById(id);
+let rem; // in pixels; lab.js keeps it up to date
+
+// Strings go in as text nodes, never as markup, so users' names stay text.
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.flat(2));
+  return element;
+}
+const html = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const put = (id, ...children) => $(id).replaceChildren(...children.flat());
+
+/** As text.py writes it: 3 significant digits and a true minus sign. */
+function number(x, digits = 3) {
+  const rounded = Number(x.toPrecision(digits)),
+    size = Math.abs(rounded);
+  const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
+  return text.replace("+", "").replaceAll("-", "−");
+}
+const subscript = (n) => String(n).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
+const signOf = (x) => (x > 0 ? "positive" : x < 0 ? "negative" : "muted");
+const shorten = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
+
+/** The range of the numbers, with a margin. */
+function extent(xs, margin = 0.08) {
+  const low = Math.min(...xs),
+    high = Math.max(...xs);
+  const pad = high - low > 1e-9 ? margin * (high - low) : 1;
+  return [low - pad, high + pad];
+}
+
+/** At most about `most` round numbers within a range. */
+function roundNumbers([low, high], most) {
+  const rough = (high - low) / Math.max(most, 2),
+    power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((m) => m * power >= rough),
+    first = Math.ceil(low / step);
+  return range(Math.floor(high / step) - first + 1).map((i) => (first + i) * step);
+}
+
+/** A colour mixed with white, as [r, g, b]. */
+const tint = (colour, share) =>
+  [1, 3, 5].map((i) => Math.round(255 - share * (255 - parseInt(colour.slice(i, i + 2), 16))));
+
+/** A function from a strength in [0, 1] to one of five tints of the colour. */
+function bands(colour, shares = [0.04, 0.11, 0.18, 0.26, 0.34]) {
+  const tints = shares.map((share) => tint(colour, share));
+  return (strength) => tints[Math.min(Math.floor(5 * strength), 4)];
+}
+
+/** The same for [−1, 1]: blue, then rust, and grey for exactly 0. */
+function signedBands(shares) {
+  const above = bands(shares ? POSITIVE : WARM, shares),
+    below = bands(NEGATIVE, shares),
+    zero = tint(INK, 0.07);
+  return (x) => (x > 0 ? above(x) : x < 0 ? below(-x) : zero);
+}
+
+// The outline of a mark of radius r, from its centre.
+const SHAPES = {
+  square: (r) => `m${-0.88 * r},${-0.88 * r}h${1.76 * r}v${1.76 * r}h${-1.76 * r}z`,
+  circle: (r) => `m${-r},0a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0z`,
+  triangle: (r) => `m0,${-1.25 * r}l${1.2 * r},${2.1 * r}h${-2.4 * r}z`,
+  diamond: (r) =>
+    `m0,${-1.25 * r}l${1.25 * r},${1.25 * r}l${-1.25 * r},${1.25 * r}l${-1.25 * r},${-1.25 * r}z`,
+};
+
+/** A mark at a pixel: filled, or hollow. */
+function mark(x, y, r, { shape = "circle", colour = INK, hollow = false, fill = "white" }) {
+  const paint = hollow ? { fill, stroke: colour } : { fill: colour, stroke: "white" };
+  const width = hollow ? Math.min(0.4 * r, 2) : 0.2 * r;
+  return svg("path", { d: `M${x},${y}${SHAPES[shape](r)}`, ...paint, "stroke-width": width });
+}
+
+/** A plot that fills `host`. Shading goes on a canvas, and all else in an SVG above it. */
+class Plot {
+  constructor(host, xRange, yRange, [left, bottom] = [3.6, 2.5]) {
+    const { width, height } = host.getBoundingClientRect();
+    Object.assign(this, { host, xRange, yRange, left: left * rem + 1, top: bottom ? 4 : 1 });
+    this.width = Math.max(Math.round(width - this.left - 1), 1);
+    this.height = Math.max(Math.round(height - this.top - bottom * rem - 1), 1);
+    this.inside = svg("svg", { width: this.width, height: this.height });
+    const frame = svg("rect", {
+      width: this.width,
+      height: this.height,
+      fill: "none",
+      stroke: GREY,
+    });
+    this.outside = svg(
+      "g",
+      { transform: `translate(${this.left} ${this.top})` },
+      frame,
+      this.inside,
+    );
+    host.replaceChildren(svg("svg", { width, height, overflow: "visible" }, this.outside));
+  }
+
+  px(x) {
+    return (this.width * (x - this.xRange[0])) / (this.xRange[1] - this.xRange[0]);
+  }
+
+  py(y) {
+    return (this.height * (this.yRange[1] - y)) / (this.yRange[1] - this.yRange[0]);
+  }
+
+  /** The place of a pointer event, as [x, y] within the ranges. */
+  locate({ clientX, clientY }) {
+    const box = this.host.getBoundingClientRect();
+    const between = ([low, high], share) => low + clamp(share, 0, 1) * (high - low);
+    return [
+      between(this.xRange, (clientX - box.left - this.left) / this.width),
+      between(this.yRange, 1 - (clientY - box.top - this.top) / this.height),
+    ];
+  }
+
+  /** fn(x, y) on an n × n grid over the plot, row by row from the top left. */
+  sample(n, fn) {
+    const step = (from, to, i) => from + ((to - from) * i) / (n - 1),
+      [low, high] = this.yRange;
+    return range(n * n).map((i) =>
+      fn(step(...this.xRange, i % n), step(high, low, Math.floor(i / n))),
+    );
+  }
+
+  /** Paint each pixel colour(value), with values interpolated from a grid. Null leaves it clear. */
+  shade(grid, colour) {
+    const { width, height } = this,
+      n = Math.sqrt(grid.length),
+      image = new ImageData(width, height);
+    const columns = range(n),
+      pixels = image.data;
+    for (let y = 0; y < height; y++) {
+      const v = ((y + 0.5) / height) * (n - 1),
+        row = Math.floor(v) * n;
+      const across = columns.map(
+        (j) => grid[row + j] + (v % 1) * (grid[row + n + j] - grid[row + j]),
+      );
+      for (let x = 0; x < width; x++) {
+        const u = ((x + 0.5) / width) * (n - 1),
+          j = Math.floor(u),
+          at = 4 * (y * width + x);
+        const rgb = colour(across[j] + (u - j) * (across[j + 1] - across[j]));
+        if (!rgb) continue;
+        pixels[at] = rgb[0];
+        pixels[at + 1] = rgb[1];
+        pixels[at + 2] = rgb[2];
+        pixels[at + 3] = 255;
+      }
+    }
+    const canvas = html("canvas", {
+      width,
+      height,
+      style: `left:${this.left}px;top:${this.top}px`,
+    });
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    this.host.prepend(canvas);
+  }
+
+  /** The line where a grid crosses 0: in each cell, join the crossings of its edges. */
+  contour(grid, style = {}) {
+    const n = Math.sqrt(grid.length),
+      dx = this.width / (n - 1),
+      dy = this.height / (n - 1);
+    let path = "";
+    for (let cell = 0; cell < n * (n - 1); cell++) {
+      if (cell % n === n - 1) continue;
+      const corners = [cell, cell + 1, cell + n + 1, cell + n];
+      let crossings = 0;
+      corners.forEach((a, edge) => {
+        const b = corners[(edge + 1) % 4];
+        if (grid[a] > 0 === grid[b] > 0) return;
+        const t = grid[a] / (grid[a] - grid[b]);
+        const x = (1 - t) * (a % n) + t * (b % n),
+          y = (1 - t) * Math.floor(a / n) + t * Math.floor(b / n);
+        path += `${crossings++ % 2 ? "L" : "M"}${x * dx},${y * dy}`;
+      });
+    }
+    this.stroke(path, { ...style, class: "boundary" });
+  }
+
+  line(places, style = {}) {
+    this.stroke(
+      places.map(([x, y], i) => `${i ? "L" : "M"}${this.px(x)},${this.py(y)}`).join(""),
+      style,
+    );
+  }
+
+  area(places, colour, share) {
+    this.line(places, { stroke: "none", fill: `rgb(${tint(colour, share)})` });
+  }
+
+  /** Many small dots of one colour, as one element. */
+  dots(places, r, colour) {
+    this.stroke(places.map(([x, y]) => `M${this.px(x)},${this.py(y)}h0`).join(""), {
+      stroke: colour,
+      "stroke-width": 2 * r,
+    });
+  }
+
+  stroke(d, style) {
+    const round = { "stroke-linecap": "round", "stroke-linejoin": "round" };
+    this.inside.append(
+      svg("path", { d, fill: "none", stroke: INK, "stroke-width": 2, ...round, ...style }),
+    );
+  }
+
+  mark([x, y], r, style) {
+    this.inside.append(mark(this.px(x), this.py(y), r, style));
+  }
+
+  text(x, y, text, attributes = {}) {
+    this.outside.append(svg("text", { x, y, "text-anchor": "middle", ...attributes }, text));
+  }
+
+  /** Name an axis. Ticks are [place, label]; by default round numbers of place × scale + mean. */
+  xAxis({ name, ticks, ...units }) {
+    ticks ??= roundTicks(this.xRange, this.width / rem / 4, units);
+    for (const [x, label] of ticks)
+      this.text(this.px(x), this.height + 0.75 * rem, label, { class: "x" });
+    this.text(this.width / 2, this.height + (ticks.length ? 1.85 : 0.85) * rem, name, {
+      class: "name",
+    });
+  }
+
+  yAxis({ name, ticks, ...units }) {
+    ticks ??= roundTicks(this.yRange, this.height / rem / 2.2, units);
+    for (const [y, label] of ticks)
+      this.text(-0.35 * rem, this.py(y), label, { class: "y", "text-anchor": "end" });
+    this.text(-this.height / 2, 0.3 * rem - this.left, name, {
+      class: "name",
+      transform: "rotate(-90)",
+    });
+  }
+}
+
+function roundTicks(ends, most, { mean = 0, scale = 1 }) {
+  const shown = roundNumbers(
+    ends.map((end) => end * scale + mean),
+    most,
+  );
+  return shown.map((value) => [(value - mean) / scale, number(value, 12)]);
+}
+
+/** Margins, in rem, with room on the left for a name and the longest number of a vertical axis. */
+function marginsFor(ends, units) {
+  const longest = Math.max(...roundTicks(ends, 12, units).map(([, label]) => label.length));
+  return [1.7 + 0.5 * longest, 2.5];
+}
+
+// Entries of a legend.
+
+function markKey(label, style, r = 0.33) {
+  return html(
+    "span",
+    {},
+    svg("svg", { width: rem, height: rem }, mark(rem / 2, rem / 2, r * rem, style)),
+    label,
+  );
+}
+
+function lineKey(label, style = {}) {
+  const line = svg("path", { d: `M0,1h${1.6 * rem}`, stroke: INK, "stroke-width": 2, ...style });
+  return html("span", {}, svg("svg", { width: 1.6 * rem, height: 2 }, line), label);
+}
+
+function bandsKey(from, to, colour, signed = true) {
+  const strengths = range(10)
+    .map((i) => (i - 4.5) / 5)
+    .filter((x) => signed || x > 0);
+  const swatches = strengths.map((x) => html("i", { style: `background:rgb(${colour(x)})` }));
+  return html("span", {}, from, html("div", { class: "bands" }, swatches), to);
+}
