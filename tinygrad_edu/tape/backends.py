@@ -10,7 +10,7 @@ from .replay import Replay
 BACKENDS = ("auto", "eager", "numpy", "native")
 
 # Loading numba and the compiled kernel takes most of a second, so a shorter job is left to NumPy.
-_WORTH_NATIVE = float("inf")
+_WORTH_NATIVE = 1.5
 
 
 def checked_backend(backend: str) -> str:

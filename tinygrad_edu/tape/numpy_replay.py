@@ -20,7 +20,7 @@ class NumpyReplay(Replay):
     """The caller silences NumPy's warnings about overflow, once, with `np.errstate`."""
 
     def __init__(self, program: Program) -> None:
-        super().__init__(program)
+        super().__init__(program, aligned(program.n_shared), aligned(program.n_shared))
         # Enough rows to make up for the cost of a call, in memory that stays near the cache.
         slots = max(program.n_per_row, 1)
         self._tile = max(2**16 // slots, min(512, 2**22 // slots), 1)

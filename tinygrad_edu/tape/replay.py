@@ -17,9 +17,8 @@ class Replay:
     infinity, and also any overflow that summing in another order than the engine's could hide.
     """
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.shared, self.shared_grads = aligned(program.n_shared), aligned(program.n_shared)
+    def __init__(self, program: Program, shared: Array, shared_grads: Array) -> None:
+        self.program, self.shared, self.shared_grads = program, shared, shared_grads
         self.shared[program.constant_slots] = program.constants
         self.weights = self.shared[: program.n_trained]
         self.gradient = self.shared_grads[: program.n_trained]

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -156,7 +156,7 @@ class TapeTrainer(Trainer):
         return self._state
 
     def evaluate(self, data: Array) -> Array:
-        def results(row: list) -> list:  # type: ignore[type-arg]
+        def results(row: list[Any]) -> list[Any]:
             self.store()
             return self.job.results(row)
 
@@ -165,12 +165,41 @@ class TapeTrainer(Trainer):
 
     def _advance(self, order: Indices, results: Array, start: int) -> int:
         with np.errstate(all="ignore"):
-            start, sound = self._replay_steps(order, results, start)
+            if self.backend == "native" and self._steps_at_once:
+                start, sound = self._kernel_steps(order, results, start)
+            else:
+                start, sound = self._replay_steps(order, results, start)
         if sound:
             return start
         self.evaluate(self.job.data[order[self._batch(start)]])  # finds a bad row quickly
         self.store()
         return super()._advance(order, results, start)
+
+    def _kernel_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
+        """Many steps in one call of the native kernel."""
+        replay: Any = self._replay
+        optimizer, data, per_epoch = self.job.optimizer, self.job.data, self.steps_per_epoch
+        adam = not isinstance(optimizer, SGD)
+        settings = [optimizer.lr, optimizer.weight_decay]
+        settings += [*optimizer.betas, optimizer.eps] if adam else [optimizer.momentum, 0, 0]
+        first = start // len(data) * per_epoch + start % len(data) // self.batch_size
+
+        def attempt(n_steps: int) -> int:
+            state = self._load()
+            moments = np.array([state.m, state.v])
+            batches = data, order, start, self.batch_size, n_steps, results
+            done: int = replay.train(*batches, adam, settings, moments, state.t)
+            if done == n_steps:
+                self._state = State(replay.weights.copy(), moments[0], moments[1], state.t + done)
+                self.steps += done
+            return done
+
+        wanted = min(self._steps_at_once, len(order) // len(data) * per_epoch - first)
+        done = attempt(wanted)
+        if 0 < done < wanted:  # the failed step spoiled the state, so go up to it once more
+            attempt(done)
+        epochs, steps = divmod(first + done, per_epoch)
+        return epochs * len(data) + steps * self.batch_size, done == wanted
 
     def _replay_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
         data, replay = self.job.data, self._replay

@@ -1,0 +1,12 @@
+"""Replay by one compiled kernel that interprets any program. Importing this loads numba.
+
+simd.py      vector registers and raw pointers, as types that numba code can use
+twins.py     the rules of rules.py, compiled as they are, and vector twins of the hot ones
+products.py  matrix products, in blocks that stay in registers
+kernel.py    the interpreter, and the loop over tiles and optimiser steps
+replay.py    turns a program into the kernel's instructions, and calls it
+"""
+
+from .replay import NativeReplay
+
+__all__ = ["NativeReplay"]

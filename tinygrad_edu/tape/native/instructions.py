@@ -1,0 +1,220 @@
+"""The kernel's instructions, and what each does.
+
+An instruction is a row of whole numbers: (op, adds, n, k, out, a, b, c). It works on n slots, and
+writes to `out`, or with `adds` adds to it. All memory is one array around an origin: an address
+from 0 up is a slot with a number for each row of the tile, and one below 0 is a shared number.
+"""
+
+import math
+from typing import Any
+
+from .products import outer, product
+from .simd import (
+    LANES,
+    compiled,
+    floor,
+    inlined,
+    lane,
+    load,
+    load_like,
+    register_sums,
+    splat,
+    store,
+    where,
+    zeros,
+)
+from .twins import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, run_twin
+
+P = V = Any  # a simd.Pointer, a simd.Vector
+
+FIELDS = 8
+(
+    CLEAR,  # zero the n slots listed in the index from place k on
+    GATHER,  # out = those slots
+    SCATTER,  # those slots += out
+    RULE,  # out = the kth rule of a and b, with its slopes in c
+    TOTAL,  # out = the sum of the k blocks in a
+    PASS,  # each of the k blocks in out (+)= a
+    TIMES,  # each of the k blocks in out (+)= a × its block of b, where 0 × ∞ is 0
+    # The rest need rows, so they never work on shared numbers alone.
+    ADD,
+    RELU,
+    GATE,  # out (+)= a where b is above 0
+    SPREAD,  # out = shared a
+    COLLECT,  # shared out (+)= a, summed over the rows
+    AFFINE,  # out = shared a × b + shared c
+    TO_INPUTS,  # out (+)= shared aᵀ × b
+    TO_WEIGHTS,  # shared out (+)= a × bᵀ
+    LOGSUMEXP,  # out = that of the k blocks in a, with its slopes in c
+    CROSS_ENTROPY,  # the same, with the labels as one more block
+) = range(17)
+
+
+@compiled
+def run_shared(code: P, count: int, index: P, memory: P) -> None:
+    """Run instructions on shared numbers, one number at a time."""
+    for line in range(count):
+        field = code + line * FIELDS
+        op, adds, n, k = field[0], field[1] != 0, field[2], field[3]
+        out, a, b, c = memory + field[4], memory + field[5], memory + field[6], memory + field[7]
+        if op == CLEAR:
+            for i in range(n):
+                memory[index[k + i]] = 0.0
+        elif op == GATHER:
+            for i in range(n):
+                out[i] = memory[index[k + i]]
+        elif op == SCATTER:
+            for i in range(n):
+                memory[index[k + i]] += out[i]
+        elif op == RULE:
+            _rule(k, out, a, b, c, n)
+        elif op == TOTAL:
+            for i in range(n):
+                total = 0.0
+                for j in range(k):
+                    total += a[j * n + i]
+                out[i] = total
+        else:
+            for j in range(k):
+                for i in range(n):
+                    slope = b[j * n + i] if op == TIMES else 1.0
+                    share = 0.0 if (slope == 0) | (a[i] == 0) else slope * a[i]
+                    out[j * n + i] = share + (out[j * n + i] if adds else 0.0)
+
+
+@compiled
+def run_tile(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) -> None:
+    """Run instructions on `width` rows. After the first tile, shared gradients only add up."""
+    for line in range(count):
+        field = code + line * FIELDS
+        op, adds, n, k = field[0], field[1] != 0, field[2], field[3]
+        out, a = _at(memory, field[4], width), _at(memory, field[5], width)
+        b, c = _at(memory, field[6], width), _at(memory, field[7], width)
+        size = n * width
+        if op == TIMES:
+            for j in range(k):
+                for t in range(0, size, LANES):
+                    x, y = load(a + t), load(b + (j * size + t))
+                    share = where(x == 0.0, 0.0, where(y == 0.0, 0.0, x * y))
+                    _put(out + (j * size + t), share, adds)
+        elif op == PASS:
+            for j in range(k):
+                for t in range(0, size, LANES):
+                    _put(out + (j * size + t), load(a + t), adds)
+        elif op == ADD:
+            for t in range(0, size, LANES):
+                store(out + t, load(a + t) + load(b + t))
+        elif op == RELU:
+            for t in range(0, size, LANES):
+                store(out + t, where(load(a + t) <= 0.0, 0.0, load(a + t)))
+        elif op == GATE:
+            for t in range(0, size, LANES):
+                _put(out + t, where(load(b + t) <= 0.0, 0.0, load(a + t)), adds)
+        elif op == RULE:
+            if k >= N_TWINS or not _twin(k, out, a, b, c, size):
+                _rule(k, out, a, b, c, size)
+        elif op == AFFINE or op == TO_INPUTS:  # noqa: SIM109
+            product(out, a, b, c, n, k, width, op == AFFINE, adds)
+        elif op == TO_WEIGHTS:
+            outer(out, a, b, n, k, width, adds or not first_tile)
+        elif op == COLLECT:
+            for i in range(n):
+                total = _sum(a + i * width, width // LANES, LANES)
+                before = out[i] if adds or not first_tile else 0.0
+                out[i] = before + lane(register_sums(total), 0)
+        elif op == SPREAD:
+            for i in range(n):
+                for t in range(0, width, LANES):
+                    store(out + (i * width + t), splat(a[i]))
+        elif op == TOTAL:
+            for t in range(0, size, LANES):
+                store(out + t, _sum(a + t, k, size))
+        elif op >= LOGSUMEXP:
+            for t in range(0, size, LANES):
+                store(out + t, _logsumexp(a + t, c + t, k, size, op == CROSS_ENTROPY))
+        else:
+            for i in range(n):
+                listed, own = memory + index[k + i] * width, out + i * width
+                for t in range(0, width, LANES):
+                    if op == GATHER:
+                        store(own + t, load(listed + t))
+                    elif op == SCATTER:
+                        _put(listed + t, load(own + t), True)
+                    else:
+                        store(listed + t, splat(0.0))
+
+
+@compiled
+def is_sound(numbers: P, count: int) -> bool:
+    """Whether the sum of the squares is finite."""
+    squares, rest, whole = zeros(8), 0.0, count - count % (8 * LANES)
+    for t in range(0, whole, 8 * LANES):
+        squares += load_like(numbers + t, squares) * load_like(numbers + t, squares)
+    few = splat(0.0)
+    for t in range(whole, count - LANES + 1, LANES):
+        few += load(numbers + t) * load(numbers + t)
+    for t in range(count - count % LANES, count):
+        rest += numbers[t] * numbers[t]
+    sums = register_sums(squares)
+    for i in range(8):
+        rest += lane(sums, i)
+    return math.isfinite(rest + lane(register_sums(few), 0))
+
+
+@inlined
+def _at(memory: P, address: int, width: int) -> P:
+    return memory + (address * width if address >= 0 else address)
+
+
+@inlined
+def _put(out: P, share: V, adds: bool) -> None:
+    store(out, load(out) + share if adds else share)
+
+
+@inlined
+def _sum(first: P, count: int, stride: int) -> V:
+    total = load(first)
+    for j in range(1, count):
+        total += load(first + j * stride)
+    return total
+
+
+@compiled
+def _rule(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> None:
+    for t in range(size):
+        out[t], slopes[t], slopes[size + t] = run_rule(rule, a[t], b[t])
+
+
+@compiled
+def _twin(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> bool:
+    """Like `_rule`. It returns False if a number was out of the twin's range."""
+    total = splat(0.0)
+    for t in range(0, size, LANES):
+        value, da, db = run_twin(rule, load(a + t), load(b + t))
+        store(out + t, value)
+        store(slopes + t, da)
+        if rule >= N_UNARY_TWINS:
+            store(slopes + (size + t), db)
+        total += value
+    return math.isfinite(lane(register_sums(total), 0))
+
+
+@inlined
+def _logsumexp(scores: P, slopes: P, k: int, stride: int, labelled: bool) -> V:
+    """rules.logsumexp of k scores, or rules.cross_entropy if a label follows them."""
+    top = load(scores)
+    for j in range(1, k):
+        top = where(top < load(scores + j * stride), load(scores + j * stride), top)
+    label = load(scores + k * stride) if labelled else splat(-1.0)
+    rest, ones, others, chosen = splat(0.0), splat(-1.0), splat(0.0), splat(math.nan)
+    for j in range(k):
+        shifted = load(scores + j * stride) - top
+        e = exponential(shifted)
+        store(slopes + j * stride, e)
+        rest, ones = rest + (e - floor(e)), ones + floor(e)  # a 1 would swamp a tiny sum
+        others, chosen = others + where(label == j, 0.0, e), where(label == j, shifted, chosen)
+    share = 1.0 / (1.0 + (rest + ones))
+    for j in range(k):
+        e = where(label == j, 0.0 - others, load(slopes + j * stride))
+        store(slopes + j * stride, e * share)
+    return log1p(rest + ones) + (0.0 - chosen if labelled else top)

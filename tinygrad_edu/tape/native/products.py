@@ -1,0 +1,114 @@
+"""Matrix products. A batch has one row per slot, `width` numbers long: a multiple of LANES."""
+
+from typing import Any
+
+from .simd import (
+    LANES,
+    compiled,
+    inlined,
+    join,
+    lane,
+    load,
+    load_like,
+    register_sums,
+    splat_like,
+    store,
+    zeros,
+)
+
+P = V = Any  # a simd.Pointer, a simd.Vector
+
+_WIDEST = 3 if LANES == 4 else 4  # four rows of this many registers must leave some to load into
+_SECOND = _WIDEST - 1
+
+
+@compiled
+def product(
+    out: P, W: P, x: P, bias: P, n: int, k: int, width: int, forward: bool, adds: bool
+) -> None:
+    """Forward, out = W x + bias with W shaped (n, k). Else out (+)= Wᵀ x with W shaped (k, n)."""
+    start = 0
+    while start < width:
+        left, args = (width - start) // LANES, (out + start, W, x + start, bias, n, k, width)
+        if left >= _WIDEST:
+            _panel(zeros(_WIDEST), args, forward, adds)
+            start += _WIDEST * LANES
+        elif left == _SECOND:
+            _panel(zeros(_SECOND), args, forward, adds)
+            start += _SECOND * LANES
+        else:
+            _panel(zeros(1), args, forward, adds)
+            start += LANES
+
+
+@inlined
+def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
+    """The columns that fit in a vector like `zero`, four rows at a time."""
+    out, W, x, bias, n, k, width = args
+    down, across = (k, 1) if forward else (1, n)
+    for i0 in range(0, n, 4):
+        # Past the end, the last row is worked out again.
+        i1, i2, i3 = min(i0 + 1, n - 1), min(i0 + 2, n - 1), min(i0 + 3, n - 1)
+        out0, out1, out2, out3 = _four_rows(out, i0, n, width)
+        sum0 = sum1 = sum2 = sum3 = zero
+        if forward:
+            sum0, sum1 = splat_like(bias[i0], zero), splat_like(bias[i1], zero)
+            sum2, sum3 = splat_like(bias[i2], zero), splat_like(bias[i3], zero)
+        elif adds:
+            sum0, sum1 = load_like(out0, zero), load_like(out1, zero)
+            sum2, sum3 = load_like(out2, zero), load_like(out3, zero)
+        for j in range(k):
+            xs, w = load_like(x + j * width, zero), W + j * across
+            sum0 += w[i0 * down] * xs
+            sum1 += w[i1 * down] * xs
+            sum2 += w[i2 * down] * xs
+            sum3 += w[i3 * down] * xs
+        store(out0, sum0)
+        store(out1, sum1)
+        store(out2, sum2)
+        store(out3, sum3)
+
+
+@compiled
+def outer(out: P, upstream: P, x: P, n: int, k: int, width: int, adds: bool) -> None:
+    """out (+)= upstream xᵀ, shaped (n, k): the gradient of W. It takes 4 × 4 entries at a time."""
+    for j in range(0, k, 4):
+        x0, x1, x2, x3 = _four_rows(x, j, k, width)
+        for i in range(0, n, 4):
+            g0, g1, g2, g3 = _four_rows(upstream, i, n, width)
+            sum0 = sum1 = sum2 = sum3 = zeros(4)
+            for t in range(0, width, LANES):
+                xs = join(join(load(x0 + t), load(x1 + t)), join(load(x2 + t), load(x3 + t)))
+                sum0 += _four_times(load(g0 + t)) * xs
+                sum1 += _four_times(load(g1 + t)) * xs
+                sum2 += _four_times(load(g2 + t)) * xs
+                sum3 += _four_times(load(g3 + t)) * xs
+            corner = out + (i * k + j)
+            _put(corner, sum0, k - j, adds)
+            if i + 1 < n:
+                _put(corner + k, sum1, k - j, adds)
+            if i + 2 < n:
+                _put(corner + 2 * k, sum2, k - j, adds)
+            if i + 3 < n:
+                _put(corner + 3 * k, sum3, k - j, adds)
+
+
+@inlined
+def _four_rows(batch: P, i: int, n: int, width: int) -> tuple[P, P, P, P]:
+    second, third, fourth = min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1)
+    return batch + i * width, batch + second * width, batch + third * width, batch + fourth * width
+
+
+@inlined
+def _four_times(v: V) -> V:
+    return join(join(v, v), join(v, v))
+
+
+@inlined
+def _put(out: P, registers: V, room: int, adds: bool) -> None:
+    sums = register_sums(registers)
+    if room >= 4:
+        store(out, sums + load_like(out, sums) if adds else sums)
+    else:
+        for j in range(room):
+            out[j] = lane(sums, j) + (out[j] if adds else 0.0)
