@@ -83,7 +83,7 @@ def test_in_a_folded_graph_the_arrows_into_a_node_still_add_up_to_its_gradient(h
 
 
 def test_big_graphs_fit_a_page_and_say_what_was_folded():
-    x = y = Value(1, label="x")
+    y = Value(1, label="x")
     for _ in range(100_000):
         y = y + 1
     y.backward()

@@ -210,6 +210,8 @@ def _loss_card(flow: Flow) -> str:
         "<hr/>",
         [cell(text(f"y = {vector(flow.y, 3)}"))],
     ]
+    if flow._loss == "cross_entropy":  # classes count from 0, but the cards from 1
+        rows.append([cell(text(f"that is, output {flow.y[0] + 1:g}", MUTED, 13))])
     return f"<{table(rows, border=1, color=MUTED, cellpadding=4)}>"
 
 

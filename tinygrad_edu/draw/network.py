@@ -94,13 +94,8 @@ def draw_network(model: Module) -> Picture:
 def _unit(k: int, i: int | None, sizes: list[int]) -> dict[str, str]:
     n = len(sizes) - 1
     if i is None:
-        return {
-            "label": stack(
-                [text(f"{sizes[k] - _MOST_UNITS + 1:,} more", MUTED, 13)],
-                bgcolor="white",
-                height=round(72 * _DIAMETER),
-            )
-        }
+        label = stack([text(f"{sizes[k] - _MOST_UNITS + 1:,} more", MUTED, 13)], bgcolor="white")
+        return {"label": label, "shape": "none", "height": str(_DIAMETER), "margin": "0"}
     if k == 0:
         name, fill = input_name(i), "white"
     elif k == n:
@@ -109,5 +104,6 @@ def _unit(k: int, i: int | None, sizes: list[int]) -> dict[str, str]:
         name, fill = unit_name("h", k - 1, i, n), style.tint(-1)
     return {
         "label": f"<{text(name, size=16 if len(name) < 6 else 13)}>", "shape": "circle",
-        "width": str(_DIAMETER), "fixedsize": "shape", "style": "filled", "fillcolor": fill, "color": INK,
+        "width": str(_DIAMETER), "fixedsize": "shape", "style": "filled", "fillcolor": fill,
+        "color": INK,
     }  # fmt: skip

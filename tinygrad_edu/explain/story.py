@@ -26,7 +26,7 @@ def headline(flow: Flow) -> str:
     if not is_textbook(flow):
         return "δ = (Wᵀ δ of the next layer) ⊙ g′(z), and each weight’s gradient is δ × its input"
     formula = f"∂L/∂W₁ = [{error_symbol(flow)} w₂ ⊙ g′(z)] xᵀ"
-    if first.W.size > 4:
+    if first.W.size > 4 or len(flow.x) == 1:
         return formula
     delta = f"{number(last.delta[0])} · {vector(last.W[0])} ⊙ {vector(first.slope)}"
     return f"{formula} = [{delta}] {vector(flow.x)}ᵀ = {_matrix(first.dW)}"

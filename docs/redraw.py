@@ -1,0 +1,59 @@
+"""Redraw every picture in the README and the docs: python docs/redraw.py [FOLDER]
+
+It needs the dev extra, and chromium on the PATH.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import tinygrad_edu as tg
+from tinygrad_edu.cli import main
+
+
+def graphs(xor, flow):
+    w, x, b = tg.Value(0.5, label="w"), tg.Value(2, label="x"), tg.Value(-0.3, label="b")
+    h = (w * x + b).tanh()
+    h.label = "h"
+    h.backward()
+
+    net = tg.MLP(2, [16, 16, 1], seed=0)
+    loss = tg.mean(tg.squared_error(net(x), y) for x, y in zip(*tg.toy_data("moons", 100)))
+    loss.label = "L"
+    loss.backward()
+
+    deep = tg.MLP(2, [3, 3, 1], activation="tanh", seed=1)
+    return {
+        "first": tg.draw_dot(h),
+        "neuron": tg.draw_flow(flow),
+        "scalar": tg.draw_dot(flow.root),
+        "highlight": tg.draw_dot(flow.root, highlight=xor.parameters()[0]),
+        "deep": tg.draw_flow(tg.error_flow(deep, [2, -1.5], 1)),
+        "network": tg.draw_network(tg.MLP(3, [4, 1])),
+        "folded": tg.draw_dot(loss),
+    }
+
+
+def redraw(folder):
+    xor = tg.MLP.from_weights([([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)])
+    flow = tg.error_flow(xor, [1, 0], 0.4)
+    for name, picture in graphs(xor, flow).items():
+        picture.save_as(folder / f"{name}.png")
+
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.goto(tg.backward_steps(flow.root).save_as(Path(scratch, "steps.html")).as_uri())
+        page.fill("#position", "3")
+        page.screenshot(path=folder / "steps.png")
+
+        main(["lab", "--out", f"{scratch}/lab.html"])
+        page.goto(Path(scratch, "lab.html").as_uri())
+        page.screenshot(path=folder / "lab.png")
+
+
+if __name__ == "__main__":
+    redraw(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("pictures"))
