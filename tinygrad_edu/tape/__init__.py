@@ -1,10 +1,11 @@
 """Record a function of Values once, then replay it over batches of rows.
 
-trace.py        runs the function without numbers, and keeps its graph
-fuse.py         rewrites that graph into fewer kinds of op
-program.py      groups sibling nodes into steps, and lays them out in memory
-numpy_replay.py runs the steps with NumPy, and native/ with one compiled kernel
-eager.py        runs the function itself: the truth that a replay falls back on
+trace.py    runs the function without numbers (unknown.py), and keeps its graph
+fuse.py     rewrites that graph into fewer kinds of op
+program.py  groups sibling nodes into steps, and lays them out in memory
+replay.py   runs the steps: with NumPy (numpy_replay.py), or with one compiled kernel (native/)
+eager.py    runs the function itself: the truth that a replay falls back on
+tape.py     puts these together
 """
 
 from .tape import Tape, record

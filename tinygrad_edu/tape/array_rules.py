@@ -4,7 +4,9 @@ Value and slopes are separate here, so that a slope nobody needs is never comput
 scalar rule raises, these give NaN or infinity.
 """
 
+import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from ..errors import UnknownData
 
 
 class ArrayRule(NamedTuple):
-    value: Callable[..., Any]  # (*operands, out=)
+    value: Callable[..., Any]  # (*operands, out), as a ufunc takes them
     slopes: tuple[Callable[..., Any] | float, ...]  # per operand: (*operands, value), or a number
 
 
@@ -24,7 +26,7 @@ def _rule(value: Callable[..., Any], *slopes: Callable[..., Any] | float) -> Arr
     """An ArrayRule from a ufunc, or from a function that returns its value."""
     if isinstance(value, np.ufunc):
         return ArrayRule(value, slopes)
-    return ArrayRule(lambda *operands, out: np.copyto(out, value(*operands)), slopes)
+    return ArrayRule(lambda *args: args[-1].__setitem__(..., value(*args[:-1])), slopes)
 
 
 def _power_base_slope(a: Array, b: Array, value: Array) -> Array:
@@ -35,16 +37,17 @@ def _power_base_slope(a: Array, b: Array, value: Array) -> Array:
 def _tanh_slope(x: Array, value: Array) -> Array:
     slope: Array = np.cosh(x)  # 1/cosh² keeps every digit in the tails, in three passes
     np.reciprocal(slope, slope)
-    return np.multiply(slope, slope, slope)
+    slope *= slope
+    return slope
 
 
 def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))  # an overflow gives 0, which is right to within 1e-308
+    return np.asarray(1 / (1 + np.exp(-x)))  # an overflow gives 0: right to within 1e-308
 
 
 def _sigmoid_slope(x: Array, value: Array) -> Array:
     e = np.exp(-np.abs(x))
-    return e / (1 + e) ** 2
+    return np.asarray(e / (1 + e) ** 2)
 
 
 def _softplus(x: Array) -> Array:
@@ -66,7 +69,7 @@ def _hinge_loss(f: Array, y: Array) -> Array:
 
 
 def _larger(a: Array, b: Array, value: Array) -> Array:
-    return (a > b) + 0.5 * (a == b)
+    return np.where(a == b, 0.5, a > b)
 
 
 def _smaller(a: Array, b: Array, value: Array) -> Array:
@@ -100,8 +103,8 @@ ELEMENTWISE: dict[Rule, ArrayRule] = {
         lambda x, slope, v: np.minimum(x, 0.0),
     ),
     rules.absolute: _rule(np.abs, lambda x, v: np.sign(x)),
-    rules.maximum: _rule(np.maximum, _larger, _smaller),
-    rules.minimum: _rule(np.minimum, _smaller, _larger),
+    rules.maximum: _rule(lambda a, b: np.maximum(a, b), _larger, _smaller),
+    rules.minimum: _rule(lambda a, b: np.minimum(a, b), _smaller, _larger),
     rules.step: _rule(lambda x: x > 0, 0.0),
     rules.detach: _rule(np.positive, 0.0),
     rules.squared_error: _rule(
@@ -116,28 +119,39 @@ ELEMENTWISE: dict[Rule, ArrayRule] = {
 
 
 def logsumexp(xs: Array, out: Array, slopes: Array) -> None:
-    top = np.maximum.reduce(xs)
-    np.add(top, _softmax(xs - top, slopes), out)
+    top = xs.max(axis=0)
+    np.exp(xs - top, slopes)
+    ones = np.floor(slopes)  # kept apart from the others, since a 1 would swamp a tiny sum
+    rest = (slopes - ones).sum(axis=0) + (ones.sum(axis=0) - 1)
+    np.divide(slopes, rest + 1, slopes)
+    np.add(top, np.log1p(rest), out)
 
 
 def cross_entropy(xs: Array, out: Array, slopes: Array) -> None:
     scores, labels, p = xs[:-1], xs[-1], slopes[:-1]
-    chosen = np.arange(len(scores), dtype=float)[:, None] == labels
-    shifted = scores - np.maximum.reduce(scores)
-    np.subtract(_softmax(shifted, p), np.add.reduce(shifted * chosen), out)
-    np.putmask(p, chosen, 0.0)
-    np.copyto(p, -np.add.reduce(p), where=chosen)  # p − 1, exact even where p rounds to 1
-    if np.count_nonzero(chosen) != len(labels):
+    classes, ones, columns = _ranges(*scores.shape)
+    chosen = labels.astype(np.intp)
+    if np.count_nonzero(classes.take(chosen, mode="clip") - labels):
         out.fill(np.nan)
+        return
+    chosen = chosen * len(labels) + columns  # as places in the flattened scores
+    gaps = scores - scores.take(chosen)
+    np.exp(gaps, p)
+    p.put(chosen, 0.0)
+    odds = ones.dot(p)  # against the label. Through them, p − 1 is exact even where p rounds to 1.
+    if math.isfinite(odds.dot(odds)):
+        np.log1p(odds, out)
+        p.put(chosen, -odds)
+        np.divide(p, odds + 1.0, p)
+    else:
+        logsumexp(gaps, out, p)
+        p.put(chosen, 0.0)
+        p.put(chosen, -ones.dot(p))
 
 
-def _softmax(shifted: Array, p: Array) -> Array:
-    """Write the probabilities of scores whose largest is 0, and return their logsumexp."""
-    np.exp(shifted, p)
-    ones = np.floor(p)  # kept apart from the others, since a 1 would swamp a tiny sum
-    rest = np.add.reduce(p - ones) + (np.add.reduce(ones) - 1)
-    np.divide(p, rest + 1, p)
-    return np.asarray(np.log1p(rest))
+@lru_cache(maxsize=16)
+def _ranges(k: int, n: int) -> tuple[Array, Array, Any]:
+    return np.arange(k, dtype=float), np.ones(k), np.arange(n)
 
 
 def custom(rule: Rule, xs: Array, out: Array, slopes: Array) -> None:

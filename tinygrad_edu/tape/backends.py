@@ -5,7 +5,7 @@ import importlib
 from ..errors import RecordError
 from .numpy_replay import NumpyReplay
 from .program import Program
-from .replay import Replay
+from .replay import Replay, seconds
 
 BACKENDS = ("auto", "eager", "numpy", "native")
 
@@ -19,16 +19,10 @@ def checked_backend(backend: str) -> str:
     return backend
 
 
-def numpy_seconds(program: Program, n_batches: int, n_rows: int) -> float:
-    """About how long NumPy takes for this many rows in all. It is counted, never timed."""
-    per_batch = 10e-6 + 5e-6 * len(program.steps) + 2e-9 * program.n_shared
-    return n_batches * per_batch + n_rows * program.work * 2e-9
-
-
 def choose(backend: str, program: Program, n_batches: int, n_rows: int) -> str:
     if backend != "auto":
         return backend
-    large = numpy_seconds(program, n_batches, n_rows) > _WORTH_NATIVE
+    large = seconds("numpy", program, n_batches, n_rows) > _WORTH_NATIVE
     return "native" if large and not program.custom_ops and _has_numba() else "numpy"
 
 

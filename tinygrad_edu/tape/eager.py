@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -34,8 +33,17 @@ class Cell(Value):
     def __hash__(self) -> int:
         return hash(self.data)
 
+    def __getattr__(self, name: str) -> Any:
+        """np.arctan(cell) and the like, which look for a method of that name."""
+        ufunc = getattr(np, name, None) if name.isalnum() else None
+        if not isinstance(ufunc, np.ufunc):
+            raise AttributeError(f"a Value has no attribute {name!r}")
+        return lambda *others: ufunc(float(self.data), *map(float, others))
+
     def __index__(self) -> int:
-        return operator.index(int(self.data) if self.data.is_integer() else self.data)  # type: ignore[arg-type]
+        if not self.data.is_integer():
+            raise TypeError(f"{self.data} is not a whole number, so it cannot be an index")
+        return int(self.data)
 
 
 def _as_for_a_float(name: str) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,72 +17,60 @@ Call = Callable[[], Any]
 
 
 class NumpyReplay(Replay):
-    """The caller silences NumPy's warnings about overflow, once, with `np.errstate`."""
-
     def __init__(self, program: Program) -> None:
         super().__init__(program, aligned(program.n_shared), aligned(program.n_shared))
         # Enough rows to make up for the cost of a call, in memory that stays near the cache.
         slots = max(program.n_per_row, 1)
-        self._tile = max(2**16 // slots, min(512, 2**22 // slots), 1)
+        self.most_rows = max(2**16 // slots, min(512, 2**22 // slots), 1)
         self._frames: dict[int, _Frame] = {}
 
-    def run(self, rows: Array, outputs: Array, seed: float | None = None) -> bool:
-        n = len(rows)
-        if n <= self._tile:
-            return self._frame(n).run(rows, outputs, seed)
-        width = math.ceil(n / math.ceil(n / self._tile))
-        gradient = np.zeros_like(self.gradient)
-        for start in range(0, n, width):
-            tile = rows[start : start + width]
-            if not self._frame(len(tile)).run(tile, outputs[:, start : start + width], seed):
-                return False
-            if seed is not None:
-                gradient += self.gradient
-        self.gradient[:] = gradient
-        return math.isfinite(gradient.dot(gradient))
-
-    def _frame(self, width: int) -> "_Frame":
+    def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
+        width = len(rows)
         if width not in self._frames:
             if len(self._frames) == 6:  # batches, a last batch and validation, each in two widths
                 self._frames.clear()
             self._frames[width] = _Frame(self, width)
-        return self._frames[width]
+        return self._frames[width].run(rows, outputs, seed)
 
 
 class _Frame:
     """The memory and the calls for batches of one width."""
 
     def __init__(self, replay: Replay, width: int) -> None:
-        program = replay.program
-        self.replay = replay
-        self.flat = aligned(program.n_per_row * width)
-        self.values = {True: replay.shared[:, None], False: self.flat.reshape(-1, width)}
-        self.grads = {
-            True: replay.shared_grads[:, None],
-            False: aligned(len(self.flat)).reshape(-1, width),
-        }
+        self.program = program = replay.program
+        self.gradient = replay.gradient
+        flat, grads = aligned(2 * program.n_per_row * width).reshape(2, -1)
+        self.values = {True: replay.shared[:, None], False: flat.reshape(-1, width)}
+        self.grads = {True: replay.shared_grads[:, None], False: grads.reshape(-1, width)}
+        # In pieces, since BLAS wakes its threads for a longer one, which costs more than it saves.
+        self.pieces = [
+            memory[start : start + 10_000]
+            for memory in (flat, replay.shared)
+            for start in range(0, len(memory), 10_000)
+        ]
+        self._value, self._grad = _views(self.values), _views(self.grads)
         self.inputs = self.values[False][: program.n_inputs].T
         self.loaded: Array | None = None
         self.ones = np.ones((width, 1))
+        self.scratch: dict[tuple[int, ...], Array] = {}
         self.slopes: dict[Block, Array] = {}
         self.forward = [call for step in program.steps for call in self._forward(step)]
         self.backward: dict[bool, list[Call]] = {}
 
     def run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
-        replay, flat = self.replay, self.flat
         if rows is not self.loaded:
             self.inputs[...] = rows
             self.loaded = rows if rows.flags.owndata and not rows.flags.writeable else None
         for call in self.forward:
             call()
-        if not math.isfinite(flat.dot(flat) + replay.shared.dot(replay.shared)):
+        if not math.isfinite(sum(map(np.ndarray.dot, self.pieces, self.pieces))):
             return False
-        outputs[...] = self.values[False].take(replay.program.outputs, 0)
+        outputs[...] = self.values[False].take(self.program.outputs, 0)
         # 0 × ∞ is rare, so the pass that makes it 0 runs only after the quick one has failed.
         return seed is None or self._run_backward(seed, False) or self._run_backward(seed, True)
 
     def _run_backward(self, seed: float, careful: bool) -> bool:
-        program, gradient = self.replay.program, self.replay.gradient
+        program, gradient = self.program, self.gradient
         if careful not in self.backward:
             self.backward[careful] = [
                 partial(self.grads[shared].__setitem__, slots, 0.0)
@@ -100,12 +88,6 @@ class _Frame:
             call()
         return math.isfinite(gradient.dot(gradient))
 
-    def _value(self, block: Block) -> Array:
-        return self.values[block.shared][block.slots]
-
-    def _grad(self, block: Block) -> Array:
-        return self.grads[block.shared][block.slots]
-
     def _forward(self, step: Step) -> list[Call]:
         out, operands = self._value(step.out), [self._value(block) for block in step.operands]
         if step.op is Op.GATHER:
@@ -117,7 +99,7 @@ class _Frame:
             W, x, b = operands
             return [partial(np.dot, W.reshape(len(out), -1), x, out), partial(np.add, out, b, out)]
         if step.op is Op.ELEMENTWISE:
-            return [partial(array_rules.ELEMENTWISE[step.rule].value, *operands, out=out)]
+            return [partial(array_rules.ELEMENTWISE[step.rule].value, *operands, out)]
         xs, out = operands[0].reshape(len(operands[0]) // len(out), out.size), out.reshape(-1)
         if step.rule is rules.total:
             return [partial(np.add.reduce, xs, 0, None, out)]
@@ -133,7 +115,7 @@ class _Frame:
         upstream, target = self._grad(step.out), self._grad(step.operands[k])
         operands = [self._value(block) for block in step.operands]
         if step.op is Op.GATHER:
-            return [_scatter(self.grads[step.out.shared], step.index, upstream)]
+            return _scatter(self.grads[step.out.shared], step.index, upstream)
         if step.op is Op.REDUCE:
             upstream, target = upstream.reshape(-1), target.reshape(-1, upstream.size)
 
@@ -154,13 +136,20 @@ class _Frame:
                 write = lambda out: times(local(), upstream, out)  # noqa: E731
             elif slope == 1 and step.flows[k] is Flow.ADD:
                 return [partial(np.add, target, upstream, target)]
+            elif slope == 1:
+                return [partial(target.__setitem__, ..., upstream)]
             else:
                 write = partial(times, np.array(slope), upstream)
 
         if step.flows[k] is Flow.SET:
             return [partial(write, target)]
-        share = np.empty_like(target)
+        share = self.scratch.setdefault(target.shape, np.empty_like(target))
         return [partial(write, share), partial(np.add, target, share, target)]
+
+
+def _views(memory: dict[bool, Array]) -> Callable[[Block], Array]:
+    """One view for each block. In a long program, more array objects mean more cache misses."""
+    return cache(lambda block: memory[block.shared][block.slots])
 
 
 def _product(local: Array, upstream: Array, out: Array) -> None:
@@ -168,8 +157,12 @@ def _product(local: Array, upstream: Array, out: Array) -> None:
     out[...] = np.where((local == 0) | (upstream == 0), 0.0, local * upstream)
 
 
-def _scatter(grads: Array, index: Indices, upstream: Array) -> Call:
+def _scatter(grads: Array, index: Indices, upstream: Array) -> list[Call]:
     """grads[index] += upstream, where a slot may be listed more than once."""
+    edges = [0, *(np.flatnonzero(np.diff(index) != 1) + 1).tolist(), len(index)]
+    if len(edges) <= 5:  # a few runs of neighbours
+        runs = [(grads[index[a] :][: b - a], upstream[a:b]) for a, b in zip(edges, edges[1:])]
+        return [partial(np.add, target, share, target) for target, share in runs]
     order = np.argsort(index, kind="stable")
     slots, starts = np.unique(index[order], return_index=True)
 
@@ -179,4 +172,4 @@ def _scatter(grads: Array, index: Indices, upstream: Array) -> Call:
     def with_repeats() -> None:
         grads[slots] += np.add.reduceat(upstream[order], starts)
 
-    return once_each if len(slots) == len(index) else with_repeats
+    return [once_each if len(slots) == len(index) else with_repeats]

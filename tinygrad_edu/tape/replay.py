@@ -1,5 +1,6 @@
 """What the two replays have in common."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,13 +10,24 @@ from ..engine import Value
 from .program import Program
 from .unknown import LOCK
 
+SLICE = 0.1  # seconds of work, by estimate, between chances to show progress or to stop
+
+
+def seconds(backend: str, program: Program, n_batches: int, n_rows: int) -> float:
+    """About how long batches with this many rows in all take. It is counted, never timed."""
+    per_step = 5e-6 if backend == "numpy" else 1e-7
+    per_batch = per_step * (2 + len(program.steps)) + 2e-9 * program.n_shared
+    return n_batches * per_batch + n_rows * program.work * 2e-9
+
 
 class Replay:
-    """Runs a program over rows. It is for one thread at a time.
+    """Runs a program over rows. It is for one thread at a time, inside `np.errstate`.
 
     A run is *sound* if the sum of the squares of its numbers is finite. That rules out NaN and
     infinity, and also any overflow that summing in another order than the engine's could hide.
     """
+
+    most_rows: int  # that `_run` takes at once
 
     def __init__(self, program: Program, shared: Array, shared_grads: Array) -> None:
         self.program, self.shared, self.shared_grads = program, shared, shared_grads
@@ -32,6 +44,20 @@ class Replay:
 
         With a seed, `gradient` becomes that of seed × the sum of output 0 over the rows.
         """
+        n = len(rows)
+        if n <= self.most_rows:
+            return self._run(rows, outputs, seed)
+        size = math.ceil(n / math.ceil(n / self.most_rows))
+        gradient = np.zeros_like(self.gradient)
+        for start in range(0, n, size):
+            if not self._run(rows[start : start + size], outputs[:, start : start + size], seed):
+                return False
+            if seed is not None:
+                gradient += self.gradient
+        self.gradient[:] = gradient
+        return math.isfinite(gradient.dot(gradient))
+
+    def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
         raise NotImplementedError
 
 

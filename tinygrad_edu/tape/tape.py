@@ -1,6 +1,5 @@
 """`record`, and the Tape that it returns."""
 
-import numbers
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,20 +21,7 @@ from .trace import trace
 from .unknown import LOCK
 
 _PIECE = 4096  # rows that are replayed, or if that fails run eagerly, together
-_FEW_ROWS = 12  # recording costs about as much as running this many rows eagerly
-
-
-def record(fn: RowFunction, params: Any, n_inputs: int, *, backend: str = "auto") -> "Tape":
-    """Record `fn`, which takes a list of `n_inputs` Values and returns a Value or a list of them.
-
-    >>> w = Value(3)
-    >>> tape = record(lambda row: (w * row[0] - row[1]) ** 2, [w], 2)
-    >>> tape([[1, 2], [2, 4]])
-    array([1., 4.])
-    >>> tape.value_and_grad([[1, 2], [2, 4]])
-    (2.5, array([5.]))
-    """
-    return Tape(fn, params, n_inputs, backend=backend)
+_FEW_ROWS = 24  # recording costs about as much as running this many rows eagerly
 
 
 class Tape:
@@ -45,7 +31,7 @@ class Tape:
     """
 
     def __init__(self, fn: RowFunction, params: Any, n_inputs: int, *, backend: str) -> None:
-        if not isinstance(n_inputs, numbers.Integral) or n_inputs < 0:
+        if not isinstance(n_inputs, int | np.integer) or n_inputs < 0:
             raise ValueError(f"n_inputs must be a whole number, 0 or more, but is {n_inputs!r}")
         self._fn, self._n_inputs, self._asked = fn, int(n_inputs), checked_backend(backend)
         listed = value_array(params)
@@ -105,8 +91,21 @@ class Tape:
         return f"Tape({sizes}, backend={self.backend!r})"
 
 
+def record(fn: RowFunction, params: Any, n_inputs: int, *, backend: str = "auto") -> Tape:
+    """Record `fn`, which takes a list of `n_inputs` Values and returns a Value or a list of them.
+
+    >>> w = Value(3)
+    >>> tape = record(lambda row: (w * row[0] - row[1]) ** 2, [w], 2)
+    >>> tape([[1, 2], [2, 4]])
+    array([1., 4.])
+    >>> tape.value_and_grad([[1, 2], [2, 4]])
+    (2.5, array([5.]))
+    """
+    return Tape(fn, params, n_inputs, backend=backend)
+
+
 def evaluate(replay: Replay, fn: RowFunction, rows: Array) -> Array:
-    """The outputs, shaped (outputs, rows). Where the replay is not sound, `fn` has the last word."""
+    """The outputs, shaped (outputs, rows). Where the replay is not sound, `fn` decides."""
     outputs = np.empty((len(replay.program.outputs), len(rows)))
     with np.errstate(all="ignore"):
         for piece in _pieces(len(rows)):

@@ -16,7 +16,7 @@ from ..engine import Rule, Value, has_own_backward
 from ..errors import RecordError, UnknownData, real
 from ..ops import as_list
 from .eager import RowFunction, cells
-from .unknown import Unknown, Uses, describe, hidden
+from .unknown import Log, Unknown, hidden
 
 _IMPURE = (
     "the function {}, so one recording cannot stand for every call. It must be pure: "
@@ -51,13 +51,14 @@ class Graph:
             self.constants[number] = self.new()
         return self.constants[number]
 
-    def same_ops(self, other: "Graph") -> bool:
-        """Whether the two compute the same from the numbers in their leaves."""
+    def same_as(self, other: "Graph") -> bool:
+        """Whether the two have the same ops, on leaves that hold the same numbers."""
         mine, theirs = (
             (g.outputs, g.constants, [(i, _identity(f), xs) for i, (f, xs) in g.nodes.items()])
             for g in (self, other)
         )
-        return mine == theirs
+        leaves = zip(self.leaves.values(), other.leaves.values())
+        return mine == theirs and all(a is b or a.data == b.data for a, b in leaves)
 
 
 class _Run(NamedTuple):
@@ -77,15 +78,21 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
         raise RecordError(_IMPURE.format("draws random numbers"))
     older = first.unchanged.keys() & second.unchanged.keys()
     graph, again = _flatten(first, params, older), _flatten(second, params, older)
-    leaves = zip(graph.leaves.values(), again.leaves.values())
-    if not graph.same_ops(again) or any(a is not b and a.data != b.data for a, b in leaves):
+    if not graph.same_as(again):
         raise RecordError(_IMPURE.format("built two different graphs in two calls"))
     return graph
 
 
+def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | None:
+    """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
+    before = _random_states()
+    again = _flatten(_run(fn, params, graph.n_inputs), params, {*map(id, graph.leaves.values())})
+    return again if before == _random_states() and graph.same_as(again) else None
+
+
 def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
-    uses: Uses = []
-    unknown: Any = Unknown(uses)
+    log = Log()
+    unknown: Any = Unknown(log)
     inputs = cells([0.0] * n_inputs)
     for x in inputs:
         x.data = unknown
@@ -94,28 +101,28 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             result = fn(list(inputs))
             result = as_list(result) if isinstance(result, Iterable) else result
         except (UnknownData, Exception) as error:
-            _refuse_uses([(use, place) for use, place in uses if use.placeholder is not None])
+            _refuse_uses(log.misuses())
             if not isinstance(error, UnknownData):
                 raise
             raise RecordError(_IMPURE.format("keeps numbers from one call to the next")) from None
-        _refuse_uses(uses)
-        made = [use.node for use, _ in uses if use.node]
+        _refuse_uses(log.misuses() + log.shown)
+        made = [use.node for use in log.raised if use.node is not None]
         given = [*params, *inputs]
         if any(v.data is not unknown for v in given) or any(
-            node.data is not use.placeholder for node, (use, _) in zip(made, uses)
+            node.data is not use.placeholder for node, use in zip(made, log.raised)
         ):
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
+    log.raised.clear()  # their tracebacks would keep the graph alive until a garbage collection
     return _Run(inputs, made, result, _unchanged([*made, *as_list(result)], given, made))
 
 
-def _refuse_uses(uses: Uses) -> None:
-    for use, place in uses:
-        if use.node is None:
-            raise RecordError(
-                f"{describe(place)} branches on, or reads the number in, a Value that depends on "
-                "the inputs or parameters. A replay would do the same on every row. Write it with "
-                "ops: maximum(), minimum() or relu() for a branch, detach() for .data."
-            ) from None
+def _refuse_uses(lines: list[str]) -> None:
+    if lines:
+        raise RecordError(
+            f"{lines[0]} branches on, or reads the number in, a Value that depends on the inputs "
+            "or parameters. A replay would do the same on every row. Write it with ops: "
+            "maximum(), minimum() or relu() for a branch, detach() for .data."
+        ) from None
 
 
 def _unchanged(roots: list[Any], given: list[Value], made: list[Value]) -> dict[int, Value]:

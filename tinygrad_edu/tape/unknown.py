@@ -6,7 +6,8 @@ import linecache
 import numbers
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn
@@ -17,32 +18,38 @@ from ..errors import UnknownData
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
 LOCK = threading.RLock()
 
-Place = tuple[str, int]  # a file and a line
-Uses = list[tuple[UnknownData, Place]]
-
 _PACKAGE = __name__.partition(".")[0]
+
+
+class Log:
+    """Every use of the placeholders of one recording."""
+
+    def __init__(self) -> None:
+        self.raised: list[UnknownData] = []
+        self.shown: list[str] = []  # the lines that turned one into text
+
+    def misuses(self) -> list[str]:
+        """The lines of the uses that no op accepted as its own."""
+        refused = [use for use in self.raised if use.node is None]
+        return [_users_line([*traceback.walk_tb(use.__traceback__)][::-1]) for use in refused]
 
 
 @numbers.Real.register
 class Unknown:
     """A number that is not known yet. Every use of it is logged, and raises `UnknownData`."""
 
-    __slots__ = ("_uses",)
+    __slots__ = ("_log",)
 
-    def __init__(self, uses: Uses) -> None:
-        self._uses = uses
-
-    def _log(self) -> UnknownData:
-        use = UnknownData(Unknown(self._uses))
-        self._uses.append((use, _users_place()))
-        return use
+    def __init__(self, log: Log) -> None:
+        self._log = log
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise self._log()
+        self._log.raised.append(UnknownData(Unknown(self._log)))
+        raise self._log.raised[-1]
 
     def _show(self, spec: str = "") -> str:
-        """A use like any other, but an error message that shows a Value must get to its end."""
-        self._log().placeholder = None
+        """This use does not raise, so that an error message that shows a Value gets to its end."""
+        self._log.shown.append(_users_line(traceback.walk_stack(sys._getframe())))
         return "?"
 
     __getattr__ = __array_ufunc__ = _refuse
@@ -78,18 +85,12 @@ def _restore(values: Sequence[Value], datas: list[float], grads: list[float]) ->
         v.data, v.grad = data, grad
 
 
-def _users_place() -> Place:
-    """The innermost line outside this package and the libraries that it calls."""
-    frame: FrameType = sys._getframe(2)
-    while frame.f_back:
+def _users_line(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The first of these lines that is outside this package and the libraries that it calls."""
+    for frame, line in frames:
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in (_PACKAGE, "numpy") and package not in sys.stdlib_module_names:
-            break
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
-
-
-def describe(place: Place) -> str:
-    file, line = place
-    source = linecache.getline(file, line).strip()
-    return f"line {line} of {file}" + (f" (`{source}`)" if source else "")
+            file = frame.f_code.co_filename
+            source = linecache.getline(file, line).strip()
+            return f"line {line} of {file}" + (f" (`{source}`)" if source else "")
+    return "the function"

@@ -132,8 +132,10 @@ def fit(
                 show()
         if stopped and isinstance(snapshots, numbers.Integral):
             snapshot()
-    finally:
         trainer.store()
+    except BaseException:  # which may be a Ctrl-C in the middle of that very store()
+        trainer.store()
+        raise
     return history
 
 

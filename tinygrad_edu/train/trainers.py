@@ -10,13 +10,12 @@ from ..arrays import Array
 from ..errors import NumericError, warn_if_not_finite
 from ..optim import SGD
 from ..tape import eager
-from ..tape.backends import choose, make_replay, numpy_seconds
+from ..tape.backends import choose, make_replay
 from ..tape.program import Indices, Program
+from ..tape.replay import SLICE, seconds
 from ..tape.tape import evaluate
-from ..tape.trace import trace
+from ..tape.trace import retrace, trace
 from .job import Job
-
-_SLICE = 0.1  # seconds of work, by estimate, between chances to show progress or stop
 
 
 class Trainer:
@@ -76,7 +75,7 @@ class Trainer:
                     raise NumericError(_blame(sums) or str(error)) from error
                 raise
         self.steps += 1
-        return batch.stop
+        return int(batch.stop)
 
 
 def _blame(sums: eager.Gradients) -> str:
@@ -103,28 +102,30 @@ class TapeTrainer(Trainer):
     def __init__(self, job: Job, batch_size: int, backend: str, epochs: int) -> None:
         super().__init__(job, batch_size)
         self._state: State | None = None  # None while the model and optimiser are up to date
-        self._graph = trace(job.penalised, job.parameters(), job.data.shape[1])
-        program, n = Program(self._graph, len(job.optimizer.params)), len(job.data)
+        program, n = self._record(), len(job.data)
         self.backend = choose(backend, program, epochs * self.steps_per_epoch, epochs * n)
         self._use(program)
+
+    def _record(self) -> Program:
+        job = self.job
+        self._graph = trace(job.penalised, job.parameters(), job.data.shape[1])
+        return Program(self._graph, len(job.optimizer.params))
 
     def _use(self, program: Program) -> None:
         self._replay = make_replay(self.backend, program)
         self._slots = program.leaf_slots[: program.n_trained]
-        step = numpy_seconds(program, 1, self.batch_size)
-        if self.backend == "native":  # it has next to no cost per call
-            step -= 0.95 * numpy_seconds(program, 1, 0) - 2e-9 * program.n_shared
-        self._steps_at_once = int(_SLICE / step)
+        self._steps_at_once = int(SLICE / seconds(self.backend, program, 1, self.batch_size))
         memory = 2**18 // (len(self.job.data) * len(program.outputs))
         self.epochs_at_once = max(1, min(self._steps_at_once // self.steps_per_epoch, memory))
 
     def reload(self) -> None:
         # A callback can change more than weights: a number in the penalty, an activation, ...
         job = self.job
-        graph = trace(job.penalised, job.parameters(), job.data.shape[1])
-        if not graph.same_ops(self._graph):
-            self._use(Program(graph, len(job.optimizer.params)))
-        self._graph = graph
+        graph = retrace(self._graph, job.penalised, job.parameters())
+        if graph is None:
+            self._use(self._record())
+        else:
+            self._graph = graph
 
     def store(self) -> None:
         if self._state is None:
@@ -178,17 +179,14 @@ class TapeTrainer(Trainer):
     def _kernel_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
         """Many steps in one call of the native kernel."""
         replay: Any = self._replay
-        optimizer, data, per_epoch = self.job.optimizer, self.job.data, self.steps_per_epoch
-        adam = not isinstance(optimizer, SGD)
-        settings = [optimizer.lr, optimizer.weight_decay]
-        settings += [*optimizer.betas, optimizer.eps] if adam else [optimizer.momentum, 0, 0]
+        data, per_epoch = self.job.data, self.steps_per_epoch
         first = start // len(data) * per_epoch + start % len(data) // self.batch_size
 
         def attempt(n_steps: int) -> int:
             state = self._load()
             moments = np.array([state.m, state.v])
             batches = data, order, start, self.batch_size, n_steps, results
-            done: int = replay.train(*batches, adam, settings, moments, state.t)
+            done: int = replay.train(*batches, self.job.optimizer, moments, state.t)
             if done == n_steps:
                 self._state = State(replay.weights.copy(), moments[0], moments[1], state.t + done)
                 self.steps += done

@@ -6,11 +6,12 @@ from 0 up is a slot with a number for each row of the tile, and one below 0 is a
 """
 
 import math
-from typing import Any
 
 from .products import outer, product
 from .simd import (
     LANES,
+    P,
+    V,
     compiled,
     floor,
     inlined,
@@ -24,8 +25,6 @@ from .simd import (
     zeros,
 )
 from .twins import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, run_twin
-
-P = V = Any  # a simd.Pointer, a simd.Vector
 
 FIELDS = 8
 (
@@ -217,4 +216,6 @@ def _logsumexp(scores: P, slopes: P, k: int, stride: int, labelled: bool) -> V:
     for j in range(k):
         e = where(label == j, 0.0 - others, load(slopes + j * stride))
         store(slopes + j * stride, e * share)
+    if labelled:
+        store(slopes + k * stride, splat(0.0))
     return log1p(rest + ones) + (0.0 - chosen if labelled else top)

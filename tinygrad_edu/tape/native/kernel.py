@@ -4,16 +4,15 @@ import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numba
 
 from ... import rules
+from ...arrays import Array
 from .. import array_rules
+from ..program import Indices
 from .instructions import FIELDS, is_sound, run_shared, run_tile
-from .simd import LANES, compiled, inlined, pointer
-
-P = Array = Any  # a simd.Pointer, a NumPy array
+from .simd import LANES, P, compiled, inlined, load, on_stack, pointer, store, transpose
 
 FORWARD, GRADIENT, SGD, ADAM = range(4)  # how far a call goes with each batch
 
@@ -21,11 +20,26 @@ FORWARD, GRADIENT, SGD, ADAM = range(4)  # how far a call goes with each batch
 @compiled
 def _load_rows(inputs: P, rows: P, n_columns: int, order: P, count: int, width: int) -> None:
     """Turn rows into columns. Spare lanes repeat the last row, so they are sound if it is."""
+    offsets = on_stack()
     for start in range(0, width, LANES):
-        for t in range(start, start + LANES):
-            row = rows + order[min(t, count - 1)] * n_columns
+        for t in range(LANES):
+            offsets[t] = order[min(start + t, count - 1)] * n_columns
+        if n_columns >= LANES:
+            for column in range(0, n_columns, LANES):
+                j = min(column, n_columns - LANES)  # the last square overlaps the one before
+                transpose(rows + j, offsets, inputs + (j * width + start), width)
+        else:
             for j in range(n_columns):
-                inputs[j * width + t] = row[j]
+                for t in range(LANES):
+                    inputs[j * width + start + t] = rows[offsets[t] + j]
+
+
+@inlined
+def _copy(out: P, source: P, count: int) -> None:
+    for t in range(0, count - LANES + 1, LANES):
+        store(out + t, load(source + t))
+    for t in range(count - count % LANES, count):
+        out[t] = source[t]
 
 
 @compiled
@@ -54,12 +68,12 @@ def _update(
 
 def _make_kernel(checksum: str) -> Callable[..., int]:
     def kernel(
-        code: Array,
-        index: Array,
+        code: Indices,
+        index: Indices,
         layout: tuple[int, ...],
         memory: Array,
         rows: Array,
-        order: Array,
+        order: Indices,
         start: int,
         batch_size: int,
         n_batches: int,
@@ -77,7 +91,7 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
         checksum  # noqa: B018 (numba's cache keys on what a function closes over)
         origin, shared_at, grads_at, n_shared, n_trained, n_per_row, tile = layout[:7]
         n_setup, n_forward, n_backward, n_finish = layout[7:]
-        slots, indices = pointer(memory) + origin, pointer(index)
+        slots, indices, results = pointer(memory) + origin, pointer(index), pointer(outputs)
         shared, grads = slots + shared_at, slots + grads_at
         setup = pointer(code)
         forward = setup + n_setup * FIELDS
@@ -99,9 +113,7 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
                 if not is_sound(slots, n_per_row * width):
                     return batch
                 for k in range(len(outputs)):  # the index starts with the outputs' slots
-                    _copy(
-                        pointer(outputs) + (k * len(order) + first), slots + index[k] * width, count
-                    )
+                    _copy(results + (k * len(order) + first), slots + indices[k] * width, count)
                 if mode != FORWARD:
                     upstream = slots + (n_per_row + index[0]) * width
                     for t in range(width):
@@ -120,12 +132,6 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
         return n_batches
 
     return numba.njit(kernel, cache=True, nogil=True, error_model="numpy")  # type: ignore[no-any-return]
-
-
-@inlined
-def _copy(out: P, source: P, count: int) -> None:
-    for t in range(count):
-        out[t] = source[t]
 
 
 # numba notices a change to this file, but not to the others that are compiled into the kernel.

@@ -4,6 +4,8 @@ from typing import Any
 
 from .simd import (
     LANES,
+    P,
+    V,
     compiled,
     inlined,
     join,
@@ -16,10 +18,7 @@ from .simd import (
     zeros,
 )
 
-P = V = Any  # a simd.Pointer, a simd.Vector
-
-_WIDEST = 3 if LANES == 4 else 4  # four rows of this many registers must leave some to load into
-_SECOND = _WIDEST - 1
+_MANY_REGISTERS = LANES != 4  # AVX has 16, too few for four rows of four and what they multiply
 
 
 @compiled
@@ -30,12 +29,12 @@ def product(
     start = 0
     while start < width:
         left, args = (width - start) // LANES, (out + start, W, x + start, bias, n, k, width)
-        if left >= _WIDEST:
-            _panel(zeros(_WIDEST), args, forward, adds)
-            start += _WIDEST * LANES
-        elif left == _SECOND:
-            _panel(zeros(_SECOND), args, forward, adds)
-            start += _SECOND * LANES
+        if _MANY_REGISTERS and left >= 4:
+            _panel(zeros(4), args, forward, adds)
+            start += 4 * LANES
+        elif left >= 2:
+            _panel(zeros(2), args, forward, adds)
+            start += 2 * LANES
         else:
             _panel(zeros(1), args, forward, adds)
             start += LANES

@@ -8,27 +8,27 @@ from numba.core import event
 
 from ... import rules
 from ...arrays import Array
+from ...optim import SGD, Adam
 from ..program import Block, Flow, Indices, Op, Program, Step
-from ..replay import Replay, aligned
+from ..replay import SLICE, Replay, aligned, seconds
 from . import instructions as ops
 from . import kernel
 from .simd import LANES
 from .twins import RULES
 
 _LINE = 8  # floats in a cache line
-_TILE_NUMBERS, _TILE_ROWS = 2**12, (64, 256)  # a tile fills the first cache, within these limits
+_TILE = 96  # rows at a time. A power of 2 would crowd the slots into a few sets of the cache.
 
 
 class NativeReplay(Replay):
     def __init__(self, program: Program) -> None:
         code = _Code(program)
-        tile = _TILE_NUMBERS // max(program.n_per_row, 1) // (4 * LANES) * (4 * LANES)
-        tile = min(max(tile, _TILE_ROWS[0]), _TILE_ROWS[1])
-        tile = min(tile, max(2**23 // code.n_slots // LANES, 1) * LANES)
+        tile = min(_TILE, max(2**23 // code.n_slots // LANES, 1) * LANES)
         origin = _whole_lines(-code.lowest)
         self._memory = aligned(origin + code.n_slots * tile)
         shared, grads = (self._memory[origin + at :][: program.n_shared] for at in code.bases)
         super().__init__(program, shared, grads)
+        self.most_rows = tile * max(1, int(SLICE / seconds("native", program, 1, tile)))
         sizes = origin, *code.bases, program.n_shared, program.n_trained, program.n_per_row, tile
         self._program_args = (
             np.array([line for part in code.parts for line in part], np.int64).reshape(-1),
@@ -37,7 +37,7 @@ class NativeReplay(Replay):
             self._memory,
         )
 
-    def run(self, rows: Array, outputs: Array, seed: float | None = None) -> bool:
+    def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
         n, results = len(rows), np.empty(outputs.shape)
         mode = kernel.FORWARD if seed is None else kernel.GRADIENT
         unused = np.empty(0), np.empty((0, 0)), 0
@@ -53,19 +53,21 @@ class NativeReplay(Replay):
         batch_size: int,
         n_steps: int,
         outputs: Array,
-        adam: bool,
-        settings: list[float],
+        optimizer: SGD | Adam,
         moments: Array,
         steps_before: int,
     ) -> int:
         """Take optimiser steps on `weights` and `moments`, and return how many were sound.
 
-        If that is not all, both are spoiled. `settings` are lr, weight decay, β₁ (or momentum),
-        β₂ and ε.
+        If that is not all of them, both are spoiled.
         """
+        if isinstance(optimizer, SGD):
+            mode, own = kernel.SGD, (optimizer.momentum, 0.0, 0.0)
+        else:
+            mode, own = kernel.ADAM, (*optimizer.betas, optimizer.eps)
+        settings = np.array([optimizer.lr, optimizer.weight_decay, *own], float)
         batches = rows, order, start, batch_size, n_steps, outputs
-        mode = kernel.ADAM if adam else kernel.SGD
-        return self._call(*batches, mode, 0.0, np.array(settings, float), moments, steps_before)
+        return self._call(*batches, mode, 0.0, settings, moments, steps_before)
 
     def _call(self, rows: Array, *args: Any) -> int:
         rows = np.ascontiguousarray(rows).view()
@@ -139,7 +141,7 @@ class _Code:
         if step.op is Op.SPREAD:
             return _line(ops.SPREAD, n, 0, out, a)
         if step.op is Op.AFFINE:
-            return _line(ops.AFFINE, n, k, out, *operands)
+            return _line(ops.AFFINE, n, k, out, a, operands[1], b)
         if step.rule is rules.total:
             return _line(ops.TOTAL, n, k, out, a)
         if step.rule is rules.logsumexp:

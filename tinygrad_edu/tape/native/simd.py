@@ -7,7 +7,7 @@ one wider than a register is split over several. The only liberty taken is to fu
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 from llvmlite import binding, ir
@@ -19,6 +19,9 @@ _FEATURES = numba.config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 LANES = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2  # floats in a register
+
+P: TypeAlias = Any  # in annotations, a Pointer
+V: TypeAlias = Any  # and a Vector
 
 _DOUBLE, _INT, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -117,6 +120,14 @@ def pointer(typing: Any, array: Any) -> Any:
     )
 
 
+@primitive
+def on_stack(typing: Any) -> Any:
+    """Room for LANES whole numbers."""
+    return Pointer(types.int64)(), lambda context, builder, signature, args: cgutils.alloca_once(
+        builder, _INT, LANES
+    )
+
+
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _as_vector(context, builder, args[0], signature.args[0], signature.return_type.size)
 
@@ -158,6 +169,27 @@ def join(typing: Any, a: Any, b: Any) -> Any:
     return Vector(2 * a.size)(a, b), lambda context, builder, signature, args: _shuffle(
         builder, args[0], args[1], range(2 * a.size)
     )
+
+
+@primitive
+def transpose(typing: Any, source: Any, offsets: Any, out: Any, stride: Any) -> Any:
+    """Load LANES registers at these offsets, and store the square's columns `stride` apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        source, offsets, out, stride = args
+        register, square = Vector(LANES).llvm.as_pointer(), []
+        for i in range(LANES):
+            row = builder.gep(source, [builder.load(builder.gep(offsets, [_INT(i)]))])
+            square.append(builder.load(builder.bitcast(row, register), align=8))
+        for _ in range(LANES.bit_length() - 1):
+            picks = range(0, 2 * LANES, 2), range(1, 2 * LANES, 2)
+            pairs = list(zip(square[::2], square[1::2]))
+            square = [_shuffle(builder, a, b, half) for half in picks for a, b in pairs]
+        for i, vector in enumerate(square):
+            address = builder.gep(out, [builder.mul(stride, _INT(i))])
+            builder.store(vector, builder.bitcast(address, register), align=8)
+
+    return types.none(source, offsets, out, stride), emit
 
 
 @primitive

@@ -8,9 +8,7 @@ from typing import Any
 
 from ... import rules
 from ..array_rules import ELEMENTWISE
-from .simd import floor, inlined, into_exponent, magnitude, splat, switch, where
-
-V = Any  # a simd.Vector
+from .simd import V, floor, inlined, into_exponent, magnitude, splat, switch, where
 
 # Constants split in parts with few digits, so that a whole number times a part is exact.
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
@@ -130,8 +128,9 @@ def logistic_loss(z: V, y: V) -> tuple[V, V, V]:
     return gap * z + _log1p(e), gap + where(z < 0.0, e, 0.0 - e) / (1.0 + e), 0.0 - z
 
 
-_TWINS = [exp, sin, cos, tanh, sigmoid, softplus, leaky_relu, div, squared_error, logistic_loss]
-N_TWINS, N_UNARY_TWINS = len(_TWINS), _TWINS.index(leaky_relu)
+_UNARY: list[Any] = [exp, sin, cos, tanh, sigmoid, softplus]
+_TWINS = [*_UNARY, leaky_relu, div, squared_error, logistic_loss]
+N_TWINS, N_UNARY_TWINS = len(_TWINS), len(_UNARY)
 
 # The kernel knows a rule by its place in this list. Those with a twin come first.
 RULES = list(dict.fromkeys([*(getattr(rules, twin.__name__) for twin in _TWINS), *ELEMENTWISE]))
