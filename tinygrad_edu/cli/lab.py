@@ -1,12 +1,14 @@
 """Train a network on toy data or a CSV file, and write a page on which to watch it learn."""
 
 import argparse
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..activations import ACTIVATIONS
+from ..arrays import Array
 from ..data.encoding import Encoding
 from ..data.model_file import save
 from ..data.table import TASKS, Split, Table, load_table
@@ -68,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
             optimizer=kind(model.parameters(), lr, weight_decay=recipe.weight_decay),
             epochs=recipe.epochs, batch_size=recipe.batch_size,
         )  # fmt: skip
-        _report(model, Split(train, test, encoding), recipe)
+        _report(model, Split(train, test, encoding), page.history.loss)
     if args.save:
         say(f"Wrote {save(model, args.save, encoding=encoding)}")
     say(f"Wrote {page.save_as(args.out)}: open it in a browser.")
@@ -126,21 +128,34 @@ def _summary(table: Table) -> list[str]:
     return [*lines, f"Target: {target}, with the classes {classes}"]
 
 
-def _report(model: MLP, split: Split, recipe: Recipe) -> None:
-    """The scores, and what is wrong with the network if anything is."""
-    encoding = split.encoding
-    say(f"After {count(recipe.epochs, 'epoch')}:")
-    for name, (X, y) in {"train": split.train, "test": split.test}.items():
-        predicted = encoding.decode(model.predict(X))
-        if encoding.classes:
-            right = (encoding.targets(predicted) == y).reshape(len(y), -1).all(axis=1)
-            say(f"  {name} accuracy {100 * right.mean():.1f} % ({right.sum():,} of {len(y):,})")
-        else:
-            errors = np.subtract(predicted, encoding.decode(y))
-            say(f"  {name} RMS error {number(np.sqrt(np.mean(errors**2)))}")
-    findings = diagnose(model, *split.train, encoding.loss)
-    if any(finding.severity == "problem" for finding in findings):
+def _report(model: MLP, split: Split, losses: list[float]) -> None:
+    """The scores, and what is wrong with the network if it trained badly."""
+    train, poor = _score(model, *split.train, split.encoding)
+    test, _ = _score(model, *split.test, split.encoding)
+    say(f"After {count(len(losses), 'epoch')}:", f"  train {train}", f"  test {test}")
+    if poor and losses[-1] > 2 * losses[0]:
+        say(f"The loss rose from {number(losses[0])} to {number(losses[-1])}: lower --lr.")
+    findings = diagnose(model, *split.train, split.encoding.loss)
+    if findings and (poor or any(finding.severity == "problem" for finding in findings)):
         say(*findings)
+    elif poor:
+        say(
+            "No unit is at fault. For a closer fit, try more --hidden or --epochs, or another --lr."
+        )
+
+
+def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool]:
+    """How well the model does on these rows, and whether that is poor."""
+    predicted = encoding.decode(model.predict(X))
+    if encoding.classes:
+        right = int((encoding.targets(predicted) == y).reshape(len(y), -1).all(axis=1).sum())
+        return (
+            f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})",
+            right < 0.9 * len(y),
+        )
+    truth = np.array(encoding.decode(y))
+    error = math.hypot(*(predicted - truth)) / math.sqrt(len(y))
+    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std())
 
 
 def _not_negative(text: str) -> float:

@@ -36,10 +36,11 @@ def run(args: argparse.Namespace) -> int:
     model, encoding = read_model(args.model)
     names = args.features or (encoding.features if encoding else [])
     sheet = read_sheet(args.table, names)
-    X = read_numbers(sheet, _input_columns(sheet, names, model))
+    columns = _input_columns(sheet, names, model)
+    X = read_numbers(sheet, columns)
     whole = np.asarray(~np.isnan(X).any(axis=1))
     if not whole.any():
-        raise ValueError(f"every row of {args.table} has a gap in an input column")
+        raise sheet.no_whole_row(columns, X)
 
     titles, predictions = _predictions(model, encoding, X[whole])
     if sheet.delimiter == ";" and not (encoding and encoding.classes) and _decimal_commas(sheet):

@@ -67,7 +67,7 @@ class Encoding:
 
     def inputs(self, X: Any) -> Array:
         """Rows in the user's units, as the model takes them."""
-        return (as_rows(X, len(self.features)) - np.array(self.mean)) / np.array(self.scale)
+        return np.asarray((as_rows(X, len(self.features)) - self.mean) / self.scale)
 
     def targets(self, y: Any) -> Array:
         """Class names, or numbers in the user's units, as the loss takes them."""

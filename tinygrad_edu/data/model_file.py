@@ -77,7 +77,7 @@ def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
         return _version_1(document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks the field {error}") from None
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 

@@ -8,6 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
+from ..arrays import Array
 from ..files import PathLike
 from ..text import count, listing, printable
 
@@ -25,9 +28,9 @@ class Sheet:
     lines: list[int]
 
     def find(self, name: str) -> int:
-        """The index of the column with this name. Letter case matters only to break a tie."""
+        """The index of the column with this name. Case and spacing only break a tie."""
         found = [j for j, title in enumerate(self.header) if title == name]
-        found = found or [j for j, title in enumerate(self.header) if fold(title) == fold(name)]
+        found = found or [j for j, title in enumerate(self.header) if _key(title) == _key(name)]
         if len(found) > 1:
             raise ValueError(f"{self.path} has {len(found)} columns named {name!r}: rename one")
         if not found:
@@ -37,6 +40,12 @@ class Sheet:
 
     def column(self, j: int) -> list[str]:
         return [row[j].strip() for row in self.rows]
+
+    def no_whole_row(self, columns: Sequence[int], numbers: Array) -> ValueError:
+        """The error for when each row has a gap, a NaN in `numbers`, in one of these columns."""
+        gaps = np.isnan(numbers).sum(axis=0).tolist()
+        where = listing(f"{printable(self.header[j])} ({n:,})" for j, n in zip(columns, gaps) if n)
+        return ValueError(f"every row of {self.path} has a gap in a column that is used: {where}")
 
     def fault(self, i: int, j: int, problem: str) -> ValueError:
         """The error for the cell in row i and column j."""
@@ -49,6 +58,10 @@ class Sheet:
 def fold(name: str) -> str:
     """What is left of a name when letter case, spacing and the coding of accents are ignored."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def _key(title: str) -> str:
+    return fold(title.replace("_", " "))
 
 
 def read_sheet(path: PathLike, names: Sequence[str]) -> Sheet:
@@ -93,7 +106,7 @@ def read_text(path: PathLike, most: int) -> str:
 
 def _find_header(text: str, names: Sequence[str]) -> tuple[str, int]:
     """The delimiter and the index of the line that, split by it, look most like the header."""
-    wanted = set(map(fold, names))
+    wanted = set(map(_key, names))
     lines = list(islice(io.StringIO(text[:1_000_000], newline=""), _HEADER_WITHIN))
 
     def likeness(choice: tuple[str, int]) -> tuple[int, int, int]:
@@ -102,7 +115,7 @@ def _find_header(text: str, names: Sequence[str]) -> tuple[str, int]:
             cells = next(csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True))
         except csv.Error:
             cells = []
-        titles = [fold(cell) for cell in cells if cell.strip()]
+        titles = [_key(cell) for cell in cells if cell.strip()]
         return len(wanted.intersection(titles)), min(len(titles), 2), len(cells)
 
     choices = [(delimiter, start) for start in range(len(lines)) for delimiter in ",;\t|"]

@@ -96,14 +96,14 @@ def load_table(
     goal = sheet.find(target)
     columns, skipped = _feature_columns(sheet, goal, features)
     X = read_numbers(sheet, columns)
-    whole = ~np.isnan(X).any(axis=1)
+    whole = np.asarray(~np.isnan(X).any(axis=1))
     if (task or _guess_task(sheet, goal)) == "classification":
         y, classes = _class_indices(sheet, goal, whole.tolist())
     else:
         y, classes = read_numbers(sheet, [*columns, goal])[:, -1], None
     whole &= ~np.isnan(y)
     if not whole.any():
-        raise ValueError(f"every row of {path} has a gap in a column that is used")
+        raise sheet.no_whole_row([*columns, goal], np.column_stack([X, y]))
     names, dropped = [sheet.header[j] for j in columns], int((~whole).sum())
     return Table(X[whole], y[whole], names, sheet.header[goal], classes, dropped, skipped)
 

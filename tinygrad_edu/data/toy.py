@@ -56,5 +56,5 @@ def toy_data(name: str, n: int = 200, seed: int | None = 0) -> tuple[Array, Arra
         return x[:, None], np.sin(2 * x) + rng.normal(0, 0.1, n)
     if name not in _SHAPES:
         raise ValueError(f"unknown toy data {name!r}: use one of {', '.join(_SHAPES)}, sine")
-    (shape, noise), labels = _SHAPES[name], order % 2.0
+    (shape, noise), labels = _SHAPES[name], (order % 2).astype(float)
     return np.column_stack(shape(labels, t)) + rng.normal(0, noise, (n, 2)), labels

@@ -21,11 +21,11 @@ let playing = null;
 
 /** All that the pictures need to know of the present state. A probe keeps the point's target. */
 function currentScene() {
-  const { frame, selected, probe, axes } = state,
-    index = probe ? null : selected;
+  const { frame, selected, probe, axes } = state;
+  const index = probe ? null : selected;
   const point = { ...DATA.points[selected], ...(probe && { x: probe }) };
-  const net = networkAt(frame),
-    pass = forward(net, point.x);
+  const net = networkAt(frame);
+  const pass = forward(net, point.x);
   const [loss, ...upstream] = lossAt(frame, index, pass.at(-1).h, point.y) ?? [null];
   if (loss !== null) backward(net, pass, upstream);
   return { frame, index, point, net, pass, loss, axes, group: GROUPS[state.group] };
@@ -34,8 +34,8 @@ function currentScene() {
 function update(change = {}) {
   Object.assign(state, change);
   rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const scene = currentScene(),
-    epoch = `Epoch ${DATA.epochs[state.frame]}`;
+  const scene = currentScene();
+  const epoch = `Epoch ${DATA.epochs[state.frame]}`;
   $("slider").value = state.frame;
   $("slider").ariaValueText = $("epoch").value = epoch;
   [$("across").value, $("up").value] = state.axes;
@@ -145,16 +145,15 @@ function setUp() {
   $("walk").hidden = Boolean(DATA.probe);
   $("axes").hidden = DATA.inputs.length < 3;
   $("slider").max = LAST_FRAME;
-  if (LAST_FRAME)
-    put(
-      "ticks",
-      roundNumbers([0, DATA.epochs.at(-1)], 6)
-        .filter(Number.isInteger)
-        .map((epoch) =>
-          html("span", { style: `left:${(100 * frameNear(epoch)) / LAST_FRAME}%` }, epoch),
-        ),
-    );
+  const ticks = LAST_FRAME < 12 ? DATA.epochs : roundNumbers([0, DATA.epochs.at(-1)], 6);
+  const place = (epoch) => `left:${(100 * frameNear(epoch)) / (LAST_FRAME || 1)}%`;
+  put(
+    "ticks",
+    ticks.map((epoch) => html("span", { style: place(epoch) }, epoch)),
+  );
+}
 
+function connectControls() {
   $("play").onclick = () => play(!playing);
   $("slider").oninput = ({ target }) => seek(Number(target.value));
   $("previous").onclick = () => select(state.selected - 1);
@@ -190,4 +189,5 @@ function setUp() {
 }
 
 setUp();
+connectControls();
 update();

@@ -30,7 +30,7 @@ _WEIGHTS_PER_PAGE = 100_000  # about 1 MB
 class Lab(Page):
     """The page of one training run. `history` is what `fit` returned for it."""
 
-    def __init__(self, data: dict[str, Any], history: History | None = None) -> None:
+    def __init__(self, data: dict[str, Any], history: History) -> None:
         self._data = data
         self.history = history
 
@@ -82,6 +82,8 @@ def lab(
     method = _method(training.get("optimizer"))
     titles = [] if title is None else [printable(title, 60)]
     data["subtitle"] = [*titles, _architecture(model), f"L = {loss_formula(loss)}", method]
+    if (drawn := len(data["points"])) < (n_rows := sum(len(inputs) for inputs, _ in sets)):
+        data["subtitle"].append(f"{drawn} of {n_rows:,} rows drawn")
     return Lab(data, history)
 
 
@@ -92,7 +94,7 @@ def collapse_lab() -> tuple[MLP, Lab]:
     rows = _rows(model, [probe], [0], "squared")
     data = describe(model, {0: _weights(model)}, [rows], "squared", None)
     subtitle = ["Collapse", "f = 2 ReLU(x₁ + x₂) − ReLU(x₂ − x₁)", "fixed weights, no biases"]
-    return model, Lab(data | {"probe": probe, "subtitle": subtitle})
+    return model, Lab(data | {"probe": probe, "subtitle": subtitle}, History("eager"))
 
 
 def _weights(model: MLP) -> Array:
@@ -108,7 +110,7 @@ def _frames(epochs: int, n_weights: int) -> Sequence[int]:
     """The epochs to record: closer together at first, when most changes."""
     if not isinstance(epochs, int | np.integer) or epochs < 0:
         raise ValueError(f"epochs must be a whole number from 0 but is {epochs!r}")
-    shares = np.linspace(0, 1, min(max(_WEIGHTS_PER_PAGE // n_weights, 3), 121)) ** 2
+    shares = np.linspace(0, 1, min(max(_WEIGHTS_PER_PAGE // n_weights, 5), 121)) ** 2
     return sorted({round(epochs * share) for share in shares.tolist()})
 
 

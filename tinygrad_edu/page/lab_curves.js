@@ -1,10 +1,10 @@
 // The loss over the run, and what takes its place and the hidden space's in the collapse preset.
 
 function drawLosses({ frame }) {
-  const styles = [{}, DASHED],
-    end = DATA.epochs.at(-1);
-  const losses = DATA.scores.flatMap(({ loss }) => loss),
-    logarithmic = Math.min(...losses) > 0;
+  const styles = [{}, DASHED];
+  const end = DATA.epochs.at(-1);
+  const losses = DATA.scores.flatMap(({ loss }) => loss);
+  const logarithmic = Math.min(...losses) > 0;
   const height = logarithmic ? Math.log10 : (loss) => loss;
   put("curves-title", "How the loss falls");
   put("curves-caption", `Mean of ${DATA.formula}${logarithmic ? ", log scale" : ""}.`);
@@ -59,8 +59,8 @@ function logTicks([low, high]) {
 
 /** The network beside the one linear map that is left when its activations are dropped. */
 function drawCollapse(scene) {
-  const { net, point } = scene,
-    linear = collapsed(net);
+  const { net, point } = scene;
+  const linear = collapsed(net);
   const [f, flat] = [net, linear].map((layers) => (x) => predict(layers, x)[0]);
   const off = scene.pass[0].z.flatMap((z, i) => (z < 0 ? [i + 1] : []));
 

@@ -2,7 +2,8 @@
 
 import base64
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..engine import Value
 from ..explain.flow import FLAT
 from ..graph import grad
 from ..losses import Loss, loss_of
-from ..nn import MLP
+from ..nn import MLP, Layer
 from ..tape import record
 from ..text import number, printable, subscript
 
@@ -57,10 +58,7 @@ def describe(
     inputs, target = _units(X.shape[1], n_outputs, encoding)
 
     weights, custom, frames = [], [], []
-    past = copy.deepcopy(model)
-    for snapshot in snapshots.values():
-        for p, data in zip(past.parameters(), snapshot.tolist()):
-            p.data = data
+    for past in _replayed(model, snapshots.values()):
         weights += [array.ravel() for layer in past.layers for array in (layer.W, layer.b)]
         f = past.predict(X).reshape(len(X), n_outputs)
         losses = _losses(loss, f, y)
@@ -72,11 +70,7 @@ def describe(
     name = "custom" if callable(loss) else loss
     spread = X.std(axis=0)
     return {
-        "layers": [
-            dict(zip(("nout", "nin"), layer.W.shape))
-            | {"activation": layer.activation, "title": activation_title(layer.activation)}
-            for layer in model.layers
-        ],
+        "layers": list(map(_layer, model.layers)),
         "epochs": list(snapshots),
         "weights": _packed(weights),
         "customLosses": _packed(custom),
@@ -84,8 +78,8 @@ def describe(
         **dict(zip(("formula", "error", "estimate"), _WORDS[name])),
         "flat": FLAT,
         "scores": [
-            {"name": name} | _scores([frame[k] for frame in frames], bool(names))
-            for k, name in enumerate(["train", "test"][: len(sets)])
+            {"name": part} | _scores([frame[k] for frame in frames], bool(names))
+            for k, part in enumerate(["train", "test"][: len(sets)])
         ],
         "inputs": inputs,
         "target": target,
@@ -101,6 +95,20 @@ def describe(
         "selected": int(abs(X[shown] - X.mean(axis=0)).sum(axis=1).argmin()),
         "probe": None,
     }
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    (nout, nin), g = layer.W.shape, layer.activation
+    return {"nin": nin, "nout": nout, "activation": g, "title": activation_title(g)}
+
+
+def _replayed(model: MLP, snapshots: Iterable[Array]) -> Iterator[MLP]:
+    """One copy of the model, with the weights of each snapshot in turn."""
+    past = copy.deepcopy(model)
+    for snapshot in snapshots:
+        for p, data in zip(past.parameters(), snapshot.tolist()):
+            p.data = data
+        yield past
 
 
 def _class_names(y: Array, n_outputs: int, loss: Loss) -> list[str] | None:
@@ -164,10 +172,14 @@ def _scores(frames: list[Array], classes: bool) -> dict[str, Any]:
         "loss": [frame[:, 0].mean() for frame in frames],
         "measure": "correct" if classes else "RMS error",
         "headline": [
-            f"{marks.sum():.0f} / {len(marks)}" if classes else number(np.sqrt(np.mean(marks**2)))
+            f"{marks.sum():.0f} / {len(marks)}" if classes else number(_root_mean_square(marks))
             for marks in (frame[:, 1] for frame in frames)
         ],
     }
+
+
+def _root_mean_square(xs: Array) -> float:
+    return math.hypot(*xs.tolist()) / math.sqrt(len(xs))  # a diverging run's squares overflow
 
 
 def _packed(arrays: Iterable[Array]) -> str:

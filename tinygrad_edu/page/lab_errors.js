@@ -8,13 +8,13 @@ function killer({ upstream, slope }, i) {
 
 /** The factors of δ in layer k, each with a heading and its value for unit i. */
 function factorsOf({ net, pass }, k) {
-  const [here, above] = [pass[k], pass[k + 1]],
-    n = subscript(k + 2);
+  const [here, above] = [pass[k], pass[k + 1]];
+  const n = subscript(k + 2);
   const slope = { kind: "slope", heading: "g′(z)", value: (i) => here.slope[i] };
   const upstream = { kind: "upstream", heading: DATA.error, value: (i) => here.upstream[i] };
   if (!above) return [upstream, slope];
-  const { W, activation } = net[k + 1],
-    direct = k + 2 === net.length && activation === "linear";
+  const { W, activation } = net[k + 1];
+  const direct = k + 2 === net.length && activation === "linear";
   if (W.length > 1) {
     const terms = (i) => W.map((w, j) => [w[i], above.delta[j]]);
     return [{ ...upstream, heading: "Σ w δ", terms }, slope];
@@ -53,11 +53,11 @@ function barCell(share) {
 }
 
 function deltaTable(scene) {
-  const { layer: k, units } = scene.group,
-    layer = scene.pass[k],
-    factors = factorsOf(scene, k);
-  const { terms } = factors[0],
-    largest = Math.max(...layer.delta.map(Math.abs)) || 1;
+  const { layer: k, units } = scene.group;
+  const layer = scene.pass[k];
+  const factors = factorsOf(scene, k);
+  const { terms } = factors[0];
+  const largest = Math.max(...layer.delta.map(Math.abs)) || 1;
   // The gradients of a unit's weights stand beside it if there is room, and always in a tooltip.
   const gradients = terms || layer.input.length > 3 ? [] : layer.input;
   const sign = (tag, j) => html(tag, { class: "sign" }, j ? "×" : "=");
@@ -79,16 +79,13 @@ function deltaTable(scene) {
   );
 
   const rows = units.map((i) => {
-    const delta = layer.delta[i],
-      kills = killer(layer, i);
+    const delta = layer.delta[i];
+    const kills = killer(layer, i);
     const boxed = ({ kind, value }) => kind === kills && (kind === "slope" || value(i) === 0);
-    const title = `∂L/∂W${subscript(k + 1)}[${i + 1}] = ${layer.input
-      .slice(0, 16)
-      .map((x) => number(delta * x))
-      .join(", ")}`;
+    const dW = layer.input.map((x) => delta * x);
     return html(
       "tr",
-      { title: layer.input.length > 16 ? `${title}, …` : title },
+      { title: `∂L/∂W${subscript(k + 1)}[${i + 1}] = ${vector(dW, 3, 32)}` },
       html("th", { scope: "row" }, unitName(k, i)),
       td("z", layer.z[i], "muted"),
       td("delta", delta, signOf(delta)),
@@ -109,61 +106,54 @@ const unitName = (k, i) => `${k === DATA.layers.length - 1 ? "output" : "unit"} 
 
 /** What the first boxed factor means, in words. */
 function killerNote({ net, pass, group: { layer: k, units } }) {
-  const layer = pass[k],
-    i = units.find((unit) => killer(layer, unit));
+  const layer = pass[k];
+  const i = units.find((unit) => killer(layer, unit));
   if (i === undefined)
     return html("span", { class: "muted" }, "No factor stops the error on its way to these units.");
-  const { title, activation } = net[k],
-    z = number(layer.z[i]);
-  const reason =
-    killer(layer, i) === "upstream"
-      ? "gets no error from above, so it learns nothing"
-      : activation === "step"
-        ? "is a step, whose slope is 0 everywhere, so it learns nothing"
-        : activation === "relu"
-          ? `is off: at z = ${z} ReLU is flat, so it learns nothing`
-          : `is saturated: at z = ${z} ${title} is almost flat, so it learns little`;
+  const { title, activation } = net[k];
+  const z = number(layer.z[i]);
+  const flat =
+    {
+      step: "is a step, whose slope is 0 everywhere, so it learns nothing",
+      relu: `is off: at z = ${z} ReLU is flat, so it learns nothing`,
+    }[activation] ?? `is saturated: at z = ${z} ${title} is almost flat, so it learns little`;
+  const starved = "gets no error from above, so it learns nothing";
+  const reason = killer(layer, i) === "upstream" ? starved : flat;
   const name = unitName(k, i).replace(/^./, (letter) => letter.toUpperCase());
   return [html("span", { class: "killer" }), `${name} ${reason} from this point.`];
 }
 
-/** Up to five numbers in brackets, or one without. */
-function vector(xs, digits) {
+/** Numbers in brackets, cut short if there are many, or one number alone. */
+function vector(xs, digits = 3, most = 5) {
   const shown = xs.map((x) => number(x, digits));
   if (xs.length === 1) return shown[0];
-  return `(${(xs.length > 5 ? [...shown.slice(0, 3), "…"] : shown).join(", ")})`;
+  return `(${(xs.length > most ? [...shown.slice(0, most - 2), "…"] : shown).join(", ")})`;
 }
 
 function drawErrors(scene) {
-  const { point, index, pass, loss } = scene,
-    f = pass.at(-1).h;
+  const { point, index, pass, loss } = scene;
+  const f = pass.at(-1).h;
   const fact = (id, name, value, meaning) =>
     html("span", {}, `${name} = `, html("b", { id }, value), meaning ? ` (${meaning})` : "");
   // What a target or an output stands for, where that is not the number itself.
   const className = (label) => DATA.named && shorten(DATA.classes[label], 18);
   const amount = (y) => DATA.named && number(inUnits(y, DATA.target), 4);
-  const p = estimate(f)[f.length > 1 ? point.label : 0];
   const x = point.x.map((value, j) => inUnits(value, DATA.inputs[j]));
 
   put("error-title", `Where the ${index === null ? "probe" : "selected point"}’s error goes`);
+  const [target, output] = DATA.classes
+    ? [className(point.label), className(argmax(leads(f)))]
+    : [amount(point.y[0]), amount(f[0])];
   put(
     "facts",
     fact("x", "x", vector(x, DATA.named ? 4 : 3)),
-    fact(
-      "y",
-      "target y",
-      vector(point.y),
-      DATA.classes ? className(point.label) : amount(point.y[0]),
-    ),
-    fact("f", "output f", vector(f), DATA.classes ? className(argmax(leads(f))) : amount(f[0])),
-    DATA.error.includes("p") ? fact("p", f.length > 1 ? "p(y)" : "p", number(p)) : [],
+    fact("y", "target y", vector(point.y), target),
+    fact("f", "output f", vector(f), output),
+    DATA.loss === "logistic" ? fact("p", "p", vector(estimate(f))) : [],
+    DATA.loss === "cross_entropy" ? fact("p", "p(y)", number(estimate(f)[point.label])) : [],
     loss === null ? [] : fact("L", "L", number(loss)),
   );
+  const unknown = "This loss is Python code, which was run on the data points only. Click one.";
   put("deltas", loss === null ? [] : deltaTable(scene));
-  put(
-    "note",
-    loss === null
-      ? "This loss is Python code, which was run on the data points only. Click one."
-      : killerNote(scene),
-  );
+  put("note", loss === null ? unknown : killerNote(scene));
 }

@@ -1,24 +1,14 @@
 // What the network predicts, drawn over its inputs.
 // A `scene` is the moment on show; lab.js makes it.
 
-const COLOURS = [
-  NEGATIVE,
-  POSITIVE,
-  "#2e7d32",
-  "#7b3fa0",
-  "#b08900",
-  "#c2185b",
-  "#00838f",
-  "#5d4037",
-  "#546e7a",
-  "#7c8c00",
-];
+const MORE_COLOURS = "#2e7d32 #7b3fa0 #b08900 #c2185b #00838f #5d4037 #546e7a #7c8c00";
+const COLOURS = [NEGATIVE, POSITIVE, ...MORE_COLOURS.split(" ")];
 const SELECTED = { hollow: true, fill: "#fff3c4" };
-const THIN = { "stroke-width": 1.2 },
-  CURSOR = { stroke: "#8b93a1", "stroke-width": 1 };
+const THIN = { "stroke-width": 1.2 };
+const CURSOR = { stroke: "#8b93a1", "stroke-width": 1 };
 const DASHED = { stroke: "#596273", "stroke-dasharray": "5 5" };
-const SHADE = signedBands(),
-  STRONG = signedBands([0.4, 0.55, 0.7, 0.85, 1]);
+const SHADE = signedBands();
+const STRONG = signedBands([0.4, 0.55, 0.7, 0.85, 1]);
 const ONE_INPUT = DATA.inputs.length === 1;
 // Larger networks get a coarser grid, so that dragging stays smooth.
 const GRID = clamp(Math.round(Math.sqrt(1e7 / N_WEIGHTS)), 16, 72);
@@ -57,12 +47,12 @@ function drawPoints(plot, scene, places, here) {
 
 /** Shade each class's region by how far it leads, and draw the boundaries. */
 function drawRegions(plot, outputs) {
-  const all = outputs.map(leads),
-    scores = ["logistic", "cross_entropy"].includes(DATA.loss);
+  const all = outputs.map(leads);
+  const scores = ["logistic", "cross_entropy"].includes(DATA.loss);
   const full = (N_OUTPUTS === 1 ? 1 : 2) * (DATA.threshold ? 0.5 : 1);
   for (const label of new Set(all.map(argmax))) {
-    const grid = all.map((lead) => lead[label]),
-      colour = bands(classShade(label));
+    const grid = all.map((lead) => lead[label]);
+    const colour = bands(classShade(label));
     plot.shade(grid, (lead) =>
       lead > 0 ? colour(scores ? Math.tanh(lead / 2) : lead / full) : null,
     );
@@ -77,8 +67,8 @@ function inputsAt({ point, axes }, ...place) {
 
 /** fn(inputs) along the horizontal axis, as places for a line. */
 function sweep(scene, fn) {
-  const [axis] = scene.axes,
-    [low, high] = INPUT_RANGES[axis];
+  const [axis] = scene.axes;
+  const [low, high] = INPUT_RANGES[axis];
   return range(241)
     .map((i) => low + ((high - low) * i) / 240)
     .map((x) => [x, fn(scene.point.x.with(axis, x))]);
@@ -97,20 +87,12 @@ function drawInputPoints(plot, scene) {
 
 /** The output of `net` over the plane of two inputs. */
 function drawPlane(host, scene, net) {
-  const up = scene.axes[1],
-    plot = inputPlot(host, scene, marginsFor(INPUT_RANGES[up], DATA.inputs[up]));
+  const up = scene.axes[1];
+  const plot = inputPlot(host, scene, marginsFor(INPUT_RANGES[up], DATA.inputs[up]));
   const outputs = plot.sample(GRID, (x, y) => predict(net, inputsAt(scene, x, y)));
-  if (DATA.probe)
-    plot.shade(
-      outputs.map(([f]) => f / 6),
-      SHADE,
-    );
-  else if (DATA.classes) drawRegions(plot, outputs);
-  else
-    plot.shade(
-      outputs.map(([f]) => targetStrength(f)),
-      SHADE,
-    );
+  const strength = ([f]) => (DATA.probe ? f / 6 : targetStrength(f));
+  if (DATA.classes) drawRegions(plot, outputs);
+  else plot.shade(outputs.map(strength), SHADE);
   plot.xAxis(DATA.inputs[scene.axes[0]]);
   plot.yAxis(DATA.inputs[up]);
   return plot;
@@ -118,15 +100,15 @@ function drawPlane(host, scene, net) {
 
 /** The output as a curve over the only input, through the points at their targets. */
 function drawCurve(host, scene) {
-  const manyClasses = DATA.classes && N_OUTPUTS > 1,
-    curve = (x) => estimate(predict(scene.net, x));
+  const manyClasses = DATA.classes && N_OUTPUTS > 1;
+  const curve = (x) => estimate(predict(scene.net, x));
   const places = DATA.points.map(({ x, y, label }) => [
     x[0],
     manyClasses ? 1.15 + 0.07 * label : y[0],
   ]);
   const heights = places.map(([, y]) => y).concat(manyClasses ? [0] : []);
-  const yRange = extent(heights, 0.15),
-    plot = new Plot(host, INPUT_RANGES[0], yRange, marginsFor(yRange, DATA.target));
+  const yRange = extent(heights, 0.15);
+  const plot = new Plot(host, INPUT_RANGES[0], yRange, marginsFor(yRange, DATA.target));
   if (DATA.classes)
     drawRegions(
       plot,
@@ -139,8 +121,8 @@ function drawCurve(host, scene) {
       sweep(scene, (x) => curve(x)[i]),
       { stroke: manyClasses ? classColour(i) : INK, "stroke-width": 2.5 },
     );
-  const { x } = scene.point,
-    onCurve = [x[0], manyClasses ? Math.max(...curve(x)) : curve(x)[0]];
+  const { x } = scene.point;
+  const onCurve = [x[0], manyClasses ? Math.max(...curve(x)) : curve(x)[0]];
   return drawPoints(plot, scene, places, places[scene.index] ?? onCurve);
 }
 
@@ -159,14 +141,9 @@ function drawPrediction(scene) {
       markKey("test", { colour: "#596273", hollow: true }),
     );
   put("legend", keys, markKey(scene.index === null ? "probe" : "selected", SELECTED, 0.45));
-  const what = `${ONE_INPUT ? "The curve" : "Shade"} is ${DATA.estimate}. Click a point, or drag a probe.`;
-  put(
-    "plane-caption",
-    DATA.inputs.length > 2
-      ? "The other inputs are held at the selected point’s. Click or drag."
-      : what,
-  );
-  return ONE_INPUT
-    ? drawCurve($("plane"), scene)
-    : drawInputPoints(drawPlane($("plane"), scene, scene.net), scene);
+  const what = `${ONE_INPUT ? "The curve" : "Shade"} is ${DATA.estimate}.`;
+  const slice = "The other inputs are held at the selected point’s. Click or drag.";
+  put("plane-caption", DATA.inputs.length > 2 ? slice : `${what} Click a point, or drag a probe.`);
+  if (ONE_INPUT) return drawCurve($("plane"), scene);
+  return drawInputPoints(drawPlane($("plane"), scene, scene.net), scene);
 }

@@ -18,9 +18,9 @@ const sigmoid = (z) => 1 / (1 + Math.exp(-z));
 const softplus = (z) => Math.max(z, 0) + Math.log1p(Math.exp(-Math.abs(z)));
 
 function softmax(f) {
-  const top = Math.max(...f),
-    shifted = f.map((score) => Math.exp(score - top)),
-    all = sum(shifted);
+  const top = Math.max(...f);
+  const shifted = f.map((score) => Math.exp(score - top));
+  const all = sum(shifted);
   return shifted.map((e) => e / all);
 }
 
@@ -48,8 +48,8 @@ const LOSSES = {
     (1 - y) * sigmoid(f) - y * sigmoid(-f),
   ]),
   cross_entropy(f, [label]) {
-    const p = softmax(f),
-      others = sum(p.filter((_, i) => i !== label));
+    const p = softmax(f);
+    const others = sum(p.filter((_, i) => i !== label));
     const loss =
       others < 0.5 ? -Math.log1p(-others) : Math.max(...f) - f[label] - Math.log(Math.max(...p));
     return [loss, ...p.with(label, -others)];
@@ -76,8 +76,8 @@ function networkAt(frame) {
 /** Each layer's input, z and h. */
 function forward(net, x) {
   return net.map(({ W, b, g }) => {
-    const input = x,
-      z = W.map((w, i) => dot(w, input) + b[i]);
+    const input = x;
+    const z = W.map((w, i) => dot(w, input) + b[i]);
     x = z.map(g);
     return { input, z, h: x };
   });
@@ -95,8 +95,8 @@ function estimate(f) {
 /** Each class's lead over its best rival. The boundary of a class is where its lead is 0. */
 function leads(f) {
   if (f.length === 1) return [DATA.threshold - f[0], f[0] - DATA.threshold];
-  const best = argmax(f),
-    second = Math.max(...f.with(best, -Infinity));
+  const best = argmax(f);
+  const second = Math.max(...f.with(best, -Infinity));
   return f.map((score, i) => score - (i === best ? second : f[best]));
 }
 
@@ -110,8 +110,8 @@ function lossAt(frame, index, f, y) {
 /** Backpropagation: adds upstream, slope and delta to each layer of a forward pass. */
 function backward(net, pass, upstream) {
   for (const k of range(net.length).reverse()) {
-    const slope = pass[k].z.map(net[k].slope),
-      delta = slope.map((s, i) => upstream[i] * s);
+    const slope = pass[k].z.map(net[k].slope);
+    const delta = slope.map((s, i) => upstream[i] * s);
     Object.assign(pass[k], { upstream, slope, delta });
     upstream = range(net[k].nin).map((j) =>
       dot(
@@ -143,4 +143,11 @@ function mainDirection(rows, across) {
     direction = next.map((x) => (length > 1e-20 ? x / length : 0));
   }
   return direction;
+}
+
+/** The z at which a rising function g passes `level`, by bisection. */
+function crossing(g, level) {
+  let z = 0;
+  for (let step = 16; step > 1e-15; step /= 2) z += g(z) > level ? -step : step;
+  return z;
 }

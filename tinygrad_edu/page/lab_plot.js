@@ -1,9 +1,9 @@
 // Drawing, with no knowledge of networks: elements, numbers as text, colours, and a plot.
 
-const INK = "#1b2230",
-  GREY = "#c9ced6",
-  POSITIVE = "#a84300",
-  NEGATIVE = "#00629b";
+const INK = "#1b2230";
+const GREY = "#c9ced6";
+const POSITIVE = "#a84300";
+const NEGATIVE = "#00629b";
 const WARM = "#cf5a0a"; // stands in for POSITIVE in pale tints, where that would look brown
 const $ = (id) => document.getElementById(id);
 let rem; // in pixels; lab.js keeps it up to date
@@ -22,8 +22,8 @@ const put = (id, ...children) => $(id).replaceChildren(...children.flat());
 
 /** As text.py writes it: 3 significant digits and a true minus sign. */
 function number(x, digits = 3) {
-  const rounded = Number(x.toPrecision(digits)),
-    size = Math.abs(rounded);
+  const rounded = Number(x.toPrecision(digits));
+  const size = Math.abs(rounded);
   const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
   return text.replace("+", "").replaceAll("-", "−");
 }
@@ -33,18 +33,18 @@ const shorten = (text, most) => (text.length > most ? text.slice(0, most - 1) + 
 
 /** The range of the numbers, with a margin. */
 function extent(xs, margin = 0.08) {
-  const low = Math.min(...xs),
-    high = Math.max(...xs);
+  const low = Math.min(...xs);
+  const high = Math.max(...xs);
   const pad = high - low > 1e-9 ? margin * (high - low) : 1;
   return [low - pad, high + pad];
 }
 
 /** At most about `most` round numbers within a range. */
 function roundNumbers([low, high], most) {
-  const rough = (high - low) / Math.max(most, 2),
-    power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((m) => m * power >= rough),
-    first = Math.ceil(low / step);
+  const rough = (high - low) / Math.max(most, 2);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((m) => m * power >= rough);
+  const first = Math.ceil(low / step);
   return range(Math.floor(high / step) - first + 1).map((i) => (first + i) * step);
 }
 
@@ -60,9 +60,9 @@ function bands(colour, shares = [0.04, 0.11, 0.18, 0.26, 0.34]) {
 
 /** The same for [−1, 1]: blue, then rust, and grey for exactly 0. */
 function signedBands(shares) {
-  const above = bands(shares ? POSITIVE : WARM, shares),
-    below = bands(NEGATIVE, shares),
-    zero = tint(INK, 0.07);
+  const above = bands(shares ? POSITIVE : WARM, shares);
+  const below = bands(NEGATIVE, shares);
+  const zero = tint(INK, 0.07);
   return (x) => (x > 0 ? above(x) : x < 0 ? below(-x) : zero);
 }
 
@@ -110,7 +110,8 @@ class Plot {
   }
 
   py(y) {
-    return (this.height * (this.yRange[1] - y)) / (this.yRange[1] - this.yRange[0]);
+    const share = (this.yRange[1] - y) / (this.yRange[1] - this.yRange[0]);
+    return this.height * clamp(share, -1e3, 1e3); // a diverging curve would overflow SVG's numbers
   }
 
   /** The place of a pointer event, as [x, y] within the ranges. */
@@ -125,8 +126,8 @@ class Plot {
 
   /** fn(x, y) on an n × n grid over the plot, row by row from the top left. */
   sample(n, fn) {
-    const step = (from, to, i) => from + ((to - from) * i) / (n - 1),
-      [low, high] = this.yRange;
+    const step = (from, to, i) => from + ((to - from) * i) / (n - 1);
+    const [low, high] = this.yRange;
     return range(n * n).map((i) =>
       fn(step(...this.xRange, i % n), step(high, low, Math.floor(i / n))),
     );
@@ -134,21 +135,21 @@ class Plot {
 
   /** Paint each pixel colour(value), with values interpolated from a grid. Null leaves it clear. */
   shade(grid, colour) {
-    const { width, height } = this,
-      n = Math.sqrt(grid.length),
-      image = new ImageData(width, height);
-    const columns = range(n),
-      pixels = image.data;
+    const { width, height } = this;
+    const n = Math.sqrt(grid.length);
+    const image = new ImageData(width, height);
+    const columns = range(n);
+    const pixels = image.data;
     for (let y = 0; y < height; y++) {
-      const v = ((y + 0.5) / height) * (n - 1),
-        row = Math.floor(v) * n;
+      const v = ((y + 0.5) / height) * (n - 1);
+      const row = Math.floor(v) * n;
       const across = columns.map(
         (j) => grid[row + j] + (v % 1) * (grid[row + n + j] - grid[row + j]),
       );
       for (let x = 0; x < width; x++) {
-        const u = ((x + 0.5) / width) * (n - 1),
-          j = Math.floor(u),
-          at = 4 * (y * width + x);
+        const u = ((x + 0.5) / width) * (n - 1);
+        const j = Math.floor(u);
+        const at = 4 * (y * width + x);
         const rgb = colour(across[j] + (u - j) * (across[j + 1] - across[j]));
         if (!rgb) continue;
         pixels[at] = rgb[0];
@@ -168,9 +169,9 @@ class Plot {
 
   /** The line where a grid crosses 0: in each cell, join the crossings of its edges. */
   contour(grid, style = {}) {
-    const n = Math.sqrt(grid.length),
-      dx = this.width / (n - 1),
-      dy = this.height / (n - 1);
+    const n = Math.sqrt(grid.length);
+    const dx = this.width / (n - 1);
+    const dy = this.height / (n - 1);
     let path = "";
     for (let cell = 0; cell < n * (n - 1); cell++) {
       if (cell % n === n - 1) continue;
@@ -180,8 +181,8 @@ class Plot {
         const b = corners[(edge + 1) % 4];
         if (grid[a] > 0 === grid[b] > 0) return;
         const t = grid[a] / (grid[a] - grid[b]);
-        const x = (1 - t) * (a % n) + t * (b % n),
-          y = (1 - t) * Math.floor(a / n) + t * Math.floor(b / n);
+        const x = (1 - t) * (a % n) + t * (b % n);
+        const y = (1 - t) * Math.floor(a / n) + t * Math.floor(b / n);
         path += `${crossings++ % 2 ? "L" : "M"}${x * dx},${y * dy}`;
       });
     }

@@ -3,9 +3,9 @@
 
 /** Two classes: up is along the output's weights, so the boundary is level. */
 function viewOfTwoClasses({ W, b, g }, hs, w) {
-  const along = N_OUTPUTS === 1 ? W[0] : W[1].map((x, j) => x - W[0][j]),
-    aside = mainDirection(hs, along);
-  const level = N_OUTPUTS === 2 ? b[0] - b[1] : (g === sigmoid ? 0 : DATA.threshold) - b[0];
+  const along = N_OUTPUTS === 1 ? W[0] : W[1].map((x, j) => x - W[0][j]);
+  const aside = mainDirection(hs, along);
+  const level = N_OUTPUTS === 2 ? b[0] - b[1] : crossing(g, DATA.threshold) - b[0];
   return {
     caption: "Here the boundary is a straight line.",
     place: ({ input }) => [dot(aside, input), dot(along, input) - level],
@@ -63,10 +63,10 @@ function viewOfThreeClasses() {
 /** More classes: no plane holds all boundaries, so take the one in which the points spread most. */
 function viewOfManyClasses({ W }, hs) {
   const first = mainDirection(
-      hs,
-      W[0].map(() => 0),
-    ),
-    second = mainDirection(hs, first);
+    hs,
+    W[0].map(() => 0),
+  );
+  const second = mainDirection(hs, first);
   return {
     caption: "Training draws the classes apart.",
     place: ({ input }) => [dot(first, input), dot(second, input)],
@@ -101,9 +101,9 @@ function viewOfNumbers({ g, activation }, hs, w) {
 }
 
 function drawSpace(scene) {
-  const { net } = scene,
-    last = net.at(-1),
-    seen = DATA.points.map(({ x }) => forward(net, x).at(-1));
+  const { net } = scene;
+  const last = net.at(-1);
+  const seen = DATA.points.map(({ x }) => forward(net, x).at(-1));
   const choose = !DATA.classes
     ? viewOfNumbers
     : ({ 2: viewOfTwoClasses, 3: viewOfThreeClasses }[DATA.classes.length] ?? viewOfManyClasses);

@@ -9,12 +9,12 @@ const isSigned = ({ activation }) => ["tanh", "linear", "leaky_relu"].includes(a
 
 function drawUnits(scene) {
   const {
-      net,
-      group: { layer: k, units },
-    } = scene,
-    layer = net[k];
-  const hidden = k < net.length - 1,
-    h = hidden ? "h" : "f";
+    net,
+    group: { layer: k, units },
+  } = scene;
+  const layer = net[k];
+  const hidden = k < net.length - 1;
+  const h = hidden ? "h" : "f";
   const low = !isSigned(layer) ? "= 0" : isBounded(layer) ? "= −1" : "< 0";
   const key = bandsKey(`${h} ${low}`, isBounded(layer) ? "+1" : `${h} > 0`, SHADE, isSigned(layer));
   put("units-title", hidden ? "What each hidden unit sees" : "What each output sees");
@@ -52,8 +52,8 @@ function drawUnits(scene) {
 
 /** The unit's value, whether it is switched on, and if there is room its one outgoing weight. */
 function unitCaption({ net, pass, group: { layer: k } }, h, i, roomy) {
-  const value = pass[k].h[i],
-    switches = ["relu", "step"].includes(net[k].activation);
+  const value = pass[k].h[i];
+  const switches = ["relu", "step"].includes(net[k].activation);
   const state = switches ? html("span", { class: value ? "on" : "off" }, value ? "on" : "off") : [];
   const w = roomy && !switches && net[k + 1]?.nout === 1 ? net[k + 1].W[0][i] : null;
   const weight =
@@ -83,8 +83,8 @@ function drawUnitPlane(plot, scene, layer, zs) {
 }
 
 function drawUnitCurve(host, scene, k, i) {
-  const curve = sweep(scene, (x) => forward(scene.net, x)[k].h[i]),
-    [left, right] = INPUT_RANGES[0];
+  const curve = sweep(scene, (x) => forward(scene.net, x)[k].h[i]);
+  const [left, right] = INPUT_RANGES[0];
   const plot = new Plot(host, [left, right], extent([0, ...curve.map(([, h]) => h)], 0.2), [0, 0]);
   for (const [side, colour] of [
     [Math.max, WARM],

@@ -1,0 +1,77 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+
+from tinygrad_edu import MLP, Encoding, save
+from tinygrad_edu.cli import main
+
+DIFFERENCE = MLP.from_weights([([1, -1], 0)])
+UNITS = ["a", "b"], [10, 100], [1, 10]  # so the output is (a − 10) − (b − 100) / 10
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def predict(text, encoding, *flags):
+        save(DIFFERENCE, "m.json", encoding=encoding)
+        Path("t.csv").write_bytes(text.encode())
+        return main(["predict", "m.json", "t.csv", *flags]), *capsys.readouterr()
+
+    return predict
+
+
+def rows(text):
+    return list(csv.reader(io.StringIO(text, newline="")))
+
+
+def test_every_row_keeps_its_place_and_gets_a_class_name(predict):
+    encoding = Encoding(*UNITS, target="kind", classes=["no", "ja, né"], loss="logistic")
+    status, out, error = predict('Title\nB,id,A\n110,007,12\n,x,12\n130,"y\nz",12\n', encoding)
+    assert status == 0 and "1 row with a gap, on line 4" in error
+    assert rows(out) == [
+        ["B", "id", "A", "predicted_kind"],
+        ["110", "007", "12", "ja, né"],
+        ["", "x", "12", ""],
+        ["130", "y\nz", "12", "no"],
+    ]
+
+
+def test_numbers_come_out_in_the_users_units_and_notation(predict):
+    encoding = Encoding(*UNITS, target="price", target_mean=1000, target_scale=5)
+    assert predict("a;b\n12,5;110\n", encoding, "--out", "o.csv")[0] == 0
+    assert Path("o.csv").read_text() == "a;b;predicted_price\n12,5;110;1007,5\n"
+
+
+def test_text_that_a_spreadsheet_would_run_stays_text(predict):
+    encoding = Encoding(*UNITS, classes=["=1+1", "b"])
+    _, out, _ = predict("a,b,@c,d\n-5,100,=SUM(A1),-2+3\n", encoding)
+    assert rows(out) == [
+        ["a", "b", "'@c", "d", "predicted_y"],
+        ["-5", "100", "'=SUM(A1)", "'-2+3", "'=1+1"],
+    ]
+
+
+def test_a_model_without_an_encoding_gives_raw_outputs(predict):
+    assert rows(predict("name,u,v\nx,5,2\n", None)[1])[1] == ["x", "5", "2", "3.0"]
+    assert rows(predict("u,v,w\n5,2,0\n", None, "--features", "w,u")[1])[1][-1] == "-5.0"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "flags", "words"),
+    [
+        ("a,c\n1,2\n", Encoding(*UNITS), [], "no column 'b'"),
+        ("a,b\n1,2\n1,x\n", Encoding(*UNITS), [], "line 3"),
+        ("a,b\n1,\n", Encoding(*UNITS), [], "every row"),
+        ("a,b\n1,2\n", Encoding(*UNITS), ["--out", "t.csv"], "overwrite"),
+        ("a,b\n1,2\n", Encoding(*UNITS), ["--out", "m.json"], "overwrite"),
+        ("u,v,w\n5,2,0\n", None, [], "--features"),
+        ("1,2\n3,4\n", None, [], "header"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_rows(predict, text, encoding, flags, words):
+    status, out, error = predict(text, encoding, *flags)
+    assert (status, out, error.count("\n")) == (2, "", 1) and words in error
+    assert Path("t.csv").read_text() == text

@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+
+from tinygrad_edu import load_table
+from tinygrad_edu.data import sheet
+
+CLEAN = """\
+kind,place,leaf length,mass
+oak,north,1.5,3000
+elm,south,2.25,4100
+oak,NA,-0.5,2900
+elm,south,NA,3900
+ash,north,4,5000
+"""
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, target="kind", *args, **options):
+        path = tmp_path / "trees.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_table(path, target, *args, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        SEMICOLONS,
+        "sep=;\n" + SEMICOLONS,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",,\n"),
+        "Trees, by kind, 2024\n\n" + CLEAN,
+        "Kind;;;\n" + SEMICOLONS,
+        CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("kind", "KIND"),
+        CLEAN.replace("south,NA", "south,"),
+        CLEAN.replace("-0.5", "−5e-1").replace("south", '"far,\n""south"""'),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
+    table = read(text)
+    assert table.X.tolist() == [[1.5, 3000], [2.25, 4100], [-0.5, 2900], [4, 5000]]
+    assert (table.y.tolist(), table.classes) == ([2, 1, 2, 0], ["ash", "elm", "oak"])
+    assert (table.features, table.skipped, table.dropped) == (["leaf length", "mass"], ["place"], 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("4100", "41OO"), "line 3: '41OO' in column 'mass'"),
+        ("Title\n\n" + CLEAN.replace("4100", "inf"), "line 5: 'inf'"),
+        (CLEAN.replace("4100", "1e999"), "line 3.*beyond the limit"),
+        (CLEAN.replace("00\n", "00%\n"), "line 2: '3000%'"),
+        (CLEAN.replace("4100", '"4,100"'), "line 3: '4,100'.*thousands"),
+        (SEMICOLONS.replace("4100", "4.100"), "line 3: '4.100'.*thousands"),
+        ("kind;mass\noak;3.000\nelm;950\n", "line 2.*ambiguous"),
+        ('kind,mass\noak,"3,000"\nelm,950\n', "line 2.*ambiguous"),
+        (CLEAN.replace("2.25", "2,25"), "line 3: the row has 5 cells"),
+        (CLEAN[:-8], "line 6: the row has 2 cells"),
+        (CLEAN.replace("ash", '"ash'), "line 6.*quotation"),
+        (CLEAN.replace("ash", "Oak"), "line 6: 'Oak'.*'oak' on line 2.*letter case"),
+        (CLEAN.replace("ash", "é").encode("cp1252"), "line 6.*UTF-8"),
+        (CLEAN.replace("kind", "sort"), "no column 'kind'.*sort, place, leaf length, mass"),
+        (CLEAN.replace("place", "mass"), "2 columns named 'mass'"),
+        ("kind,place\noak,north\nelm,south\n", "no column of numbers.*place"),
+        ("kind,a,b\noak,1,\nelm,,2\n", r"every row.*a \(1\), b \(1\)"),
+        ("kind,mass\noak,1\noak,2\n", "2 to 100 classes.*has 1"),
+        ("kind,mass\n" + "".join(f"k{i},1\n" for i in range(101)), "has 101"),
+        ("kind,mass\n" + "0,1\n1,2\n" * 3 + "l,3\n", "line 8: 'l'"),
+        ("kind,mass\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_only_a_gap_in_a_used_column_drops_a_row(read):
+    assert read(CLEAN, "kind", ["mass"]).dropped == 0
+    assert read(CLEAN, "place", ["mass"]).dropped == 1
+    assert read(CLEAN, "place", ["Mass", "leaf_length"]).X[0].tolist() == [3000, 1.5]
+    with pytest.raises(ValueError, match="differ from each other and from the target"):
+        read(CLEAN, "mass", ["mass"])
+
+
+def test_dates_and_unnamed_row_numbers_are_skipped(read):
+    table = read(",kind,day,mass\n0,oak,01.02.2024,5\n1,elm,2024-02-03,6\n")
+    assert (table.features, table.skipped) == (["mass"], ["column 1", "day"])
+
+
+def test_a_few_whole_numbers_are_classes_unless_the_task_says_otherwise(read):
+    text = "x,y\n1,10\n2,9\n3,10.0\n4,9\n"
+    assert (read(text, "y").classes, read(text, "y").y.tolist()) == (["9", "10"], [1, 0, 1, 0])
+    assert read(text, "y", task="regression").y.tolist() == [10, 9, 10, 9]
+    assert read(text, "x").classes is None
+    assert read(text, "x", task="classification").classes == ["1", "2", "3", "4"]
+
+
+def test_a_million_cells_load_and_more_than_the_limit_are_refused(read, monkeypatch):
+    header = "kind," + ",".join(f"c{j}" for j in range(99)) + "\n"
+    rows = "".join(kind + ",1" * 99 + "\n" for kind in "ab")
+    assert read(header + rows * 5000).X.shape == (10_000, 99)
+    with pytest.raises(ValueError, match="limit of 2,000,000 cells"):
+        read(header + rows * 10_000)
+    monkeypatch.setattr(sheet, "MAX_BYTES", 10**6)
+    with pytest.raises(ValueError, match="limit of 1 MB"):
+        read(header + rows * 5000)
+
+
+@pytest.fixture
+def sorted_table(read):
+    kinds = ["a"] * 80 + ["b"] * 16 + ["c"] * 4
+    return read("kind,row,same\n" + "".join(f"{k},{i},0.1\n" for i, k in enumerate(kinds)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_split_is_shuffled_stratified_and_standardised_on_the_train_rows(sorted_table, seed):
+    (X, y), (X_test, y_test), encoding = sorted_table.split(seed=seed)
+    assert np.bincount(y_test.astype(int)).tolist() == [20, 4, 1]
+    assert (X[:, 0].mean(), X[:, 0].std()) == pytest.approx((0, 1))
+    assert abs(X[:, 1]).max() < 1e-15  # a constant column is not blown up
+    rows = np.round(np.r_[X, X_test][:, 0] * encoding.scale[0] + encoding.mean[0]).astype(int)
+    assert sorted(rows) == list(range(100)) and sorted(rows[:75]) != rows[:75].tolist()
+    assert (sorted_table.y[rows] == np.r_[y, y_test]).all()
+    assert (sorted_table.split(seed=seed).test[0] == X_test).all()
+
+
+@pytest.mark.parametrize(
+    ("loss", "of_b"), [("cross_entropy", 1), ("logistic", [0, 1, 0]), ("hinge", [-1, 1, -1])]
+)
+def test_the_targets_suit_the_loss(sorted_table, loss, of_b):
+    encoding = sorted_table.split(loss=loss).encoding
+    assert encoding.targets(["b"]).tolist() == [of_b]
+    assert encoding.decode([[0, 1, 2], [5, 1, 2]]) == ["c", "a"]
+
+
+def test_a_numeric_target_is_standardised_and_decoded(read):
+    table = read("x,y\n" + "".join(f"{i},{1000 + 7 * i}\n" for i in range(20)), "y")
+    (_, y), (_, y_test), encoding = table.split()
+    assert (y.mean(), y.std()) == pytest.approx((0, 1))
+    assert sorted(encoding.decode(np.r_[y, y_test])) == pytest.approx(table.y)
+    with pytest.raises(ValueError, match="for classes"):
+        table.split(loss="hinge")
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        table.split(25)

@@ -1,0 +1,307 @@
+"""The lab page in a real browser. `open_page` fails a test on any console error or request."""
+
+import numpy as np
+import pytest
+from support import ACTIVATIONS
+
+from tinygrad_edu import MLP, SGD, Encoding, error_flow, lab, toy_data
+from tinygrad_edu.explain.flow import killer
+from tinygrad_edu.page.lab import collapse_lab
+from tinygrad_edu.text import number
+
+RNG = np.random.default_rng(0)
+MOONS, LABELS = toy_data("moons", 40)
+WIDE = RNG.normal(size=(40, 5))
+THREE, FIVE = np.arange(40) % 3, np.arange(40) % 5
+SINE = toy_data("sine", 40)
+
+
+def log_cosh(f, y):
+    return ((f - y).exp() + (y - f).exp()).log() if y > 0 else f * f
+
+
+# Each kind of run: the widths, the model's options, X, y and the loss.
+RUNS = {
+    **{g: ([2, 3, 2, 1], {"activation": g}, MOONS, 2 * LABELS - 1, "squared") for g in ACTIVATIONS},
+    "logistic": ([2, 4, 1], {}, MOONS, LABELS, "logistic"),
+    "hinge": ([2, 4, 1], {"bias": False}, MOONS, 2 * LABELS - 1, "hinge"),
+    "sigmoid output": ([2, 3, 1], {"output": "sigmoid"}, MOONS, LABELS, "squared"),
+    "two scores": ([2, 3, 2], {}, MOONS, LABELS, "cross_entropy"),
+    "three classes": ([5, 8, 3], {"activation": "tanh"}, WIDE, THREE, "cross_entropy"),
+    "five classes": ([5, 10, 5], {}, WIDE, FIVE, "cross_entropy"),
+    "one-hot": ([2, 3, 3], {}, MOONS, np.eye(3)[THREE], "squared"),
+    "curve": ([1, 8, 1], {"activation": "tanh"}, *SINE, "squared"),
+    "classes on a line": ([1, 3, 3], {}, SINE[0], THREE, "cross_entropy"),
+    "two numbers": ([5, 3, 2], {}, WIDE, MOONS, "squared"),
+    "no hidden layer": ([2, 1], {}, MOONS, LABELS, "logistic"),
+    "custom loss": ([2, 3, 1], {}, MOONS, LABELS, log_cosh),
+}
+
+
+@pytest.fixture
+def show(open_page, tmp_path):
+    return lambda page, *size: open_page(page.save_as(tmp_path / "lab.html"), *size)
+
+
+def trained(kind, **options):
+    (nin, *widths), architecture, X, y, loss = RUNS[kind]
+    model = MLP(nin, widths, seed=1, **architecture)
+    if callable(loss):
+        options |= {"backend": "eager"}
+    page = lab(model, X[:30], y[:30], loss, validation=(X[30:], y[30:]), epochs=12, **options)
+    return model, page
+
+
+def pixel(page, place, plot="plane"):
+    """Where a place in a plot's own coordinates is in the window."""
+    script = """([id, [x, y]]) => {
+        const plot = plots[id], box = plot.inside.getScreenCTM();
+        return [box.e + plot.px(x), box.f + plot.py(y)];
+    }"""
+    return page.evaluate(script, [plot, list(map(float, place))])
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def written(xs):
+    return [number(x) for x in np.ravel(xs)]
+
+
+def assert_shows_the_error_flow(page, model, x, y, loss):
+    flow = error_flow(model, x, y, loss)
+    assert page.text_content("#f").strip("()").split(", ") == written(model.predict([x]))
+    assert page.text_content("#L") == number(flow.loss)
+    groups = [(k, i) for k, layer in enumerate(flow.layers) for i in range(0, len(layer.z), 8)]
+    for g, (k, first) in enumerate(groups):
+        layer, units = flow.layers[k], slice(first, first + 8)
+        rows = page.evaluate(
+            """(g) => {
+                const menu = document.querySelector("#error .group");
+                menu.value = g;
+                menu.onchange();
+                const read = (row, s) => [...row.querySelectorAll(s)].map((c) => c.textContent);
+                return [...document.querySelectorAll("tbody tr")].map((row) => ({
+                    ...Object.fromEntries(["z", "delta", "slope", "upstream", "gradient"].map(
+                        (kind) => [kind, read(row, `.${kind}`)])),
+                    boxed: row.querySelector(".killer")?.classList[0] ?? null,
+                }));
+            }""",
+            g,
+        )
+        for name in ("z", "delta", "slope"):
+            assert [row[name][0] for row in rows] == written(getattr(layer, name)[units])
+        for i, row in enumerate(rows, first):
+            factors = [layer.upstream[i]]
+            if k + 1 < len(flow.layers) and len((above := flow.layers[k + 1]).z) == 1:
+                factors = [above.delta[0], above.W[0, i]]
+            assert row["upstream"] == written(factors)
+            assert row["gradient"] in ([], written(layer.dW[i]))
+            assert row["boxed"] == killer(layer.upstream[i], layer.slope[i])
+        assert [h.split(" = ")[1] for h in texts(page, "figcaption b")] == written(layer.h[units])
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_the_numbers_shown_are_those_of_predict_and_error_flow(kind, show):
+    (model, made), (_, _, X, y, loss) = trained(kind), RUNS[kind]
+    page = show(made, 1024, 768)
+    i = page.evaluate("state.selected")
+    assert_shows_the_error_flow(page, model, X[i], y[i], loss)
+
+    page.locator("#slider").fill("3")
+    page.keyboard.press("n")
+    epoch, i = int(page.text_content("#epoch").split()[1]), (i + 1) % len(X)
+    assert 0 < epoch < 12
+    for p, data in zip(model.parameters(), made.history.snapshots[epoch]):
+        p.data = float(data)
+    assert_shows_the_error_flow(page, model, X[i], y[i], loss)
+    losses = [error_flow(model, *example, loss).loss for example in zip(X, y)]
+    assert texts(page, "#curves-legend span") == [
+        f"train {number(np.mean(losses[:30]))}",
+        f"test {number(np.mean(losses[30:]))}",
+    ]
+    outputs = page.evaluate("DATA.points.map(({ x }) => predict(networkAt(3), x))")
+    assert np.ravel(outputs) == pytest.approx(model.predict(X).ravel(), rel=1e-12, abs=1e-14)
+
+
+@pytest.mark.parametrize(("kind", "cut"), [("logistic", 0), ("sigmoid output", 0.5)])
+def test_the_scores_the_shading_and_the_boundary_follow_the_prediction(kind, cut, show):
+    model, made = trained(kind)
+    page = show(made)
+    right = (model.predict(MOONS) > cut) == LABELS
+    assert texts(page, "#scores b") == [f"{right[:30].sum()} / 30", f"{right[30:].sum()} / 10"]
+    warm, heights, line = page.evaluate("""() => {
+        const plot = plots.plane, canvases = [...$("plane").querySelectorAll("canvas")];
+        const images = canvases.map((c) => c.getContext("2d").getImageData(0, 0, c.width, 999));
+        const warm = DATA.points.map(({ x: [x, y] }) => {
+            const at = 4 * (Math.floor(plot.py(y)) * plot.width + Math.floor(plot.px(x)));
+            return images.some(({ data }) => data[at] > data[at + 2]);
+        });
+        const path = $("plane").querySelector(".boundary"), screen = path.getScreenCTM();
+        const line = range(9).map((i) => path.getPointAtLength((i * path.getTotalLength()) / 8))
+            .map(({ x, y }) => plot.locate({ clientX: screen.e + x, clientY: screen.f + y }));
+        return [warm, plots.space.places.map(([, y]) => y), line];
+    }""")
+    lead = model.predict(MOONS) - cut
+    assert (np.array(warm) == (lead > 0))[abs(lead) > 0.01].all()
+    assert ((np.array(heights) > 0) == (lead > 0)).all()
+    assert model.predict(line) == pytest.approx(cut, abs=0.02)
+
+
+def test_clicks_select_points_and_a_drag_moves_the_probe(show):
+    model, made = trained("logistic")
+    page = show(made)
+    page.mouse.click(*pixel(page, MOONS[35]))
+    assert page.text_content("#x") == f"({', '.join(written(MOONS[35]))})"
+
+    page.mouse.down()
+    page.mouse.move(*pixel(page, [1, 0.5]), steps=2)
+    page.mouse.up()
+    page.mouse.move(*pixel(page, [0, 0]))
+    probe = page.evaluate("state.probe")
+    assert probe == pytest.approx([1, 0.5], abs=0.02) and "probe" in page.text_content("#error h2")
+    assert texts(page, ".on, .off") == ["on" if h else "off" for h in model.features([probe])[0]]
+    assert_shows_the_error_flow(page, model, probe, LABELS[35], "logistic")
+
+    page.mouse.click(*pixel(page, page.evaluate("plots.space.places[7]"), "space"))
+    assert page.evaluate("[state.selected, state.probe]") == [7, None]
+    page.click("#previous")
+    assert page.evaluate("state.selected") == 6
+    page.mouse.click(*pixel(page, [5, page.evaluate("mean(plots.curves.yRange)")], "curves"))
+    assert page.text_content("#epoch") == "Epoch 5"
+
+
+def test_every_control_works_from_the_keyboard(show):
+    page = show(trained("three classes")[1])
+
+    def on(control, *keys):
+        for _ in range(12):
+            if page.evaluate("(s) => document.activeElement.matches(s)", control):
+                return [page.keyboard.press(key) for key in keys]
+            page.keyboard.press("Tab")
+        pytest.fail(f"Tab never reaches {control}")
+
+    page.evaluate("""() => {
+        window.seen = [];
+        new MutationObserver(() => seen.push(state.frame)).observe($("epoch"), { childList: true });
+    }""")
+    on("#play", "Space")
+    page.wait_for_function("seen.length > 1 && $('play').ariaPressed === 'false'")
+    assert page.evaluate("seen") == list(range(13))
+    on("#play", "Enter")
+    on("#slider", "Home", "ArrowRight")
+    assert page.text_content("#epoch") == "Epoch 1" and page.evaluate("playing") is None
+
+    on("#across", "End", "Home")
+    on("#up", "Home", "End")
+    across, up = page.evaluate("state.axes")
+    assert up == 4 != across and texts(page, "#plane .name")[1] == "x₅"
+    selected = page.evaluate("state.selected")
+    on("#plane", "ArrowLeft", "ArrowUp")
+    moved = np.sign(page.evaluate("state.probe") - WIDE[selected])
+    assert (moved == np.eye(5)[up] - np.eye(5)[across]).all()
+    on("#sees .group", "ArrowDown")
+    assert texts(page, "tbody th") == ["output 1", "output 2", "output 3"]
+    on("#next", "Enter", "n", "N", "p")
+    assert page.evaluate("[state.selected, state.probe]") == [(selected + 2) % 40, None]
+
+
+def test_the_collapse_holds_until_a_unit_switches_off(show):
+    model, made = collapse_lab()
+    page, (W, b) = show(made), model.collapse()
+    assert len(model.parameters()) == 6 and not b.any()
+    for states, title in [(["on", "on"], "equal"), (["on", "off"], "parted")]:
+        x = page.evaluate("state.probe")
+        net, linear = number(model.predict([x])[0]), number((W @ x)[0])
+        assert texts(page, "#curves-legend b") == [f"network {net}", f"collapsed {linear}"]
+        assert (net == linear) == (title == "equal") and title in page.text_content("#falls h2")
+        assert texts(page, ".on, .off") == states
+        page.mouse.click(*pixel(page, [1.5, 0.25]))
+
+
+def test_names_stay_text_and_axes_keep_the_users_units(show):
+    names = ["</script><b id=a>", "<!-- & ${x}", '"><img src=b>', "<i id=c>\ud800"]
+    encoding = Encoding(names[:2], [5000, 0], [100, 1], classes=names[2:], loss="logistic")
+    page = show(trained("logistic", encoding=encoding, title=names[0])[1])
+    assert texts(page, "#plane .name") == names[:2]
+    assert texts(page, "#legend span")[:2] == [names[2], "<i id=c>\ufffd"]
+    assert names[0] in page.title() and page.locator("#a, #c, img").count() == 0
+    tick = page.locator("#plane text.x", has_text="5100").bounding_box()
+    assert tick["x"] + tick["width"] / 2 == pytest.approx(pixel(page, [1, 0])[0], abs=1)
+
+
+@pytest.mark.parametrize("kind", ["three classes", "curve", "five classes"])
+def test_the_page_fits_a_laptop_and_a_projector(kind, show):
+    page = show(trained(kind)[1])
+    for width, height in [(1366, 768), (1920, 1080), (1024, 768), (1366, 640)]:
+        page.set_viewport_size({"width": width, "height": height})
+        page.wait_for_function(
+            "Math.abs($('plane').lastChild.clientHeight - $('plane').clientHeight) < 2"
+        )
+        overflowing = page.evaluate("""[...document.querySelectorAll("html, .card, #deltas")]
+            .filter((e) => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1)
+            .map((e) => e.id || e.tagName)""")
+        assert overflowing == [], (width, height)
+
+
+def test_the_page_runs_in_a_notebooks_frame(open_page, tmp_path):
+    (tmp_path / "notebook.html").write_text(
+        "<meta charset=utf-8><link rel=icon href=data:,>" + trained("tanh")[1]._repr_html_(),
+        "utf-8",
+    )
+    frame = open_page(tmp_path / "notebook.html").frame_locator("iframe")
+    frame.locator("#slider").fill("0")
+    assert frame.locator("#epoch").text_content() == "Epoch 0"
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "lr", "epochs"),
+    [(*SINE, 100, 30), (MOONS, LABELS, 30, 4), ([[1, 1]], [3], 0.1, 0), (0 * MOONS, LABELS, 1, 1)],
+)
+def test_a_diverging_or_degenerate_run_still_draws(X, y, lr, epochs, show):
+    model = MLP(len(X[0]), [3, 1], activation="tanh" if len(X[0]) == 1 else "linear", seed=0)
+    page = show(lab(model, X, y, optimizer=SGD(model.parameters(), lr), epochs=epochs))
+    assert page.text_content("#f") == number(model.predict(X)[page.evaluate("state.selected")])
+    assert "NaN" not in page.inner_html("main")
+
+
+def test_numbers_are_written_as_in_python(show):
+    xs = [
+        0.0,
+        -0.0,
+        1e-4,
+        9.996e-5,
+        999.6,
+        123456,
+        1e6,
+        -2.5e-7,
+        3e21,
+        *np.exp(RNG.normal(0, 9, 200)),
+    ]
+    page = show(collapse_lab()[1])
+    assert page.evaluate("(xs) => xs.map((x) => number(x))", list(map(float, xs))) == written(xs)
+
+
+def test_a_larger_run_keeps_fewer_frames_and_points_and_stays_under_2_mb():
+    page = lab(MLP(2, [64, 64, 1], seed=0), *toy_data("moons", 700), "logistic", epochs=130)
+    assert len(page.html.encode()) < 2e6 and "600 of 700 rows drawn" in page.html
+
+
+def test_the_last_frame_of_a_stopped_run_is_the_model_as_it_stands(show):
+    model = MLP(2, [2, 1], seed=0)
+    made = lab(model, MOONS, LABELS, epochs=1000, callback=lambda history: len(history.loss) == 37)
+    page = show(made)
+    assert page.text_content("#epoch") == "Epoch 37"
+    assert page.text_content("#f") == number(model.predict(MOONS)[page.evaluate("state.selected")])
+
+
+def test_what_the_page_cannot_show_is_refused_before_training():
+    model = MLP(2, [2, 1], activation=lambda z: z.sin(), seed=0)
+    before = model.layers[0].W
+    with pytest.raises(ValueError, match="callable activation"):
+        lab(model, MOONS, LABELS)
+    assert (before == model.layers[0].W).all()
+    encoding = Encoding(["a", "b"], [0, 0], [1, 1], classes=["no", "yes"], loss="logistic")
+    with pytest.raises(ValueError, match="made for the logistic loss"):
+        lab(MLP(2, [1]), MOONS, LABELS, "squared", encoding=encoding)
