@@ -211,6 +211,7 @@ def test_the_collapse_holds_until_a_unit_switches_off(show):
     model, made = collapse_lab()
     page, (W, b) = show(made), model.collapse()
     assert len(model.parameters()) == 6 and not b.any()
+    assert page.locator("#space .boundary").count() == 0  # a map of numbers, not of classes
     for states, title in [(["on", "on"], "equal"), (["on", "off"], "parted")]:
         x = page.evaluate("state.probe")
         net, linear = number(model.predict([x])[0]), number((W @ x)[0])

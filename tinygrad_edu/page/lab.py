@@ -94,7 +94,9 @@ def collapse_lab() -> tuple[MLP, Lab]:
     rows = _rows(model, [probe], [0], "squared")
     data = describe(model, {0: _weights(model)}, [rows], "squared", None)
     subtitle = ["Collapse", "f = 2 ReLU(x₁ + x₂) − ReLU(x₂ − x₁)", "fixed weights, no biases"]
-    return model, Lab(data | {"probe": probe, "subtitle": subtitle}, History("eager"))
+    return model, Lab(
+        data | {"probe": probe, "classes": None, "subtitle": subtitle}, History("eager")
+    )
 
 
 def _weights(model: MLP) -> Array:
