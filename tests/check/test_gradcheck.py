@@ -193,6 +193,7 @@ def test_a_check_that_could_not_work_is_refused():
     stale = x * x
     for f, wrt, words in [
         (lambda: stale, [x], "anew"),
+        (lambda: stale * x, [x], "anew"),
         (lambda: x * random.random(), [x], "random"),
         (lambda: x * 2, [stale], "leaves"),
         (lambda: x * 2, [], "empty"),
@@ -204,3 +205,36 @@ def test_a_check_that_could_not_work_is_refused():
 def test_labels_stay_text_in_the_notebook_view():
     x = Value(1, label="<b>")
     assert "<td>&lt;b&gt;</td>" in gradcheck(x.exp, x)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda x: (math.sqrt(1 + x * x) - 1, x / math.sqrt(1 + x * x)),
+        lambda x: (math.log(math.cosh(x)), math.tanh(x)),
+        lambda x: (1 - math.cos(x), math.sin(x)),
+    ],
+)
+def test_rounding_inside_an_op_does_not_hide_its_wrong_derivative(rule):
+    op = tg.custom_op("op", scaled(rule, 1.001))
+    for k in range(60):
+        x = Value(1e-3 * 1.12**k)
+        assert gradcheck(lambda x=x: op(x), [x]).rows[0].status == "wrong", x
+
+
+def test_no_alarm_or_kink_in_the_tails_of_textbook_activations():
+    def gelu(x):
+        p = 0.5 * (1 + math.erf(x / math.sqrt(2)))
+        return x * p, p + x * math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+
+    def softplus(x):
+        return math.log(1 + math.exp(x)), 1 / (1 + math.exp(-x))
+
+    for rule, lowest in (gelu, -10), (softplus, -40):
+        op = tg.custom_op("op", rule)
+        for k in range(1, 200):
+            x = Value(lowest * k / 200)
+            assert gradcheck(lambda op=op, x=x: op(x), [x]).rows[0].status in (
+                "ok",
+                "unresolved",
+            ), x

@@ -122,3 +122,24 @@ def test_gradcheck_marks_lists_and_dicts():
     assert mine([0.0798, 0.0266]).ok and mine({"w": 0.0798}).ok and mine({b: 0.0266}).ok
     assert "missing_slope" in [s.kind for s in mine([3, 1]).slips]
     assert mine([0.0798, 0.5]).slips == [] and "These differ: b" in str(mine([0.0798, 0.5]))
+
+
+def test_a_sheet_rounded_along_the_way_is_called_close_and_passes_with_a_digit_less():
+    net = tg.MLP.from_weights(
+        [([[0.5, -0.3], [0.8, 0.2]], [0.1, -0.4]), ([0.7, -0.6], 0.2)], "tanh"
+    )
+    mine = [((dW * 1.02).round(3), (db * 1.02).round(3)) for dW, db in by_hand(net)]
+    m = marks(net, mine)
+    assert not m.ok and m.slips == [] and "digits=2 passes" in str(m)
+    assert marks(net, mine, digits=2).ok
+
+
+def test_a_slip_is_recognised_on_the_other_slope_of_a_kink():
+    mine = [([[-0.6, 0], [1.2, 0]], [-0.6, 1.2]), ([-0.6, 0], -0.6)]
+    m = tg.compare(xor_net(), [1, 0], 0.4, mine=mine).mine
+    assert [s.kind for s in m.slips] == ["sign"] and "No usual slip" not in str(m)
+
+
+def test_a_whole_row_may_be_left_out():
+    m = tg.compare(xor_net(), [1, 0], 0.4, mine=[([[0.6, 0], None], None)]).mine
+    assert (m.ok, m.answered) == (True, 2)

@@ -54,13 +54,14 @@ class Survey(NamedTuple):
 
     value: float
     gradients: dict[Value, float]
-    noise: float  # how far rounding may have moved the value
+    noise: float  # how far rounding may have moved the value,
+    hidden_noise: float  # and how much further, if a user's op computes something like 1 − cos(x)
 
 
 def survey(root: Value) -> Survey:
     order = topological_order(root)
     gradients = dict(zip(order, grad(root, order).tolist()))
-    noise = 0.0
+    noise, hidden = 4 * math.ulp(0.0), 0.0
     computed = [node for node in order if node.parents or node is root]
     for node in computed:
         size = abs(node.data)
@@ -68,7 +69,9 @@ def survey(root: Value) -> Survey:
             size += sum(abs(d * parent.data) for parent, d in zip(node.parents, node.local_grads))
         shift = abs(gradients[node]) * size * _EPS
         noise += shift if math.isfinite(shift) else 0.0
-    return Survey(root.data, gradients, noise + 4 * math.ulp(0.0))
+        if node.parents and not _is_built_in(node) and math.isfinite(gradients[node]):
+            hidden += abs(gradients[node]) * max(1, *(abs(v.data) for v in node.parents)) * _EPS
+    return Survey(root.data, gradients, noise, hidden)
 
 
 def evaluate(f: Callable[[], Value], p: Value, step: float) -> Value | None:
@@ -94,6 +97,9 @@ def judge(f: Callable[[], Value], p: Value, here: Survey) -> Verdict:
             break  # a larger step must not flatten a real slope into 0
 
     ladders = [_Ladder(f, p, here, sign) for sign in (-1, 1)]
+    if here.hidden_noise and any(ladder.is_rough() for ladder in ladders):
+        for ladder in ladders:
+            ladder.measure(here.hidden_noise)
     for left, right in zip(ladders[0].slopes, ladders[1].slopes):
         if claim and left.confirms(claim) and right.confirms(claim):
             return Verdict("ok", left, right)
@@ -164,14 +170,36 @@ class _Ladder:
             noises.append(max(there.noise, here.noise))
             self._claims[exact] = there.gradients.get(p, 0.0)
             step *= _RATIO
+        self._steps, self._rises, self._noises, self._here = steps, rises, noises, here
+        self.measure(extra_noise=0.0)
+
+    def measure(self, extra_noise: float) -> None:
+        steps, rises = self._steps, self._rises
         self.slopes = [
-            _slope(steps[k : k + 3], rises[k : k + 3], noises[k]) for k in range(len(steps) - 2)
+            _slope(steps[k : k + 3], rises[k : k + 3], noise + extra_noise)
+            for k, noise in enumerate(self._noises[:-2])
         ]
         quotients = [abs(rise / step) for rise, step in zip(rises[:3], steps)]
         self._runaway = (  # a jump, or a vertical tangent
             len(quotients) == 3
-            and abs(rises[0]) > 1e3 * noises[0]
+            and abs(rises[0]) > 1e3 * (self._noises[0] + extra_noise)
             and quotients[0] > 1.5 * quotients[1] > 2.25 * quotients[2]
+        )
+
+    def is_rough(self) -> bool:
+        """Whether to allow for hidden rounding: if that costs little, or there are stairs."""
+        hidden = self._here.hidden_noise
+        return (
+            hidden < 1e4 * self._here.noise
+            or any(
+                rise == 0 and abs(self._claims[step] * step) > 100 * noise
+                for step, rise, noise in zip(self._steps, self._rises, self._noises)
+            )
+            or any(
+                300 * a.error < b.error and b.error * abs(b.step) < 1e3 * hidden
+                for a, b in zip(self.slopes, self.slopes[1:])
+                if a.error < 1e-3 * abs(a.value) or a.value == 0
+            )
         )
 
     def best(self) -> Slope | None:
@@ -211,8 +239,6 @@ def _quick_slope(f: Callable[[], Value], p: Value, here: Survey, largest: float)
 
 def _slope(steps: Sequence[float], rises: Sequence[float], noise: float) -> Slope:
     """The slope from three growing steps and the function's rise over each."""
-    if not any(rises):  # perhaps flat only because an op computes something like 1 − tanh(x)
-        noise = max(noise, _EPS)
     value, error, step = _limit(steps, [rise / step for rise, step in zip(rises, steps)])
     error += 3 * (noise + _EPS * abs(rises[0])) / abs(step)
     return Slope(value, error if math.isfinite(error) else math.inf, step)

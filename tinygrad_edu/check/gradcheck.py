@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
+from ..engine import Value, topological_order
 from ..graph import as_root, fresh_gradients, value_array
 from ..text import distinct, number, printable
 from .blame import blame
@@ -50,8 +50,12 @@ def differences(
         if p.parents:
             raise ValueError(f"{name} is computed by '{p._op}'; only leaves can be moved to check")
     root, again = as_root(f()), as_root(f())
-    if again is root and root.parents:
-        raise ValueError("f returns the same Value each time: it must build its graph anew")
+    for node in set(topological_order(root)).intersection(topological_order(again)):
+        if not names.keys().isdisjoint(node.parents):
+            raise ValueError(
+                f"f uses the result of a '{node._op}' that was computed before, from a Value that "
+                "is to be moved. It must build its graph anew on each call."
+            )
     if again.data != root.data:
         raise ValueError(f"f gave {root.data} and then {again.data}: it must not be random")
 
@@ -98,6 +102,8 @@ def _row(name: str, f: Callable[[], Value], p: Value, here: Survey, verdict: Ver
     elif verdict.status == "kink":
         shown = ["undefined" if slope is None else number(slope) for slope in (left, right)]
         note = f"left slope {shown[0]}, right slope {shown[1]}"
+        if not min(slopes) - 8 * error <= claim <= max(slopes) + 8 * error:
+            note += "; backprop is not between them"
     elif verdict.status == "unresolved":
         note = f"differences cannot tell (±{number(error, 1)} at best)"
     elif p not in here.gradients:

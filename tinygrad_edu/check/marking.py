@@ -12,6 +12,8 @@ from ..engine import Value
 from ..text import Printed, listing, number
 
 Gradients = Mapping[Value, float]
+Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass
+Guess = tuple[str, str, Slopes]  # a slip's kind, its words, and the gradients that it gives
 
 
 class Slip(str):
@@ -57,19 +59,19 @@ class Marks(Printed):
 def mark(
     questions: Sequence[Question],
     names: Mapping[Value, str],
-    accepted: Mapping[Value, Sequence[float]],
+    accepted: Slopes,
     slipped: Callable[[], Iterable[tuple[str, str, Gradients]]],
     digits: int,
 ) -> Marks:
     """Mark the questions, which come last layer first.
 
-    `accepted` has each parameter's gradient and then, at a kink, the other slopes that pass.
     `slipped()` gives (kind, words, gradients) for slips that change the backward pass itself.
     """
     if not isinstance(digits, numbers.Integral) or digits < 1:
         raise ValueError(f"digits must be a whole number from 1 but is {digits!r}")
     truth = {p: slopes[0] for p, slopes in accepted.items()}
     close = _rounding(digits, truth.values())
+    nearly = _rounding(max(digits - 1, 1), truth.values())
     answers, remarks, wrong = {}, [], []
     explained: dict[tuple[str, str], list[str]] = {}
     correct = answered = 0
@@ -89,16 +91,24 @@ def mark(
         answers |= {names[p]: (sheet[p], right[p]) for p in sheet}
         answered, correct = answered + len(right), correct + sum(right.values())
         if not all(right.values()):
-            wrong.append((question, sheet, [names[p] for p in sheet if not right[p]]))
+            wrong.append((question, sheet, [p for p in sheet if not right[p]]))
 
-    sheets = [sheet for _, sheet, _ in wrong]
-    guesses = [*_scalings(sheets, truth), *slipped()] if wrong else []
+    far_off = [
+        s
+        for _, s, _ in wrong
+        if not all(any(nearly(a, t) for t in accepted[p]) for p, a in s.items())
+    ]
+    guesses = [*_scalings(far_off, accepted)] if wrong else []
+    if wrong:
+        guesses += [(kind, words, _single(guess)) for kind, words, guess in slipped()]
     unexplained = []
     for question, sheet, mistakes in wrong:
         fitting = dict.fromkeys(
             (kind, words)
-            for kind, words, guess in [*guesses, *_transposition(question, truth)]
-            if all(close(a, guess.get(p, 0.0)) for p, a in sheet.items())
+            for kind, words, guess in [*guesses, *_transposition(question, accepted)]
+            if all(any(close(a, g) for g in guess.get(p, [0.0])) for p, a in sheet.items())
+            # An answer of 0 is any small number rounded, so it points only to an exact 0.
+            and any(sheet[p] or 0 in guess.get(p, [0.0]) for p in mistakes)
         )
         for slip in fitting:
             explained.setdefault(slip, []).append(question.name)
@@ -106,10 +116,13 @@ def mark(
             unexplained.append((question.place, mistakes))
     if unexplained:
         place = unexplained[0][0]
-        first = listing(name for at, mistakes in unexplained if at == place for name in mistakes)
+        first = listing(names[p] for at, mistakes in unexplained if at == place for p in mistakes)
         where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
+        what = "the rest" if explained else "it"
+        remarks.append(f"No usual slip explains {what}. {where}: {first}.")
+    if wrong and not far_off:
         remarks.append(
-            f"No usual slip explains {'the rest' if explained else 'it'}. {where}: {first}."
+            f"All are close, as from rounding along the way: digits={digits - 1} passes."
         )
 
     slips = []
@@ -136,7 +149,8 @@ def _rounding(digits: int, truths: Iterable[float]) -> Callable[[float, float], 
             return True
         if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):
             return True
-        return decimals_tell and answer == round(answer, digits) and gap <= 0.501 * unit
+        # Decimals count for an answer that is written with few: 0.0001234 claims more than that.
+        return decimals_tell and answer == round(answer, digits + 2) and gap <= 0.501 * unit
 
     return close
 
@@ -145,7 +159,10 @@ def _read(question: Question) -> tuple[Any, str]:
     """The answer as an array with NaN for gaps, and what is amiss with it, if anything."""
     shape = question.params.shape
     try:
-        given = np.array(question.answer, dtype=float)  # None becomes NaN
+        answer = question.answer
+        if isinstance(answer, list | tuple) and any(np.ndim(row) for row in answer):
+            answer = [np.full(shape[1:], None) if row is None else row for row in answer]
+        given = np.array(answer, dtype=float)  # None becomes NaN
     except (TypeError, ValueError):
         return None, f"is not an array of numbers of the shape {shape}"
     if np.isnan(given).all():
@@ -161,24 +178,21 @@ def _filled(params: np.ndarray[Any, Any], given: Array) -> dict[Value, float]:
     return {p: float(a) for p, a in zip(params.flat, given.flat) if not np.isnan(a)}
 
 
-def _scalings(
-    sheets: Sequence[Gradients], truth: Gradients
-) -> Iterable[tuple[str, str, Gradients]]:
-    factors = [-1.0, 2.0, 0.5, -2.0, -0.5]
+def _single(gradients: Gradients) -> Slopes:
+    return {p: [gradient] for p, gradient in gradients.items()}
+
+
+def _scalings(sheets: Sequence[Gradients], accepted: Slopes) -> Iterable[Guess]:
+    usual, factors = [1.0, -1.0, 2.0, 0.5, -2.0, -0.5], []
     # Any one number is a multiple of any other, so an unusual factor must show at least twice.
     for group in [{p: a for sheet in sheets for p, a in sheet.items()}, *sheets]:
-        pairs = [(a, truth[p]) for p, a in group.items() if truth[p] and np.isfinite(a * truth[p])]
-        if len(pairs) < 2:
-            continue
-        ratio = sum(a * np.sign(t) for a, t in pairs) / sum(abs(t) for _, t in pairs)
-        if (
-            ratio
-            and abs(abs(ratio) - 1) > 0.02
-            and all(abs(ratio / f - 1) > 0.02 for f in factors[1:5])
-        ):
-            factors += [float(f"{ratio:.2g}"), ratio]
-    for f in factors:
-        scaled = {p: f * t for p, t in truth.items()}
+        pairs = [(a, t) for p, a in group.items() if (t := accepted[p][0]) and np.isfinite(a * t)]
+        if len(pairs) >= 2:
+            ratio = sum(a * np.sign(t) for a, t in pairs) / sum(abs(t) for _, t in pairs)
+            if ratio and all(abs(ratio / f - 1) > 0.05 for f in usual):
+                factors += [float(f"{ratio:.2g}"), ratio]
+    for f in usual[1:] + factors:
+        scaled = {p: [f * slope for slope in slopes] for p, slopes in accepted.items()}
         if f < 0:
             yield "sign", "Wrong sign: y − f for f − y, or the step for the gradient?", scaled
         if f != -1:
@@ -186,7 +200,7 @@ def _scalings(
             yield "factor", f"A constant factor of {number(abs(f), 2)}{hint}.", scaled
 
 
-def _transposition(question: Question, truth: Gradients) -> Iterable[tuple[str, str, Gradients]]:
+def _transposition(question: Question, accepted: Slopes) -> Iterable[Guess]:
     params = question.params
     if params.ndim == 2 and params.shape[0] == params.shape[1]:
-        yield *_TRANSPOSED, {p: truth[q] for p, q in zip(params.flat, params.T.flat)}
+        yield *_TRANSPOSED, {p: accepted[q] for p, q in zip(params.flat, params.T.flat)}
