@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "explain": {*CORE, "check"},
     "train": {*CORE, "tape"},
     "draw": {*CORE, "explain"},
-    "page": {*CORE, "explain", "draw", "train", "data"},
+    "page": {*CORE, "explain", "draw", "tape", "train", "data"},
     "cli": {*CORE, "check", "explain", "draw", "train", "data", "page"},
 }
 

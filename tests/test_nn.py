@@ -82,9 +82,9 @@ def test_matrix_views_are_assigned_whole_and_never_lose_a_write():
     assert [p.data for p in params] == [1, 2, 3, 7, 4, 5, 6, 8]
     layer([1, 0, 2])[1].backward()
     assert (layer.dW.tolist(), layer.db.tolist()) == ([[0, 0, 0], [1, 0, 2]], [0, 1])
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="read-only.*layer.W = "):
         layer.W[0, 0] = 9
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="read-only.*layer.W = "):
         layer.W -= 1
     with pytest.raises(ValueError, match=r"\(2, 3\) but has \(3, 2\)"):
         layer.W = layer.W.T
@@ -151,3 +151,28 @@ def test_state_dict_loads_whole_or_not_at_all():
     target.load_state_dict(state)
     assert (target.predict(XOR) == source.predict(XOR)).all()
     assert list(MLP(2, [3, 1], bias=False).state_dict()) == ["0.weight", "2.weight"]
+
+
+def test_lists_of_weights_can_be_swapped():
+    layer = Layer(2, 2, seed=0)
+    before, (a, b) = layer.W, layer.neurons
+    a.w, b.w = b.w, a.w
+    assert (before[::-1] == layer.W).all()
+
+
+def test_a_computed_value_as_a_weight_warns_and_stays_trainable():
+    neuron = Neuron(1, nonlin=False)
+    neuron.w = [10]
+    (w,) = neuron.w
+    with pytest.warns(UserWarning, match="must be a leaf"):
+        neuron.w = [w * 0.5]
+    assert neuron.w == [w] and w.data == 5
+
+
+def test_a_subclass_keeps_an_activation_that_it_set_first():
+    class Smooth(Neuron):
+        def __init__(self):
+            self.activation = "tanh"
+            super().__init__(1)
+
+    assert repr(Smooth()) == "TanhNeuron(1)"

@@ -46,7 +46,7 @@ class Value:
         self._rule: Rule | None = None  # the rule and its operands, so that a tape can replay it
         self._operands: tuple[Value | float, ...] = ()
         if _children:  # an op made by hand, as in micrograd: its author assigns `_backward`
-            self.parents = tuple(dict.fromkeys(_children))
+            self.parents = errors.parents_from(_children)
             vars(self)["_backward"] = partial(errors.warn_of_missing_backward, _op)
 
     def backward(self) -> None:
@@ -195,19 +195,15 @@ def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
             inputs.append(real(operand))
             constants += 1
     try:
-        result = rule(*inputs)
+        result = rule(*inputs)  # the value, then one local derivative per operand
         out = Value(result[0])
     except (ArithmeticError, ValueError) as error:
         raise errors.not_finite(op, inputs) from error
-    except errors.UnknownData as unknown:  # a tape is being recorded: a graph, but no numbers
+    except errors.UnknownData as unknown:  # only while `record` runs: a graph without numbers
         result, out = (math.nan,) * (len(operands) + 1), Value(0.0)
         out.data = unknown.forgive(out)
-    parents: Any = operands
-    slopes = result[1:]
-    if constants:  # a plain number is no node, and needs no gradient
-        is_node = [isinstance(operand, Value) for operand in operands]
-        parents, slopes = tuple(compress(operands, is_node)), tuple(compress(slopes, is_node))
-    out.parents, out._locals = parents, slopes
+    edges: Any = operands, result[1:]
+    out.parents, out._locals = _without_constants(*edges) if constants else edges
     out._op, out._rule, out._operands = op, rule, operands
     return out
 
@@ -227,6 +223,15 @@ def topological_order(root: Value) -> list[Value]:
             order.append(node)
             stack.pop()
     return order
+
+
+# That is all of backpropagation. The rest of this file is small print.
+
+
+def _without_constants(operands: tuple[Any, ...], slopes: tuple[float, ...]) -> tuple[Any, Any]:
+    """A plain number is no node, and needs no gradient."""
+    is_node = [isinstance(operand, Value) for operand in operands]
+    return tuple(compress(operands, is_node)), tuple(compress(slopes, is_node))
 
 
 def has_own_backward(node: Value) -> bool:

@@ -6,7 +6,7 @@ import math
 import numbers
 import reprlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,8 +55,13 @@ class UnknownData(BaseException):
 def real(number: Any) -> float:
     """`number` as a finite float, or an error that says what it is instead."""
     if not isinstance(number, REAL):
+        hint = ""
+        if hasattr(number, "grad"):
+            hint = ". Its plain number is its .data, and only such a number may be put in a .data"
+        elif isinstance(number, list | tuple | np.ndarray):
+            hint = ". Inputs go one example at a time (or use predict), and a class is one index"
         raise TypeError(
-            f"expected a real number but got {type(number).__name__} {reprlib.repr(number)}"
+            f"expected a real number but got {type(number).__name__} {reprlib.repr(number)}{hint}"
         )
     try:
         if math.isfinite(number):
@@ -75,6 +80,12 @@ def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
     else:
         call = f"{op}({', '.join(shown if len(shown) <= 8 else [*shown[:6], '...', shown[-1]])})"
     return NumericError(f"{call} is not a finite real number. {_HINTS.get(op, '')}".rstrip())
+
+
+def parents_from(children: Iterable[Value]) -> tuple[Value, ...]:
+    if isinstance(children, str):
+        raise TypeError(f"a label is given by name: Value(..., label={children!r})")
+    return tuple(dict.fromkeys(children))
 
 
 def cuts_the_graph() -> TypeError:

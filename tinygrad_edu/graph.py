@@ -65,6 +65,6 @@ def as_root(root: object) -> Value:
     if not isinstance(root, Value):
         raise TypeError(
             f"expected one Value, such as a loss, but got {type(root).__name__}. "
-            "Pick one of several outputs, or add them up with total()."
+            "Of a flow, take its .root; of several outputs, one or their total()."
         )
     return root

@@ -20,7 +20,7 @@ from .arrays import Array, as_array, as_rows
 from .engine import Value
 from .ops import Number, as_list, dot
 from .text import distinct
-from .weights import Seed, Weights
+from .weights import Seed
 
 Inputs = Number | Iterable[Number]
 
@@ -73,7 +73,8 @@ class Neuron(Module):
         weights.label(self.w, self.b, layer=None, row=None)
 
     def __call__(self, x: Inputs) -> Value:
-        return self._activate(self._score(x))
+        z = self._score(x)  # w·x + b
+        return self._activate(z)  # g(z)
 
     def _score(self, x: Inputs) -> Value:
         return dot(self.w, _inputs(x, len(self.w), "neuron"), self.b)
@@ -96,15 +97,13 @@ class Neuron(Module):
     def nonlin(self, nonlin: bool) -> None:
         if nonlin not in (True, False):
             raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
-        self.activation = "relu" if nonlin else "linear"
+        if not nonlin or getattr(self, "activation", "linear") == "linear":
+            self.activation = "relu" if nonlin else "linear"
 
     def __setattr__(self, name: str, new: Any) -> None:
         """Keep `w` and `b` trainable when plain numbers are assigned to them."""
         if name == "w":
-            new = list(new)
-            old = getattr(self, "w", None) or Weights(Value(0) for _ in new)
-            old[:] = new
-            new = old
+            new = weights.assigned_all(getattr(self, "w", []), list(new))
         elif name == "b" and new is not None:
             new = weights.assigned(getattr(self, "b", None), new)
         super().__setattr__(name, new)
@@ -210,6 +209,8 @@ class MLP(Module):
     def parameters(self) -> list[Value]:
         return [p for layer in self.layers for p in layer.parameters()]
 
+    # That is the whole network. The rest of this file reads and writes its weights as matrices.
+
     @classmethod
     def from_weights(
         cls,
@@ -242,14 +243,14 @@ class MLP(Module):
 
     def collapse(self) -> tuple[Array, Array]:
         """(W, b) of the single layer that is left when the activations are dropped."""
-        W, b = self.layers[0].W.copy(), self.layers[0].b.copy()
+        W, b = np.array(self.layers[0].W), np.array(self.layers[0].b)
         for layer in self.layers[1:]:
             W, b = layer.W @ W, layer.W @ b + layer.b
         return W, b
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, under the keys of the matching `torch.nn.Sequential`."""
-        return {key: getattr(*slot).copy() for key, slot in self._slots().items()}
+        return {key: np.array(getattr(*slot)) for key, slot in self._slots().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Write the arrays of a `state_dict` into the weights: all of them, or on error none."""
@@ -275,7 +276,8 @@ class MLP(Module):
 def _inputs(x: Inputs, n: int, what: str) -> list[Number]:
     x = as_list(x)
     if len(x) != n:
-        raise ValueError(f"this {what} takes {n} inputs but got {len(x)}: {reprlib.repr(x)}")
+        hint = ". For many rows, use predict(X)" if x and isinstance(x[0], list) else ""
+        raise ValueError(f"this {what} takes {n} inputs but got {len(x)}: {reprlib.repr(x)}{hint}")
     return x
 
 

@@ -154,7 +154,11 @@ def logsumexp(*xs: float) -> Many:
 
 
 def softmax(*operands: float) -> Many:
-    """The probability of one class. The operands are the scores, then the class."""
+    """The probability p of one class. The operands are the scores, then the class.
+
+    `cross_entropy`, below, is −log p with every digit kept. So p = exp(−that), and the chain rule
+    gives the slopes.
+    """
     surprise, *slopes = cross_entropy(*operands)
     p = math.exp(-surprise)
     return (p, *[-p * slope for slope in slopes])
@@ -186,8 +190,9 @@ def hinge_loss(f: float, y: float) -> Two:
 def cross_entropy(*operands: float) -> Many:
     """−log softmax(scores)[label]. The slopes are the probabilities, less 1 at the label."""
     *scores, label = operands
-    k = range(len(scores)).index(label)  # type: ignore[arg-type]  # raises for any other label
-    top = max(scores)
+    k, top = int(label), max(scores)
+    if k != label or not 0 <= k < len(scores):
+        raise ValueError("no such class")
     log_sum, *slopes = logsumexp(*[score - top for score in scores])
     slopes[k] = -sum(slopes[:k] + slopes[k + 1 :], 0.0)  # p − 1, exact even where p rounds to 1
     return (log_sum + (top - scores[k]), *slopes, 0.0)

@@ -3,6 +3,7 @@
 import math
 import numbers
 import random
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,6 +62,13 @@ def assigned(old: Value | None, new: Value | float) -> Value:
     A number is written into the old Value, so that an optimiser that holds it keeps training it.
     A Value takes the old one's place, which is how weights are shared.
     """
+    if isinstance(new, Value) and new.parents:  # backward() would reset its gradient each time
+        warnings.warn(
+            "a parameter must be a leaf, so only the number of this computed Value is assigned. "
+            "Assign its .data to say so, or for weights that are computed use dot(ws, xs, b).",
+            stacklevel=3,
+        )
+        new = new.data
     if isinstance(new, Value):
         new.label = new.label or (old.label if old else "")
         return new
@@ -70,24 +78,59 @@ def assigned(old: Value | None, new: Value | float) -> Value:
     return old
 
 
+def assigned_all(old: list[Value], new: list[Any]) -> "Weights":
+    if len(new) == len(old):
+        checked = [w if isinstance(w, Value) else real(w) for w in new]  # before any is written
+        return Weights(map(assigned, old, checked))
+    if old and not all(isinstance(w, Value) for w in new):
+        raise ValueError(f"expected {len(old)} weights but got {len(new)}")
+    return Weights(assigned(None, w) for w in new)
+
+
 class Weights(list[Value]):
     """A neuron's weights: a list whose items stay Values when numbers are assigned to them."""
 
     def __setitem__(self, index: Any, new: Any) -> None:
-        if not isinstance(index, slice):
+        if isinstance(index, slice):
+            super().__setitem__(index, assigned_all(self[index], list(new)))
+        else:
             super().__setitem__(index, assigned(self[index], new))
-            return
-        old, new = self[index], [w if isinstance(w, Value) else real(w) for w in new]
-        if len(new) != len(old):
-            raise ValueError(f"expected {len(old)} weights but got {len(new)}")
-        super().__setitem__(index, list(map(assigned, old, new)))
+
+
+class _Snapshot(np.ndarray[Any, Any]):
+    """An array that says what to do when it refuses a write. What is computed from it is plain."""
+
+    def _check(self) -> None:
+        if not self.flags.writeable:
+            raise ValueError(
+                "a layer's arrays are read-only copies. Assign a whole one, as in "
+                "layer.W = layer.W - lr * layer.dW, or one weight, as in layer.neurons[0].w[0] = 1."
+            )
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        self._check()
+        super().__setitem__(index, new)
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        if out := options.get("out"):
+            if any(array is self for array in out):
+                self._check()
+            options["out"] = tuple(map(_plain, out))
+        return getattr(ufunc, method)(*map(_plain, inputs), **options)
+
+    def __repr__(self) -> str:
+        return repr(_plain(self))
+
+
+def _plain(x: Any) -> Any:
+    return np.asarray(x) if isinstance(x, _Snapshot) else x
 
 
 def snapshot(numbers: Iterable[Any]) -> Array:
     """A read-only array, so that `layer.W[0, 0] = 1` raises where it would otherwise be lost."""
     array = np.array(list(numbers), dtype=float)
     array.flags.writeable = False
-    return array
+    return array.view(_Snapshot)
 
 
 def shaped(data: Any, shape: tuple[int, ...], name: str) -> Array:
