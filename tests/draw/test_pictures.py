@@ -37,7 +37,7 @@ def test_before_backward_gradients_are_not_computed_and_afterwards_old_ones_are_
     y = x * 3
     assert [t for t in svg_texts(draw_dot(y)) if t.startswith("grad")] == ["grad not computed"] * 2
     y.backward()
-    assert {"grad 3", ".grad holds 8"} <= set(svg_texts(draw_dot(y)))
+    assert {"grad 8", "arrows bring 3"} <= set(svg_texts(draw_dot(y)))
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,17 @@ def test_control_characters_long_labels_and_infinite_gradients_still_draw():
         (y := x.sqrt()).backward()
     texts = svg_texts(draw_dot(y))
     assert "grad inf" in texts and max(map(len, texts)) < 60
+
+
+def test_a_pass_by_hand_shows_the_gradients_that_the_values_hold():
+    x = Value(2)
+    y = (x * 3) ** 2
+    y.grad = 1
+    y._backward()
+    texts = svg_texts(draw_dot(y))
+    assert [t for t in texts if "grad " in t or "bring" in t] == [
+        "grad 0", "arrows bring 36", "grad 12", "grad 1",
+    ]  # fmt: skip
 
 
 def test_highlight_lights_only_the_paths_to_that_value():

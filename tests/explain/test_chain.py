@@ -68,3 +68,19 @@ def test_a_zero_gradient_says_why():
 def test_a_label_is_no_latex_command():
     x = Value(1, label=r"\href{a_b}$<")
     assert r"\backslash href\{a\_b\}\$\lt " in chain_rule(x * 2, x)._repr_latex_()
+
+
+def test_a_label_that_is_a_formula_gets_brackets():
+    x = Value(1, label="x")
+    a = x + 1
+    a.label = "x+1"
+    text = str(chain_rule(a * a, x))
+    assert "∂(x+1)/∂x" in text and "(x+1) × (x+1)" in text
+
+
+def test_paths_that_each_underflow_are_not_said_to_vanish_if_their_sum_does_not():
+    x = y = Value(1)
+    for _ in range(1100):
+        y = y * 0.5 + y * 0.5
+    chain = chain_rule(y, x)
+    assert (chain.total, chain.reason) == (1, "")

@@ -82,3 +82,8 @@ def test_own_activations_and_losses_give_the_findings_of_the_named_ones():
     named.layers[0].b = own.layers[0].b = [-99, -99, -99, 0]
     theirs = diagnose(own, X, Y, lambda f, y: 0.5 * (f - y) ** 2)
     assert diagnose(named, X, Y) == theirs != []
+
+
+def test_own_activations_are_seen_to_saturate_or_be_linear():
+    assert "saturated" in problems(MLP(2, [8, 1], activation=tg.Value.tanh, seed=0), X * 500)
+    assert "linear" in problems(MLP(2, [8, 1], activation=lambda z: 2 * z, seed=0))

@@ -71,3 +71,14 @@ def test_a_big_graph_is_folded_and_a_huge_one_refused(open_page, tmp_path):
     assert "4950" in page.text_content("#heading") and "folded" in page.text_content("#fold")
     with pytest.raises(ValueError, match="chain_rule"):
         backward_steps(tg.total([x] * 10_001)).save_as(tmp_path / "b.html")
+
+
+def test_on_a_large_graph_the_view_follows_the_current_node_at_a_legible_size(open_page, tmp_path):
+    root = tg.error_flow(tg.MLP(2, [4, 4, 1], activation="tanh", seed=0), [1, 2], 1).root
+    page = open_page(backward_steps(root).save_as(tmp_path / "steps.html"))
+    for position in ("1", "20", "58"):
+        page.fill("#position", position)
+        box = page.locator(".current text").last.bounding_box()
+        assert box["height"] > 11 and 0 < box["x"] < 1000 and 60 < box["y"] < 750
+    page.uncheck("#zoom")
+    assert page.locator(".current text").last.bounding_box()["height"] < 11

@@ -8,7 +8,6 @@ from ..check.compare import compare
 from ..draw.flow import draw_flow
 from ..draw.scalar import draw_dot
 from ..explain.flow import Flow, error_flow
-from ..explain.story import headline
 from ..losses import LOSSES
 from ..nn import MLP
 from ..page.stepper import backward_steps
@@ -72,11 +71,10 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
 
 
 def _write(flow: Flow, folder: Path) -> None:
-    title = f"How the error flows back from the loss\n{headline(flow)}"
     failures = []
     for name, save_as in {
         "neuron.svg": draw_flow(flow).save_as,
-        "scalar.svg": draw_dot(flow.root, title=title).save_as,
+        "scalar.svg": draw_dot(flow.root).save_as,
         "steps.html": backward_steps(flow.root).save_as,
     }.items():
         try:

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..explain.flow import Flow, LayerFlow, killer
 from ..explain.notation import input_name, loss_formulas, output_name, unit_name
 from ..explain.story import error_symbol, headline, why_no_gradient
-from ..text import count, number, subscript, vector
+from ..text import count, factor, number, subscript, vector
 from . import style
 from .picture import Picture
 from .style import INK, KILLER, MUTED, NEUTRAL, cell, signed, stack, table, text
@@ -123,7 +123,7 @@ def _input(flow: Flow, group: Group) -> str:
     return stack(lines, border=1, style="rounded", color=MUTED, cellpadding=4, port="in", width=96)
 
 
-def _folded(lines: Sequence[str], width: int = 254) -> str:
+def _folded(lines: Sequence[str], width: int = 256) -> str:
     lines = [text(lines[0], bold=True), *(text(line, MUTED, 13) for line in lines[1:])]
     return stack(
         lines, border=1, style="dashed", color=MUTED, cellpadding=4, port="in", width=width
@@ -171,8 +171,8 @@ def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
 def _weight_row(cells: Sequence[str], port: str = "none") -> list[str]:
     first, source, *figures = cells
     return [
-        cell(f" {first}", align="left", port=port, width=68),
-        cell(source, align="left", width=54),
+        cell(f" {first}", align="left", port=port, width=80),
+        cell(source, align="left", width=44),
         *(cell(f"{figure} ", align="right", width=66) for figure in figures),
     ]
 
@@ -199,6 +199,8 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
         box = {"border": 2, "color": INK, "bgcolor": KILLER} if place in boxed else {}
         symbols += [sign, cell(text(symbol, MUTED))]
         figures += [sign, cell(text(number(value), bold=bool(box)), **box)]
+    if layer is last and len(factors) == 1 and flow._loss == "squared" and not boxed:
+        figures[-1] = cell(text(f"{number(layer.h[i])} − {factor(flow.y[i])}"))
     return table([symbols, figures], cellspacing=1)
 
 

@@ -20,7 +20,7 @@ def shown_nodes(
     """All nodes if they fit a page; else the ends of `paths`, and what is near and weighs most."""
     if len(order) <= max_nodes and _fits(order, max_nodes):
         return set(order)
-    budget, max_depth = max(max_nodes // 5, 2), max(max_nodes // 15, 1)
+    budget, max_depth = max(max_nodes // 4, 2), max(max_nodes // 15, 1)
     root = order[-1]
 
     def weight(node: Value) -> tuple[float, float]:

@@ -55,8 +55,10 @@ def draw_dot(
             "For a network use draw_flow, and for one gradient chain_rule."
         )
     order = topological_order(as_root(root))
-    computed = any(node.grad for node in order if node.parents or node is root)
-    gradients = {node: node.grad for node in order} if computed else None
+    gradients = {node: node.grad for node in order} if root.grad else None
+    if gradients and (notes := vars(root).get("_from_flow")):  # error_flow put the .grads back
+        gradients |= notes.gradients
+        title = f"How the error flows back from L\n{notes.headline}" if title is None else title
     picture = ScalarView(order, gradients, highlight, max_nodes).draw(title, rankdir)
     picture.format = format
     return picture
@@ -71,22 +73,13 @@ class ScalarView:
         gradients: Mapping[Value, float] | None,
         highlight: Value | None = None,
         max_nodes: int = 60,
-        stored: bool = True,
     ) -> None:
         self.order, self.names = order, NodeNames(order)
-        self.known, self.stored = gradients is not None, stored
+        self.known = gradients is not None
         self.chain = None if highlight is None else chain_rule(order[-1], highlight, max_paths=3)
         self.lit = set(order) if highlight is None else nodes_between(order, highlight)
 
-        # A leaf's `.grad` may hold other graphs' gradients too. Its box shows this graph's.
-        self.gradients = {v: gradients[v] if gradients and v.parents else 0.0 for v in order}
-        if gradients:
-            self.gradients[order[-1]] = gradients[order[-1]]
-            for node in order:
-                for parent, local in zip(node.parents, node.local_grads):
-                    if not parent.parents:
-                        self.gradients[parent] += flow_along(local, gradients[node])
-
+        self.gradients = gradients or dict.fromkeys(order, 0.0)
         paths = [path.nodes for path in self.chain.paths] if self.chain else []
         shown = shown_nodes(order, self.gradients, paths, max_nodes)
         self.ids = {v: f"n{i}" if v in shown else FOLD for i, v in enumerate(order)}
@@ -131,7 +124,9 @@ class ScalarView:
             )
         heading, *lines = title.split("\n")
         if self.chain:
-            lines.append(self.chain._summary())
+            lines = [self.chain._summary()]
+        elif self.folded and title:
+            lines.append("To see more, raise max_nodes; for a network, use draw_flow.")
         picture = style.canvas(
             heading,
             lines,
@@ -147,17 +142,24 @@ class ScalarView:
             picture.node(
                 FOLD, self._fold_label(), id=FOLD, shape="box", style="dashed", color=MUTED
             )
-        largest = style.largest_finite(edge.error for edge in self.edges)
+        self._draw_arrows(picture)
+        return picture
+
+    def _draw_arrows(self, picture: Picture) -> None:
         # An input that feeds several neurons stands a rank further back, clear of their weights.
         weights = {self.ids[w] for w in self.weights}
-        neurons = {edge.child for edge in self.edges if edge.parent in weights}
-        fans = Counter(edge.parent for edge in self.edges if edge.child in neurons)
-        shared = set() if self.folded else {parent for parent, n in fans.items() if n > 1}
-        for i, edge in sorted(enumerate(self.edges), key=lambda e: e[1].parent in shared):
-            span = 2 if edge.child in neurons and edge.parent in shared else 1
-            attributes = self._arrow(edge, largest)
+        a_weight = (
+            {} if self.folded else {e.child: e.parent for e in self.edges if e.parent in weights}
+        )
+        fans = Counter(edge.parent for edge in self.edges if edge.child in a_weight)
+        far = [e for e in self.edges if e.child in a_weight and fans[e.parent] > 1]
+        largest = style.largest_finite(edge.error for edge in self.edges)
+        for i, edge in sorted(enumerate(self.edges), key=lambda e: e[1] in far):
+            span, attributes = 2 if edge in far else 1, self._arrow(edge, largest)
             picture.edge(edge.parent, edge.child, id=f"e{i}", minlen=str(span), **attributes)
-        return picture
+        if far and weights.isdisjoint(edge.parent for edge in far):  # room for the first fan
+            room = stack([" "], width=min(12 * len(far), 140))
+            picture.edge(far[0].parent, a_weight[far[0].child], room, style="invis", weight="0")
 
     def _box(self, node: Value) -> dict[str, str]:
         lit, gradient = node in self.lit, self.gradients[node]
@@ -175,8 +177,10 @@ class ScalarView:
             lines.append(text("grad not computed", MUTED, 12))
         if self.known and node in self.unseen:
             lines.append(text(f"{number(self.unseen[node])} of it via the fold", MUTED, 12))
-        if self.known and self.stored and node.grad and not math.isclose(node.grad, gradient):
-            lines.append(text(f".grad holds {number(node.grad)}", MUTED, 12))
+        arrows = [e.error for e in self.edges if e.parent == self.ids[node]]
+        brought, size = sum(arrows, self.unseen.get(node, 0.0)), sum(map(abs, arrows))
+        if self.known and arrows and not math.isclose(brought, gradient, abs_tol=1e-6 * size):
+            lines.append(text(f"arrows bring {number(brought)}", MUTED, 12))
 
         box = {"label": stack(lines, cellpadding=0), "shape": "box", "margin": "0.09,0.05"}
         if self.chain and lit:
@@ -207,7 +211,7 @@ class ScalarView:
         shade = INK if edge.blocked else style.colour(edge.error)
         if not edge.lit:
             attributes, shade = attributes | {"color": LINE, "penwidth": "1"}, _FADED
-        return attributes | {"label": f"<{text(words, shade, 13, bold=edge.blocked)}>"}
+        return attributes | {"label": f"<{text(f' {words} ', shade, 13, bold=edge.blocked)}>"}
 
     def _fold_label(self) -> str:
         kinds = Counter(f"op {v._op}" if v.parents else "leaves" for v in self.folded)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from ..engine import Value, topological_order
 from ..graph import as_root, flow_along
 from ..text import Printed, factor, listing, number
 from ..weights import size
-from .notation import NodeNames, expression
+from .notation import NodeNames, expression, grouped
 
 _MOST_FACTORS = 9
 
@@ -45,7 +46,7 @@ class Chain(Printed):
             zeros = dict.fromkeys(self._zero_factor(path) for path in self.paths)
             which = "The path has" if self.count == 1 else "Every path has"
             return f"{which} a zero factor: {'; '.join(zeros)}."
-        if largest.product == 0:
+        if largest.product == self.total == 0:
             return "No factor is 0, but their product is too small for a float: it has vanished."
         if abs(self.total) <= 1e-15 * abs(largest.product) < math.inf:
             return f"The paths cancel{'' if self.total == 0 else ', up to rounding'}."
@@ -65,7 +66,7 @@ class Chain(Printed):
         return f"{self._partial(node, parent)} = 0, as {how} {where}"
 
     def _partial(self, a: Value, b: Value) -> str:
-        return f"∂{self._names[a]}/∂{self._names[b]}"
+        return f"∂{grouped(self._names[a])}/∂{grouped(self._names[b])}"
 
     def _equations(self, partial: Callable[[Value, Value], str]) -> list[list[str]]:
         """The derivation as lines, each a list of things that are equal."""
@@ -103,6 +104,8 @@ class Chain(Printed):
         """One line, for a picture."""
         sides = self._equations(self._partial)[0]
         paths = "1 path" if self.count == 1 else f"{many(self.count)} paths"
+        if self.count > len(self.paths):
+            paths += f": the {len(self.paths)} largest, then all the others"
         return f"{' = '.join(sides[:1] + sides[1:][-2:])}   ({paths})"
 
     def _text(self) -> str:
@@ -113,11 +116,12 @@ class Chain(Printed):
 
     def _repr_latex_(self) -> str:
         def partial(a: Value, b: Value) -> str:
-            top, bottom = (_latex_name(self._names[v]) for v in (a, b))
+            top, bottom = (_latex_name(grouped(self._names[v])) for v in (a, b))
             return rf"\dfrac{{\partial {top}}}{{\partial {bottom}}}"
 
         lines = [" = ".join(map(_latex_figures, sides)) for sides in self._equations(partial)]
-        lines += [rf"\mathrm{{{_latex_name(remark)}}}" for remark in self._remarks()]
+        remarks = [line for remark in self._remarks() for line in textwrap.wrap(remark, 90)]
+        lines += [rf"\mathrm{{{_latex_name(remark)}}}" for remark in remarks]
         return r"$\begin{array}{l}" + r" \\[2ex] ".join(lines) + r"\end{array}$"
 
 

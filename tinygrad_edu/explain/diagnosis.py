@@ -11,13 +11,15 @@ from ..activations import activation_title
 from ..arrays import Array, as_rows, as_targets, hits
 from ..check.analytic import CURVES, LOSS_SLOPES, Matrices, Pass, backpropagate
 from ..engine import Value
+from ..errors import NumericError
 from ..example import layers_of
 from ..graph import grad
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Layer, Module, Neuron
 from ..text import Printed, count, html_lines, listing, number
 
-_SATURATED = {"tanh": 0.05, "sigmoid": 0.0125}  # a twentieth of the steepest slope
+_FLAT = 0.05  # of an activation's steepest slope
+_SAMPLE = np.linspace(-5, 5, 41)[None]  # where to look at an activation's slope
 _MOST = 0.75  # good ReLU networks often have a third of their units dead
 _TOO_SMALL, _TOO_LARGE = 0.01, 100  # a layer's error over the output's
 _HUGE_GRADIENT = 1e4
@@ -75,8 +77,8 @@ def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis
     with np.errstate(over="ignore", invalid="ignore"):
         findings = [
             *_target_range(layers, Y, loss),
-            *_linear_stack(layers),
-            *_idle_units(layers, passes),
+            *_linear_stack(matrices),
+            *_idle_units(layers, matrices, passes),
             *_copies(matrices),
             *_gradient_sizes(layers, passes),
         ]
@@ -124,31 +126,41 @@ def _target_range(layers: Sequence[Layer], Y: Array, loss: Loss) -> Iterator[Fin
     yield Finding("range", len(layers) - 1, units, "problem", message, remedy)
 
 
-def _linear_stack(layers: Sequence[Layer]) -> Iterator[Finding]:
-    if len(layers) > 1 and all(layer.activation == "linear" for layer in layers[:-1]):
+def _linear_stack(layers: Sequence[Matrices]) -> Iterator[Finding]:
+    slopes = [_slopes(layer) for layer in layers[:-1]]
+    if slopes and all(slope.min() == slope.max() != 0 for slope in slopes):
         message = f"There is no non-linearity between the {len(layers)} layers: they act as one."
         remedy = 'Give the hidden layers an activation, such as "relu" or "tanh".'
         yield Finding("linear", 0, (), "problem", message, remedy)
 
 
-def _idle_units(layers: Sequence[Layer], passes: Sequence[Pass]) -> Iterator[Finding]:
+def _slopes(layer: Matrices) -> Array:
+    try:
+        return layer.g(_SAMPLE)[1]
+    except NumericError:  # an activation such as log, which has no value at some of the points
+        return np.full(1, np.nan)
+
+
+def _idle_units(
+    layers: Sequence[Layer], matrices: Sequence[Matrices], passes: Sequence[Pass]
+) -> Iterator[Finding]:
     for k, (layer, p) in enumerate(zip(layers, passes)):
-        g = layer.activation
-        if isinstance(g, str) and g in _SATURATED:
-            idle = (p.slope < _SATURATED[g]).mean(axis=0) >= 0.9
-            kind, state = "saturated", f"{g} is almost flat on 90 % of the rows or more"
-            remedy = 'Standardise the inputs, or start from smaller weights (init="xavier").'
-        elif g != "step":
-            idle = ~(p.slope.any(axis=0) | p.h.any(axis=0))
+        if layer.activation in ("leaky_relu", "step"):  # one is never off, the other never on
+            continue
+        slopes = abs(_slopes(matrices[k]))
+        if (slopes == 0).sum() > 1:  # it switches off, as ReLU does
+            idle = ~p.slope.any(axis=0)
             kind, state = "dead", f"off on all {count(len(p.z), 'row')}, so they get no gradient"
             remedy = 'Lower the learning rate, start again with init="he", or use "leaky_relu".'
         else:
-            continue
+            idle = (abs(p.slope) < _FLAT * min(slopes.max(), 1)).mean(axis=0) >= 0.9
+            kind, state = "saturated", "their activation is almost flat on 90 % of the rows or more"
+            remedy = 'Standardise the inputs, or start from smaller weights (init="xavier").'
         if idle.any():
             units = tuple(np.flatnonzero(idle).tolist())
             serious = idle.mean() >= _MOST or (~idle).sum() == 1 or k == len(layers) - 1
             message = (
-                f"In layer {k + 1}, {len(units)} of {len(idle)} units are {kind} "
+                f"In layer {k + 1}, {len(units)} of {idle.size} units are {kind} "
                 f"({_numbered(units)}): {state}."
             )
             yield Finding(kind, k, units, "problem" if serious else "note", message, remedy)

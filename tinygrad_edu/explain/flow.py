@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..losses import Loss, loss_of
 from ..nn import Module, Neuron
 from ..text import Printed
 from .notation import input_name, output_name, unit_name
-from .story import story
+from .story import headline, story
 
 FLAT = 0.05  # an activation with a slope below this starves its unit of gradient
 
@@ -68,6 +68,13 @@ class Flow(Printed):
         return draw_flow(self)._repr_mimebundle_(**options)
 
 
+class RootNotes(NamedTuple):
+    """What `draw_dot(flow.root)` needs and cannot read from the graph."""
+
+    gradients: dict[Value, float]  # of the parameters, whose own .grad is left as it was
+    headline: str
+
+
 def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     """Run one example forward and backward. The model's `.grad` stays as it was."""
     layers, x, y, loss = checked_example(model, x, y, loss)
@@ -89,29 +96,33 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     root = loss_of(loss, h[0] if len(h) == 1 else h, targets)
     root.label = "L"
 
-    # Only the parameters get their old gradients back, so the graph can be drawn as it is.
+    # The nodes made here keep their gradients. Those from outside get their old ones back.
     outside = [v for v in topological_order(root) if not v.parents and v._rule is None]
     own = {*stages[0][1], *(t for t in targets if isinstance(t, Value))}
-    with fresh_gradients([*model.parameters(), *(v for v in outside if v not in own)]):
+    borrowed = [*model.parameters(), *(v for v in outside if v not in own)]
+    with fresh_gradients(borrowed):
         root.backward()
+        gradients = {p: p.grad for p in borrowed}
         flows = [
             LayerFlow(
                 inputs=_data(inputs),
-                W=layer.W.copy(),
-                b=layer.b.copy(),
+                W=np.array(layer.W),
+                b=np.array(layer.b),
                 z=_data(z),
                 h=_data(h),
                 upstream=_grads(h),
                 slope=np.array([_slope(n, zi) for n, zi in zip(layer.neurons, z)]),
                 delta=_grads(z),
-                dW=layer.dW.copy(),
-                db=layer.db.copy(),
+                dW=np.array(layer.dW),
+                db=np.array(layer.db),
                 _activation=layer.activation,
                 _has_bias=layer.neurons[0].b is not None,
             )
             for layer, inputs, z, h in stages
         ]
-    return Flow(root.data, root, flows, x, y, loss)
+    flow = Flow(root.data, root, flows, x, y, loss)
+    vars(root)["_from_flow"] = RootNotes(gradients, headline(flow))
+    return flow
 
 
 def killer(upstream: float, slope: float) -> str | None:

@@ -1,5 +1,6 @@
 """The names that nodes, units and losses go by in every report and picture."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from .. import rules
@@ -7,7 +8,7 @@ from ..engine import Value
 from ..losses import Loss
 from ..text import distinct, factor, number, printable, subscript
 
-_INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "^"}
+_INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
 
 # For each loss: its formula, and ∂L/∂f.
 _LOSSES = {
@@ -51,6 +52,11 @@ class NodeNames(dict[Value, str]):
         return f"v{subscript(self._places[node])}"
 
 
+def grouped(name: str) -> str:
+    """A name as part of a formula: in brackets if it is a formula itself, such as "a+b"."""
+    return f"({name})" if re.search(r"[-−+*×·/^ ]", name) else name
+
+
 def expression(node: Value, names: Mapping[Value, str]) -> str:
     """How a node is computed, as in "tanh(z₁)" or "a × 3". For a leaf, ""."""
     operands = node._operands or node.parents
@@ -60,14 +66,16 @@ def expression(node: Value, names: Mapping[Value, str]) -> str:
         half = len(operands) // 2
         w, x = _letter(operands[:half], names, "w"), _letter(operands[half:-1], names, "x")
         return f"{w}·{x} + b" if operands[-1] else f"{w}·{x}"
+    if node._rule in (rules.cross_entropy, rules.softmax):  # the last operand is a class
+        return f"{node._op} of {len(operands) - 1:,} scores"
     if len(operands) > 3:
         return f"{printable(node._op)} of {len(operands):,}"
     if node._rule in _INFIX:
-        a, b = (names[v] if isinstance(v, Value) else factor(v, 6) for v in operands)
+        a, b = (grouped(names[v]) if isinstance(v, Value) else factor(v, 6) for v in operands)
         return f"{a} {_INFIX[node._rule]} {b}"
     shown = [names[v] if isinstance(v, Value) else number(v, 6) for v in operands]
     if node._rule is rules.squared_error:
-        return f"½({shown[0]} − {shown[1]})²"
+        return f"½({shown[0]} − {grouped(shown[1])})²"
     return f"{printable(node._op or 'op')}({', '.join(shown)})"
 
 

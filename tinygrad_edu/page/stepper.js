@@ -25,6 +25,29 @@ function paint({ id, text, colour, tint }) {
   $(id).querySelector('polygon:not([fill="none"])')?.setAttribute("fill", tint);
 }
 
+// Where the whole graph would be too small to read, the view follows the current node.
+const svg = document.querySelector("svg");
+const whole = (({ width, height }) => ({ width, height }))(svg.viewBox.baseVal);
+const LEAST_SCALE = 0.8;
+
+function frame() {
+  const { width, height } = svg.getBoundingClientRect();
+  const small = Math.min(width / whole.width, height / whole.height) < 0.85 * LEAST_SCALE;
+  $("zoom").parentElement.hidden = !small;
+  let view = [0, 0, whole.width, whole.height];
+  if (small && $("zoom").checked) {
+    const box = $(DATA.steps[Math.max(position - 1, 0)].node).getBBox();
+    const shift = svg.querySelector("g").transform.baseVal.consolidate().matrix;
+    const [w, h] = [width / LEAST_SCALE, height / LEAST_SCALE];
+    const within = (start, size, all) => (size > all ? (all - size) / 2 : Math.max(0, Math.min(all - size, start)));
+    view = [
+      within(box.x + box.width / 2 + shift.e - 0.65 * w, w, whole.width),
+      within(box.y + box.height / 2 + shift.f - h / 2, h, whole.height), w, h,
+    ];
+  }
+  svg.setAttribute("viewBox", view.join(" "));
+}
+
 function show(wanted) {
   position = Math.max(0, Math.min(last, wanted));
   const taken = DATA.steps.slice(0, position);
@@ -52,6 +75,7 @@ function show(wanted) {
   $("counter").textContent = `Step ${position} of ${last}`;
   $("previous").ariaDisabled = position === 0;
   $("next").ariaDisabled = position === last;
+  frame();
   if (position === last) pause();
 }
 
@@ -75,13 +99,14 @@ function jump(wanted) {
 
 $("previous").onclick = () => jump(position - 1);
 $("next").onclick = () => jump(position + 1);
+$("zoom").onchange = window.onresize = frame;
 $("play").onclick = togglePlay;
 $("position").oninput = (event) => jump(Number(event.target.value));
 document.onkeydown = (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey) return;
   const wanted = { ArrowLeft: position - 1, ArrowRight: position + 1, Home: 0, End: last }[event.key];
   if (wanted !== undefined) jump(wanted);
-  else if (event.key === " " && event.target.tagName !== "BUTTON") togglePlay();
+  else if (event.key === " " && !event.target.matches("button, #zoom")) togglePlay();
   else return;
   event.preventDefault();
 };

@@ -42,7 +42,7 @@ class Steps(Printed, Page):
                 "Loop over backward_steps(root), or use draw_flow or chain_rule."
             )
         steps = list(self)
-        view = ScalarView(self._order, {s.node: s.upstream for s in steps}, stored=False)
+        view = ScalarView(self._order, {s.node: s.upstream for s in steps})
         svg = view.draw(title="").pipe("svg", encoding="utf-8")
         data = {
             "svg": svg[svg.index("<svg") :],
