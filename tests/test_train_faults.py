@@ -8,7 +8,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from backends import all_backends, assert_close, replays, weights_of
+from backends import Counted, all_backends, assert_close, replays, weights_of
 
 import tinygrad_edu as tg
 from tinygrad_edu import MLP, SGD, Adam, NumericError, fit
@@ -77,10 +77,30 @@ def test_divergence_names_the_step_and_leaves_the_last_finite_weights(backend):
 
 @all_backends
 def test_training_goes_on_through_huge_finite_numbers(backend):
-    model = MLP.from_weights([([2.0**600], None)])
+    model, loss = MLP.from_weights([([2.0**600], None)]), Counted(tg.squared_error)
     optimizer = SGD(model.parameters(), 2.0**199)
-    fit(model, [2.0**-100], [0], optimizer=optimizer, epochs=200, backend=backend)
+    fit(model, [2.0**-100], [0], loss, optimizer=optimizer, epochs=200, backend=backend)
     assert weights_of(model).tolist() == [2.0**400]
+    assert loss.calls == (200 if backend == "eager" else 2)
+
+
+@all_backends
+def test_training_goes_on_after_a_step_that_only_the_engine_can_take(backend):
+    def loss(f, y):
+        try:
+            y.log()
+        except NumericError:
+            return f * f
+        return (f - y) * (f - y)
+
+    runs = []
+    for name in ("eager", backend):
+        model = net()
+        history = fit(
+            model, X, spoiled(y + 1, -1), loss, epochs=5, batch_size=2, seed=0, backend=name
+        )
+        runs.append([*weights_of(model), *history.loss])
+    assert_close(*runs)
 
 
 @all_backends

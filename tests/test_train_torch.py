@@ -7,6 +7,7 @@ from backends import assert_close
 import tinygrad_edu as tg
 
 torch = pytest.importorskip("torch")
+torch.set_num_threads(1)
 
 X = np.random.default_rng(0).normal(size=(20, 4))
 y = X[:, :3].argmax(axis=1)

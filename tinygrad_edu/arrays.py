@@ -92,9 +92,9 @@ def hits(outputs: Array, targets: Array, loss: object) -> NDArray[np.bool_] | No
         return None
     if loss == "logistic":
         agree = (outputs > 0) == (targets > 0.5)
-    elif loss == "hinge" or (np.isin(targets, (-1, 1)).all() and targets.min() < 0):
+    elif loss == "hinge" or ((abs(targets) == 1).all() and targets.min() < 0):
         agree = (outputs > 0) == (targets > 0)
-    elif not np.isin(targets, (0, 1)).all():
+    elif not ((targets == 0) | (targets == 1)).all():
         return None
     elif targets.shape[1] > 1 and (targets.sum(axis=1) == 1).all():
         return np.asarray(outputs.argmax(axis=1) == targets.argmax(axis=1))

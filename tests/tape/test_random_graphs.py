@@ -67,7 +67,8 @@ def case(seed, risky):
     rng = np.random.default_rng(seed)
     params, frozen = ([Value(x) for x in rng.normal(size=n)] for n in (8, 2))
     rows = rng.normal(size=(rng.choice([1, 3, 8, 21, 101], p=[0.3, 0.3, 0.2, 0.15, 0.05]), 3))
-    return random_program(seed, params, frozen, risky), params, rows
+    # An error that depends on no input or parameter is raised by `record` itself.
+    return random_program(seed, params, frozen, risky), params + frozen * bool(risky), rows
 
 
 @all_backends

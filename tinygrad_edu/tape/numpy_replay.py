@@ -1,6 +1,5 @@
 """Replay with NumPy. Each step becomes a few calls, bound once to views of the memory."""
 
-import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -11,7 +10,7 @@ from .. import rules
 from ..arrays import Array
 from . import array_rules
 from .program import Block, Flow, Indices, Op, Program, Step
-from .replay import Replay, aligned
+from .replay import Replay, aligned, finite
 
 Call = Callable[[], Any]
 
@@ -63,14 +62,14 @@ class _Frame:
             self.loaded = rows if rows.flags.owndata and not rows.flags.writeable else None
         for call in self.forward:
             call()
-        if not math.isfinite(sum(map(np.ndarray.dot, self.pieces, self.pieces))):
+        if not all(map(finite, self.pieces)):
             return False
         outputs[...] = self.values[False].take(self.program.outputs, 0)
         # 0 × ∞ is rare, so the pass that makes it 0 runs only after the quick one has failed.
         return seed is None or self._run_backward(seed, False) or self._run_backward(seed, True)
 
     def _run_backward(self, seed: float, careful: bool) -> bool:
-        program, gradient = self.program, self.gradient
+        program = self.program
         if careful not in self.backward:
             self.backward[careful] = [
                 partial(self.grads[shared].__setitem__, slots, 0.0)
@@ -86,7 +85,7 @@ class _Frame:
         self.grads[False][program.outputs[0]] = seed
         for call in self.backward[careful]:
             call()
-        return math.isfinite(gradient.dot(gradient))
+        return finite(self.gradient)
 
     def _forward(self, step: Step) -> list[Call]:
         out, operands = self._value(step.out), [self._value(block) for block in step.operands]

@@ -23,8 +23,7 @@ def seconds(backend: str, program: Program, n_batches: int, n_rows: int) -> floa
 class Replay:
     """Runs a program over rows. It is for one thread at a time, inside `np.errstate`.
 
-    A run is *sound* if the sum of the squares of its numbers is finite. That rules out NaN and
-    infinity, and also any overflow that summing in another order than the engine's could hide.
+    A run is *sound* if every value in it, and every gradient asked for, is finite.
     """
 
     most_rows: int  # that `_run` takes at once
@@ -55,10 +54,15 @@ class Replay:
             if seed is not None:
                 gradient += self.gradient
         self.gradient[:] = gradient
-        return math.isfinite(gradient.dot(gradient))
+        return finite(gradient)
 
     def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
         raise NotImplementedError
+
+
+def finite(numbers: Array) -> bool:
+    """Whether all are finite. One quick product settles it, unless some are huge."""
+    return math.isfinite(numbers.dot(numbers)) or bool(np.isfinite(numbers).all())
 
 
 def aligned(size: int) -> Array:

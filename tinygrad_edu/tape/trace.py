@@ -112,7 +112,7 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             node.data is not use.placeholder for node, use in zip(made, log.raised)
         ):
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
-    log.raised.clear()  # their tracebacks would keep the graph alive until a garbage collection
+    log.raised.clear()  # or a reference cycle would keep the graph alive
     return _Run(inputs, made, result, _unchanged([*made, *as_list(result)], given, made))
 
 

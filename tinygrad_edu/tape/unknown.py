@@ -44,8 +44,11 @@ class Unknown:
         self._log = log
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        self._log.raised.append(UnknownData(Unknown(self._log)))
-        raise self._log.raised[-1]
+        raised = self._log.raised
+        if raised and raised[-1].node is not None:
+            raised[-1].__traceback__ = None  # it was forgiven, and its frames take up memory
+        raised.append(UnknownData(Unknown(self._log)))
+        raise raised[-1]
 
     def _show(self, spec: str = "") -> str:
         """This use does not raise, so that an error message that shows a Value gets to its end."""

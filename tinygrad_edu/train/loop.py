@@ -224,10 +224,14 @@ def _naming_the_step(trainer: Trainer, validating: bool = False) -> Iterator[Non
         step = trainer.steps + (not validating)
         epoch = (step - 1) // trainer.steps_per_epoch + 1
         where = "in validation after" if validating else "at"
-        hint = "Lower the learning rate or scale the inputs" if step > 1 else "Check the inputs"
+        hint = " Lower the learning rate, or scale the inputs."
+        if step == 1 and not validating:
+            hint = " No step was taken: check the data, the loss and the first weights."
+        elif "learning rate" in str(error):
+            hint = ""
         raise NumericError(
             f"training stopped {where} step {step} (epoch {epoch}): {error}\n"
-            f"The model keeps its last finite weights. {hint}."
+            f"The model keeps its last finite weights.{hint}"
         ) from error
 
 

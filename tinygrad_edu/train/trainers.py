@@ -12,7 +12,7 @@ from ..optim import SGD
 from ..tape import eager
 from ..tape.backends import choose, make_replay
 from ..tape.program import Indices, Program
-from ..tape.replay import SLICE, seconds
+from ..tape.replay import SLICE, finite, seconds
 from ..tape.tape import evaluate
 from ..tape.trace import retrace, trace
 from .job import Job
@@ -202,12 +202,12 @@ class TapeTrainer(Trainer):
     def _replay_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
         data, replay = self.job.data, self._replay
         while start < len(order):
-            batch, state = self._batch(start), self._load()
+            batch, old = self._batch(start), self._load()
             rows = data if self.steps_per_epoch == 1 else data.take(order[batch], 0)
             if not replay.run(rows, results[:, batch], 1 / len(rows)):
                 return start, False
-            state = self._updated(state, replay.gradient)
-            if not math.isfinite(state.weights.dot(state.weights) + state.v.dot(state.v)):
+            state = self._updated(old, replay.gradient)
+            if not (finite(state.weights) and (state.v is old.v or finite(state.v))):
                 return start, False
             self._state, start = state, batch.stop
             self.steps += 1

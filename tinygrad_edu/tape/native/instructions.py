@@ -144,20 +144,16 @@ def run_tile(code: P, count: int, index: P, memory: P, width: int, first_tile: b
 
 
 @compiled
-def is_sound(numbers: P, count: int) -> bool:
-    """Whether the sum of the squares is finite."""
-    squares, rest, whole = zeros(8), 0.0, count - count % (8 * LANES)
-    for t in range(0, whole, 8 * LANES):
-        squares += load_like(numbers + t, squares) * load_like(numbers + t, squares)
-    few = splat(0.0)
+def all_finite(numbers: P, count: int) -> bool:
+    """It adds up 0 × each number, which is NaN for any that is not finite."""
+    many, few, rest, whole = zeros(LANES), splat(0.0), 0.0, count - count % (LANES * LANES)
+    for t in range(0, whole, LANES * LANES):
+        many += 0.0 * load_like(numbers + t, many)
     for t in range(whole, count - LANES + 1, LANES):
-        few += load(numbers + t) * load(numbers + t)
+        few += 0.0 * load(numbers + t)
     for t in range(count - count % LANES, count):
-        rest += numbers[t] * numbers[t]
-    sums = register_sums(squares)
-    for i in range(8):
-        rest += lane(sums, i)
-    return math.isfinite(rest + lane(register_sums(few), 0))
+        rest += 0.0 * numbers[t]
+    return math.isfinite(rest + lane(register_sums(few + register_sums(many)), 0))
 
 
 @inlined

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numba
 
@@ -11,7 +12,7 @@ from ... import rules
 from ...arrays import Array
 from .. import array_rules
 from ..program import Indices
-from .instructions import FIELDS, is_sound, run_shared, run_tile
+from .instructions import FIELDS, all_finite, run_shared, run_tile
 from .simd import LANES, P, compiled, inlined, load, on_stack, pointer, store, transpose
 
 FORWARD, GRADIENT, SGD, ADAM = range(4)  # how far a call goes with each batch
@@ -55,7 +56,7 @@ def _update(
             g = gradient[i] + decay * w[i]
             m[i], v[i] = beta1 * m[i] + (1 - beta1) * g, beta2 * v[i] + (1 - beta2) * g * g
             w[i] -= rate * m[i] / (math.sqrt(v[i]) + eps * root)
-        return is_sound(w, n) and is_sound(v, n)  # type: ignore[no-any-return]
+        return all_finite(w, n) and all_finite(v, n)  # type: ignore[no-any-return]
     if beta1 or last:
         for i in range(n):
             m[i] = beta1 * m[i] + (gradient[i] + decay * w[i])
@@ -63,10 +64,10 @@ def _update(
     else:  # without momentum, only the last velocity is ever seen
         for i in range(n):
             w[i] -= lr * (gradient[i] + decay * w[i])
-    return is_sound(w, n)  # type: ignore[no-any-return]
+    return all_finite(w, n)  # type: ignore[no-any-return]
 
 
-def _make_kernel(checksum: str) -> Callable[..., int]:
+def _make_kernel(checksum: str) -> Any:
     def kernel(
         code: Indices,
         index: Indices,
@@ -98,19 +99,19 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
         backward = forward + n_forward * FIELDS
         finish = backward + n_backward * FIELDS
         n_rows, n_columns = rows.shape
-        if not is_sound(shared, n_trained):
+        if not all_finite(shared, n_trained):
             return 0
         for batch in range(n_batches):
             size = min(batch_size, n_rows - start % n_rows)
             run_shared(setup, n_setup, indices, slots)
-            if not is_sound(shared + n_trained, n_shared - n_trained):
+            if not all_finite(shared + n_trained, n_shared - n_trained):
                 return batch
             for first in range(start, start + size, tile):
                 count = min(tile, start + size - first)
                 width = (count + LANES - 1) // LANES * LANES
                 _load_rows(slots, pointer(rows), n_columns, pointer(order) + first, count, width)
                 run_tile(forward, n_forward, indices, slots, width, first == start)
-                if not is_sound(slots, n_per_row * width):
+                if not all_finite(slots, n_per_row * width):
                     return batch
                 for k in range(len(outputs)):  # the index starts with the outputs' slots
                     _copy(results + (k * len(order) + first), slots + indices[k] * width, count)
@@ -121,7 +122,7 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
                     run_tile(backward, n_backward, indices, slots, width, first == start)
             if mode != FORWARD:
                 run_shared(finish, n_finish, indices, slots)
-            if mode == GRADIENT and not is_sound(grads, n_trained):
+            if mode == GRADIENT and not all_finite(grads, n_trained):
                 return batch
             if mode >= SGD:
                 m, step, last = pointer(moments), steps_before + batch + 1, batch == n_batches - 1
@@ -131,7 +132,10 @@ def _make_kernel(checksum: str) -> Callable[..., int]:
             start += size
         return n_batches
 
-    return numba.njit(kernel, cache=True, nogil=True, error_model="numpy")  # type: ignore[no-any-return]
+    dispatcher = numba.njit(kernel, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 # numba notices a change to this file, but not to the others that are compiled into the kernel.

@@ -1,6 +1,7 @@
 """Turns a program into instructions, and hands them to the kernel."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -72,10 +73,9 @@ class NativeReplay(Replay):
     def _call(self, rows: Array, *args: Any) -> int:
         rows = np.ascontiguousarray(rows).view()
         rows.flags.writeable = False  # numba would compile once for each kind of array
-        if kernel.kernel.signatures:  # type: ignore[attr-defined]
-            return kernel.kernel(*self._program_args, rows, *args)
-        with event.install_listener("numba:compile", _Announcer()):
-            return kernel.kernel(*self._program_args, rows, *args)
+        first_call = not kernel.kernel.signatures
+        with event.install_listener("numba:compile", _Announcer()) if first_call else nullcontext():
+            return int(kernel.kernel(*self._program_args, rows, *args))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -1,0 +1,40 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from backends import needs_numba
+
+import tinygrad_edu
+
+PROGRAM = """
+import numpy as np, tinygrad_edu as tg
+net = tg.MLP(9, [7, 1], activation="tanh", seed=0)
+rows = np.random.default_rng(0).normal(size=(29, 9))
+native, eager = (
+    tg.record(lambda row: abs(net(row)), net.parameters(), 9, backend=name).value_and_grad(rows)
+    for name in ("native", "eager")
+)
+np.testing.assert_allclose([native[0], *native[1]], [eager[0], *eager[1]], 1e-9)
+"""
+
+
+@needs_numba
+def test_the_kernel_says_when_it_compiles_and_does_so_again_only_if_a_rule_changes(tmp_path):
+    """It also compiles for a plain processor, whose vectors are narrower than this one's."""
+    package = tmp_path / "tinygrad_edu"
+    skipped = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(tinygrad_edu.__file__).parent, package, ignore=skipped)
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def compiles():
+        options = {"cwd": tmp_path, "env": os.environ | settings, "capture_output": True}
+        done = subprocess.run([sys.executable, "-c", PROGRAM], **options)
+        assert done.returncode == 0, done.stderr
+        return done.stderr.count(b"Compiling")
+
+    assert [compiles(), compiles()] == [1, 0]
+    rules = package / "rules.py"
+    rules.write_bytes(rules.read_bytes().replace(b"return abs(x),", b"return 2 * abs(x),"))
+    assert compiles() == 1
