@@ -102,13 +102,30 @@ fig.savefig(pictures / "07_feature_maps.png")
 #
 # A feature map also defines a *kernel*, a measure of how alike two points are: k(x, x′) = h·h′.
 # The bottom row shows it for every pair of points, with h centred and scaled to length 1.
-# At the input, "alike" means "in the same direction". By the last layer it means "in one class".
+# At the input, "alike" means "in the same direction". By the last layer the class counts too.
+
+
+# %%
+def kernel(H):
+    H = H - H.mean(axis=0)
+    unit = H / np.linalg.norm(H, axis=1, keepdims=True)
+    return unit @ unit.T
+
+
+def class_contrast(H, y):
+    """How much more alike two points are within a class than between classes."""
+    K, same = kernel(H), y[:, None] == y
+    return K[same].mean() - K[~same].mean()
+
+
+contrast = []
+for name in list(maps)[:4]:
+    contrast.append(np.median([class_contrast(run[0][name], run[1]) for run in runs]))
+    print(f"{name:17} median class contrast of the kernel: {contrast[-1]:.2f}")
 
 # %%
 fig, axes = plt.subplots(2, 4, figsize=(12, 6.2), layout="constrained")
 order = np.lexsort([np.hypot(*maps["the input"].T), y])  # by class, then outwards along the arm
-same = y[order, None] == y[order]
-alignment = []
 for (top, bottom), (name, H) in zip(axes.T, maps.items()):
     H = H - H.mean(axis=0)
     across = linear_model().fit(H, y).decision_function(H)
@@ -119,12 +136,8 @@ for (top, bottom), (name, H) in zip(axes.T, maps.items()):
     top.axvline(0, color="black", linewidth=1)
     top.set(title=name, xlabel="score of the best straight cut", yticks=[])
 
-    unit = H[order] / np.linalg.norm(H[order], axis=1, keepdims=True)
-    kernel = unit @ unit.T
-    alignment.append(kernel[same].mean() - kernel[~same].mean())
-    print(f"{name:17} kernel within a class, minus between classes: {alignment[-1]:.2f}")
     shades = LinearSegmentedColormap.from_list("", [BLUE, "white", RUST])
-    image = bottom.imshow(kernel, cmap=shades, vmin=-1, vmax=1)
+    image = bottom.imshow(kernel(H[order]), cmap=shades, vmin=-1, vmax=1)
     halves = [len(y) / 4, 3 * len(y) / 4]
     bottom.set_xticks(halves, ["class 0", "class 1"])
     bottom.set_yticks(halves, ["class 0", "class 1"], rotation=90, va="center")

@@ -142,7 +142,7 @@ def test_learned_features_beat_as_many_fixed_ones(run):
     assert {lesson.maps[name].shape[1] for name in [*rivals, "learned, layer 3"]} == {14}
     assert all(first - 0.05 < score[name] < last - 0.05 for name in rivals)
     assert score["RBF on every point"] > 0.97
-    assert lesson.alignment[-1] > lesson.alignment[0] + 0.25
+    assert lesson.contrast[-1] > lesson.contrast[0] + 0.25
 
 
 def test_a_wider_layer_fits_more_closely_and_training_levels_off(run):
