@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_rows, as_targets, hits
+from ..arrays import Array, as_rows, as_targets
 from ..engine import Value
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
@@ -72,14 +72,6 @@ class Job:
         if not isinstance(value, Value):
             raise TypeError(f"penalty must return one Value but returned {value!r}")
         return value
-
-    def targets(self, data: Array) -> Array:
-        return data[:, self.n_inputs :]
-
-    def has_classes(self, data: Array) -> bool:
-        return (
-            hits(np.zeros((len(data), self.n_outputs)), self.targets(data), self.loss) is not None
-        )
 
     def _joined(self, rows: Array, y: Any, name: str) -> Array:
         targets = as_targets(y, len(rows), self.n_outputs, self.loss, name)

@@ -88,48 +88,39 @@ def fit(
     pending = _snapshot_epochs(snapshots, epochs)
     orders = _orders(n, batch_size < n, seed)
     trainer = _trainer(job, batch_size, checked_backend(backend), epochs)
-    history, classes = History(trainer.backend), job.has_classes(job.data)
-    val_classes = classes and held_out is not None and job.has_classes(held_out)
+    history, stopped = History(trainer.backend), False
+    note_training = _bookkeeper(job, job.data, history.loss, history.accuracy)
+    if held_out is not None:
+        note_validation = _bookkeeper(job, held_out, history.val_loss, history.val_accuracy)
 
     def snapshot() -> None:
         trainer.store()
         history.snapshots[len(history.loss)] = np.array([p.data for p in model.parameters()])
 
+    if 0 in pending:
+        pending.pop()
+        snapshot()
     try:
         with _progress(history, epochs, progress) as show:
-            stopped = False
-            while True:
-                done = len(history.loss)
-                if pending and pending[-1] == done:
-                    pending.pop()
-                    snapshot()
-                if callback and done:
-                    trainer.store()
-                    answer = callback(history)
-                    stopped = isinstance(answer, bool | np.bool_) and bool(answer)
-                if stopped or done == epochs:
-                    break
+            while not stopped and (done := len(history.loss)) < epochs:
                 if callback and done:
                     trainer = _reloaded(trainer, backend)
                     history.backend = trainer.backend
-                count = min(trainer.epochs_at_once, (pending[-1] if pending else epochs) - done)
-                if callback or held_out is not None:
-                    count = 1
+                until = min(done + trainer.epochs_at_once, pending[-1] if pending else epochs)
+                order = orders(1 if callback or held_out is not None else until - done)
                 with _naming_the_step(trainer):
-                    order = orders(count)
-                    results = trainer.train(order)
-                    history.loss += _means(results[LOSS], count)
-                    if classes:
-                        right = hits(results[OUTPUTS].T, job.targets(job.data)[order], job.loss)
-                        history.accuracy += _means(right, count)
+                    note_training(trainer.train(order), order)
                 if held_out is not None:
                     with _naming_the_step(trainer, validating=True):
-                        results = trainer.evaluate(held_out)
-                    history.val_loss += _means(results[LOSS], 1)
-                    if val_classes:
-                        right = hits(results[OUTPUTS].T, job.targets(held_out), job.loss)
-                        history.val_accuracy += _means(right, 1)
+                        note_validation(trainer.evaluate(held_out), np.arange(len(held_out)))
+                if pending and pending[-1] == len(history.loss):
+                    pending.pop()
+                    snapshot()
                 show()
+                if callback:
+                    trainer.store()
+                    answer = callback(history)
+                    stopped = isinstance(answer, bool | np.bool_) and bool(answer)
         if stopped and isinstance(snapshots, numbers.Integral):
             snapshot()
         trainer.store()
@@ -209,11 +200,21 @@ def _orders(n: int, shuffle: bool, seed: int | None) -> Callable[[int], Indices]
     return orders
 
 
-def _means(numbers: Any, epochs: int) -> list[float]:
-    table = numbers.reshape(epochs, -1)
-    if table.dtype == bool:
-        return list((table.sum(axis=1) / table.shape[1]).tolist())
-    return list((table / table.shape[1]).sum(axis=1).tolist())  # a plain sum could overflow
+def _bookkeeper(
+    job: Job, data: Array, losses: list[float], accuracies: list[float]
+) -> Callable[[Array, Indices], None]:
+    """A function that adds to these lists, from the results of whole epochs over data[order]."""
+    n, targets = len(data), data[:, job.n_inputs :]
+    has_classes = hits(np.zeros((n, job.n_outputs)), targets, job.loss) is not None
+
+    def note(results: Array, order: Indices) -> None:
+        shares = results[LOSS].reshape(-1, n) / n  # divided first, since the sum could overflow
+        losses.extend(shares.sum(axis=1).tolist())
+        if has_classes:
+            right: Any = hits(results[OUTPUTS].T, targets[order], job.loss)
+            accuracies.extend((right.reshape(-1, n).sum(axis=1) / n).tolist())
+
+    return note
 
 
 @contextmanager
