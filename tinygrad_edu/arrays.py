@@ -29,7 +29,10 @@ def as_array(data: Any, name: str) -> Array:
             if not isinstance(cell, REAL):
                 where = f" in row {index[0]}" if index else ""
                 raise TypeError(f"{name} must hold plain numbers but has {cell!r}{where}")
-    array = np.asarray(array, dtype=float)
+    try:
+        array = np.asarray(array, dtype=float)
+    except OverflowError:
+        raise NumericError(f"{name} has a number that is too large for a float") from None
     if not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
         raise NumericError(f"{name} has {np.atleast_1d(array)[index]} in row {index[0]}")

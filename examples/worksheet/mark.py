@@ -13,18 +13,10 @@ from tinygrad_edu import MLP, compare
 def marks_for(code: str, answers: list[float | None]):
     """What `compare` makes of a sheet's answers, which are in the order of COLUMNS."""
     problem = problem_for(code)
-    # `compare` allows for rounding the result. On paper every step is rounded, and that adds up.
-    answers = [
-        right if is_right(answer, right) else answer
-        for answer, right in zip(answers, solution(problem))
-    ]
     mine = [([answers[5:7], answers[7:9]], answers[3:5]), (answers[1:3], answers[0])]
     net = MLP.from_weights([(problem.W1, problem.b1), (problem.w2, problem.b2)], activation="tanh")
-    return compare(net, problem.x, problem.y, mine=mine, digits=2).mine
-
-
-def is_right(answer: float | None, right: float) -> bool:
-    return answer is not None and abs(answer - right) <= TOLERANCE
+    # On paper every step is rounded, and that adds up. Hence the tolerance.
+    return compare(net, problem.x, problem.y, mine=mine, tolerance=TOLERANCE).mine
 
 
 def feedback(entry: Entry) -> str:
@@ -33,7 +25,7 @@ def feedback(entry: Entry) -> str:
     lines = [f"{entry.student} ({entry.code}): {marks.correct}/{marks.total}{blanks}"]
     lines += str(marks).splitlines()[1:]  # the slips, in symbols that this console can print
     for column, answer, right in zip(COLUMNS, entry.answers, solution(problem_for(entry.code))):
-        if answer is not None and not is_right(answer, right):
+        if answer is not None and abs(answer - right) > TOLERANCE:
             lines.append(f"{column} is {right:.3f}, not {answer:g}")
     return "\n    ".join(lines)
 

@@ -131,7 +131,8 @@ def test_a_sheet_rounded_along_the_way_is_called_close_and_passes_with_a_digit_l
     mine = [((dW * 1.02).round(3), (db * 1.02).round(3)) for dW, db in by_hand(net)]
     m = marks(net, mine)
     assert not m.ok and m.slips == [] and "digits=2 passes" in str(m)
-    assert marks(net, mine, digits=2).ok
+    assert marks(net, mine, digits=2).ok and marks(net, mine, tolerance=0.01).ok
+    assert not marks(net, mine, tolerance=0.001).ok
 
 
 def test_a_slip_is_recognised_on_the_other_slope_of_a_kink():

@@ -24,12 +24,19 @@ _DIFFERENCE_BUDGET = 500_000
 
 
 def compare(
-    model: Module, x: Any, y: Any, loss: Loss = "squared", *, mine: Any = None, digits: int = 3
+    model: Module,
+    x: Any,
+    y: Any,
+    loss: Loss = "squared",
+    *,
+    mine: Any = None,
+    digits: int = 3,
+    tolerance: float = 0,
 ) -> Report:
     """Check every gradient of the loss on one example. No `.data` or `.grad` is changed.
 
     `mine` holds gradients worked out by hand, as [(dW1, db1), (dW2, db2)], with None or NaN for
-    gaps. `report.mine` marks them, to `digits` digits.
+    gaps. `report.mine` marks them, to `digits` digits or to within ±`tolerance`.
     """
     example = checked_example(model, x, y, loss)
     names = {p: name for name, p in model.named_parameters().items()}
@@ -63,7 +70,7 @@ def compare(
 
     marks = None
     if mine is not None:
-        marks = mark(_questions(example, mine), names, accepted(rows), slipped, digits)
+        marks = mark(_questions(example, mine), names, accepted(rows), slipped, digits, tolerance)
     return Report(list(rows.values()), marks, tuple(remarks))
 
 

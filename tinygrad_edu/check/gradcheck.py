@@ -16,7 +16,9 @@ from .report import Report, Row
 from .slips import activation_slips
 
 
-def gradcheck(f: Callable[[], Value], wrt: Any, *, expected: Any = None, digits: int = 3) -> Report:
+def gradcheck(
+    f: Callable[[], Value], wrt: Any, *, expected: Any = None, digits: int = 3, tolerance: float = 0
+) -> Report:
     """Check the gradient of `f()` for each Value in `wrt`. No `.data` or `.grad` is changed.
 
     `f` takes no arguments and builds its graph anew on each call. `expected` holds gradients
@@ -38,7 +40,9 @@ def gradcheck(f: Callable[[], Value], wrt: Any, *, expected: Any = None, digits:
         if expected is None:
             return Report(list(rows.values()))
         question = Question("answer", "", params, _in_order(expected, params, names))
-        marks = mark([question], names, accepted(rows), lambda: activation_slips(root), digits)
+        marks = mark(
+            [question], names, accepted(rows), lambda: activation_slips(root), digits, tolerance
+        )
         return Report(list(rows.values()), marks)
 
 

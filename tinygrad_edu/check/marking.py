@@ -9,7 +9,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..engine import Value
-from ..text import Printed, listing, number
+from ..errors import real
+from ..text import Printed, for_console, listing, number
 
 Gradients = Mapping[Value, float]
 Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass
@@ -20,6 +21,9 @@ class Slip(str):
     """A sentence about a usual slip that explains wrong answers. `kind` is for scripts."""
 
     kind: str
+
+    def __str__(self) -> str:
+        return for_console(self[:])
 
 
 class Question(NamedTuple):
@@ -62,6 +66,7 @@ def mark(
     accepted: Slopes,
     slipped: Callable[[], Iterable[tuple[str, str, Gradients]]],
     digits: int,
+    tolerance: float,
 ) -> Marks:
     """Mark the questions, which come last layer first.
 
@@ -69,9 +74,11 @@ def mark(
     """
     if not isinstance(digits, numbers.Integral) or digits < 1:
         raise ValueError(f"digits must be a whole number from 1 but is {digits!r}")
+    if real(tolerance) < 0:
+        raise ValueError(f"tolerance must be 0 or more but is {tolerance}")
     truth = {p: slopes[0] for p, slopes in accepted.items()}
-    close = _rounding(digits, truth.values())
-    nearly = _rounding(max(digits - 1, 1), truth.values())
+    close = _rounding(digits, tolerance, truth.values())
+    nearly = _rounding(max(digits - 1, 1), tolerance, truth.values())
     answers, remarks, wrong = {}, [], []
     explained: dict[tuple[str, str], list[str]] = {}
     correct = answered = 0
@@ -136,7 +143,9 @@ def mark(
 _TRANSPOSED = "transposed", "A transposed matrix: rows are units and columns are their inputs."
 
 
-def _rounding(digits: int, truths: Iterable[float]) -> Callable[[float, float], bool]:
+def _rounding(
+    digits: int, tolerance: float, truths: Iterable[float]
+) -> Callable[[float, float], bool]:
     """A test for "this answer is that number, rounded to significant digits or to decimals"."""
     largest = max((abs(t) for t in truths if np.isfinite(t)), default=0.0)
     decimals_tell = round(largest, digits) != 0  # else a sheet of zeros would get full marks
@@ -145,7 +154,7 @@ def _rounding(digits: int, truths: Iterable[float]) -> Callable[[float, float], 
         if not np.isfinite([answer, truth]).all():
             return answer == truth
         gap, unit = abs(answer - truth), 10.0 ** -int(digits)
-        if gap <= 1e-12 * largest or answer == truth:
+        if gap <= tolerance + 1e-12 * largest:
             return True
         if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):
             return True

@@ -132,7 +132,6 @@ class ScalarView:
             lines,
             self._legend() if title else [],
             rankdir=rankdir,
-            ordering="" if self.folded else "in",
             nodesep="0.16",
             ranksep="0.3",
         )
@@ -183,6 +182,8 @@ class ScalarView:
             lines.append(text(f"arrows bring {number(brought)}", MUTED, 12))
 
         box = {"label": stack(lines, cellpadding=0), "shape": "box", "margin": "0.09,0.05"}
+        if node._rule is rules.dot and not self.folded:  # keeps a neuron's weights in order
+            box["ordering"] = "in"
         if self.chain and lit:
             return box | {
                 "style": "filled",
