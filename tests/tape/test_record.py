@@ -58,6 +58,17 @@ def test_a_list_of_outputs_may_hold_inputs_parameters_and_numbers(backend):
         tape.value_and_grad([1])
 
 
+def test_a_running_sum_may_start_at_a_parameter():
+    w = Value(3)
+
+    def fn(row):
+        running = w
+        running += 1
+        return running * row[0]
+
+    assert record(fn, w, 1).value_and_grad([2]) == (8, 2)
+
+
 @all_backends
 def test_functions_without_inputs_or_without_ops(backend):
     w = Value(3)
