@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +50,10 @@ def test_each_toy_set_trains_well_from_any_seed(name, lab):
 
 def test_a_table_is_reported_scaled_and_learned(lab):
     output = lab("t.csv --target KIND --save m.json")
-    assert "Kept 120 of 121 rows; dropped 1" in output and "not numeric: note" in output
+    assert (
+        "Kept 120 of 121 rows; dropped 1 for gaps in big (1)" in output
+        and "not numeric: note" in output
+    )
     assert "a (60), b (60)" in output and held_out(output) >= 85
     assert load_encoding("m.json").mean == pytest.approx([5000, 0], abs=200)
     assert "RMS error" in lab("t.csv --target big --features small --epochs 2")
@@ -73,12 +78,14 @@ def test_each_training_flag_changes_the_run_and_nothing_else_does(lab):
     [
         ("xor --activation linear", "no non-linearity"),
         ("--activation step --epochs 5", "vanishes"),
+        ("--lr 0.5 --epochs 3", "overshot"),
         ("xor --hidden 0", "try more --hidden"),
         ("sine --optimizer sgd --lr 100 --epochs 9", "lower --lr"),
     ],
 )
 def test_a_run_that_trains_badly_says_why(flags, words, lab):
-    assert words in lab(flags)
+    output = lab(flags)
+    assert words in output and '"' not in output  # as in init="he", which is no flag
 
 
 def test_collapse_is_a_fixed_net_without_biases(lab):
@@ -96,7 +103,8 @@ def test_collapse_is_a_fixed_net_without_biases(lab):
         ("--lr nan", "--lr"),
         ("--epochs 0", "--epochs"),
         ("--activation gelu", "--activation"),
-        ("--optimizer sgd --lr 1000", "learning rate"),
+        ("--out t.csv", "ends in .html"),
+        ("--save t.csv", "ends in .json"),
         ("--target kind", "--target does not apply"),
         ("collapse --epochs 3", "--epochs does not apply"),
         ("sine --loss hinge", "for classes"),
@@ -119,3 +127,40 @@ def test_a_bad_flag_gets_one_line_and_writes_nothing(flags, words, capsys):
     error = capsys.readouterr().err
     assert status == 2 and words in error and error.count("\n") == 1
     assert os.listdir() == ["t.csv"] and Path("t.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--lr 2",
+        "xor --lr 3 --activation relu",
+        "sine --lr 100 --epochs 3",
+        "t.csv --target big --lr 1e200",
+    ],
+)
+def test_a_run_that_diverges_gets_a_page_and_advice_but_is_not_saved(flags, capsys, open_page):
+    assert main(["lab", *flags.split(), "--optimizer", "sgd", "--save", "m.json"]) == 1
+    output = capsys.readouterr().out
+    assert "Training diverged" in output and "lower --lr" in output
+    assert "Did not write m.json" in output and not Path("m.json").exists()
+    epochs = int(re.search(r"After (\d+)", output)[1])
+    page = open_page(Path("lab.html").resolve())
+    assert page.text_content("#epoch") == f"Epoch {epochs}"
+    assert ("rises" in page.text_content("#falls h2")) == (epochs > 0)
+    assert (epochs == 0) == ("1e200" in flags)
+
+
+def test_a_warning_about_the_table_is_one_line(capsys):
+    Path("t.csv").write_text(Path("t.csv").read_text() + "#REF!,5000,0,x\n")
+    assert main(["lab", "t.csv", "--target", "kind", "--epochs", "1"]) == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("tinygrad-edu lab: warning: t.csv, line 123: '#REF!'")
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tinygrad_edu", "flow"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert done.stderr == b""

@@ -67,6 +67,7 @@ def test_a_model_without_an_encoding_gives_raw_outputs(predict):
         ("a,b\n1,\n", Encoding(*UNITS), [], "every row"),
         ("a,b\n1,2\n", Encoding(*UNITS), ["--out", "t.csv"], "overwrite"),
         ("a,b\n1,2\n", Encoding(*UNITS), ["--out", "m.json"], "overwrite"),
+        ("a,b\n1,2\n", Encoding(*UNITS), ["--features", "a,A"], "twice"),
         ("u,v,w\n5,2,0\n", None, [], "--features"),
         ("1,2\n3,4\n", None, [], "header"),
     ],
@@ -75,3 +76,15 @@ def test_bad_input_gets_one_line_and_no_rows(predict, text, encoding, flags, wor
     status, out, error = predict(text, encoding, *flags)
     assert (status, out, error.count("\n")) == (2, "", 1) and words in error
     assert Path("t.csv").read_text() == text
+
+
+def test_the_output_keeps_the_files_notation_and_can_be_predicted_again(predict):
+    expected = "\ufeffa\tb\tpredicted_y\r\n12,5\t110\t1,5\r\n"
+    assert predict("\ufeffa\tb\n12,5\t110\n", Encoding(*UNITS)) == (0, expected, "")
+    assert predict(expected.replace("\t1,5", "\t7"), Encoding(*UNITS)) == (0, expected, "")
+
+
+def test_an_input_far_from_the_training_rows_gets_a_note(predict):
+    status, out, error = predict("a,b\n10,100\n10,0.1\n", Encoding(*UNITS))
+    assert (status, len(rows(out)), error.count("\n")) == (0, 3, 1)
+    assert "line 3: '0.1' in column 'b'" in error

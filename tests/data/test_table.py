@@ -13,6 +13,10 @@ elm,south,NA,3900
 ash,north,4,5000
 """
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+TREES = "kind,height,girth\n" + "".join(
+    f"oak,{20 + i},30{i}\nelm,{10 + i},10{i}\n" for i in range(6)
+)
+lone_classes = pytest.mark.filterwarnings("ignore:.*only row of its class")
 
 
 @pytest.fixture
@@ -25,6 +29,7 @@ def read(tmp_path):
     return read
 
 
+@lone_classes
 @pytest.mark.parametrize(
     "text",
     [
@@ -63,6 +68,13 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
         (SEMICOLONS.replace("4100", "4.100"), "line 3: '4.100'.*thousands"),
         ("kind;mass\noak;3.000\nelm;950\n", "line 2.*ambiguous"),
         ('kind,mass\noak,"3,000"\nelm,950\n', "line 2.*ambiguous"),
+        ("kind\tmass\noak\t1.200\nelm\t950\n", "line 2: '1.200'.*ambiguous"),
+        ("kind,a,mass\noak,2.5,950\nelm,1,1.200\n", "line 3: '1.200'.*ambiguous"),
+        ("kind;a;mass\noak;25,5;1,200\nelm;1;950\n", "line 2: '1,200'.*ambiguous"),
+        (TREES + "Total,210,2430\n", "line 14: '210'.*sum of the rows above"),
+        (TREES.replace("oak,21", '"oak,21').replace("oak,23", 'oak",23'), "line 4.*several lines"),
+        ("kind,a,notes\noak,1,5\nelm,2,\nelm,3,\n", r"has 1.*gaps in notes \(2\)"),
+        ("kind,a\n" + "".join(f"{i} cm,1\n" for i in range(12)), "every row is its own class"),
         (CLEAN.replace("2.25", "2,25"), "line 3: the row has 5 cells"),
         (CLEAN[:-8], "line 6: the row has 2 cells"),
         (CLEAN.replace("ash", '"ash'), "line 6.*quotation"),
@@ -84,6 +96,7 @@ def test_a_fault_is_named_with_its_line(read, text, message):
         read(text)
 
 
+@lone_classes
 def test_only_a_gap_in_a_used_column_drops_a_row(read):
     assert read(CLEAN, "kind", ["mass"]).dropped == 0
     assert read(CLEAN, "place", ["mass"]).dropped == 1
@@ -92,11 +105,13 @@ def test_only_a_gap_in_a_used_column_drops_a_row(read):
         read(CLEAN, "mass", ["mass"])
 
 
+@lone_classes
 def test_dates_and_unnamed_row_numbers_are_skipped(read):
     table = read(",kind,day,mass\n0,oak,01.02.2024,5\n1,elm,2024-02-03,6\n")
     assert (table.features, table.skipped) == (["mass"], ["column 1", "day"])
 
 
+@lone_classes
 def test_a_few_whole_numbers_are_classes_unless_the_task_says_otherwise(read):
     text = "x,y\n1,10\n2,9\n3,10.0\n4,9\n"
     assert (read(text, "y").classes, read(text, "y").y.tolist()) == (["9", "10"], [1, 0, 1, 0])
@@ -152,3 +167,32 @@ def test_a_numeric_target_is_standardised_and_decoded(read):
         table.split(loss="hinge")
     with pytest.raises(ValueError, match="between 0 and 1"):
         table.split(25)
+
+
+@pytest.mark.parametrize("marks", [",.", "\t.", ";,"])
+def test_numbers_with_three_decimals_load_beside_whole_ones_of_their_size(read, marks):
+    text = "kind,a,b,c\nx,1.200,1.200,0.5\nx,2.345,2.345,1\ny,3,3,1\ny,0.125,7,950\n"
+    table = read(text.translate(str.maketrans(",.", marks)))
+    assert table.X[:, :2].T.tolist() == [[1.2, 2.345, 3, 0.125], [1.2, 2.345, 3, 7]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("oak,21", "oka,21", "line 4: 'oka'.*only row of its class"),
+        ("oak,21", "oak\u200b,21", r"line 4: 'oak\\u200b'.*only row of its class"),
+        ("301", "30100", "line 4: '30100' in column 'girth' lies far outside"),
+        ("oak,21", "oak,-999", "line 4: '-999'.*far outside"),
+    ],
+)
+def test_a_cell_that_looks_like_a_mistake_is_kept_with_a_warning(read, recwarn, old, new, message):
+    read(TREES)
+    assert not recwarn
+    with pytest.warns(UserWarning, match=message) as caught:
+        assert len(read(TREES.replace(old, new)).y) == 12
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_too_few_rows_to_split_are_blamed_on_the_column_with_gaps(read):
+    with pytest.raises(ValueError, match=r"Kept 1 of 3 rows.*gaps in notes \(2\)"):
+        read("y,a,notes\n1.5,1,5\n2.5,2,\n3.5,3,\n", "y").split()

@@ -202,7 +202,7 @@ def test_every_control_works_from_the_keyboard(show):
     moved = np.sign(page.evaluate("state.probe") - WIDE[selected])
     assert (moved == np.eye(5)[up] - np.eye(5)[across]).all()
     on("#sees .group", "ArrowDown")
-    assert texts(page, "tbody th") == ["output 1", "output 2", "output 3"]
+    assert texts(page, "tbody th") == ["output “y = 0”", "output “y = 1”", "output “y = 2”"]
     on("#next", "Enter", "n", "N", "p")
     assert page.evaluate("[state.selected, state.probe]") == [(selected + 2) % 40, None]
 
@@ -306,3 +306,67 @@ def test_what_the_page_cannot_show_is_refused_before_training():
     encoding = Encoding(["a", "b"], [0, 0], [1, 1], classes=["no", "yes"], loss="logistic")
     with pytest.raises(ValueError, match="made for the logistic loss"):
         lab(MLP(2, [1]), MOONS, LABELS, "squared", encoding=encoding)
+
+
+def test_rows_that_the_encoding_has_not_scaled_are_refused():
+    encoding = Encoding(["a", "b"], [0, 50], [1, 5], target_mean=900, target_scale=10)
+    for X, y, name in [(MOONS * [1, 5] + [0, 50], LABELS, "b"), (MOONS, LABELS + 900, "y")]:
+        with pytest.raises(ValueError, match=f"'{name}' is still in its own units"):
+            lab(MLP(2, [1]), X, y, encoding=encoding)
+
+
+def test_outputs_are_named_by_class_and_long_names_stay_apart(show):
+    classes = [f"A subject in year {k} of a long course" for k in range(3)]
+    encoding = Encoding(list("abcde"), [10] * 5, [2] * 5, classes=classes, loss="cross_entropy")
+    page = show(trained("three classes", encoding=encoding)[1])
+    page.select_option("#error .group", label="output layer")
+    for selector in ("#legend span", "tbody th", "figcaption"):
+        assert all(f"{k} of a" in texts(page, selector)[k] for k in range(3))
+    i = page.evaluate("state.selected")
+    assert f"{THREE[i]} of a" in page.text_content("#y")
+    assert f"(output f{'₁₂₃'[THREE[i]]})" in page.text_content("#facts")
+    assert page.text_content("#scaled") == f"({', '.join(written(WIDE[i]))})"
+
+
+def test_of_many_inputs_those_on_the_axes_are_shown(show):
+    X = np.hstack([WIDE, 2 * WIDE])
+    page = show(lab(MLP(10, [1], seed=0), X, LABELS, "logistic", epochs=1))
+    page.select_option("#across", "8")
+    page.select_option("#up", "6")
+    x = X[page.evaluate("state.selected")]
+    assert f"(x₉, x₇) = ({number(x[8])}, {number(x[6])})" in page.text_content("#facts")
+
+
+def test_points_are_faded_where_the_slice_shows_another_class_than_is_predicted(show):
+    model, made = trained("three classes")
+    page = show(made)
+    axes, i = page.evaluate("[state.axes, state.selected]")
+
+    def misplaced(i):
+        moved = np.tile(WIDE[i], (40, 1))
+        moved[:, axes] = WIDE[:, axes]
+        return model.predict(moved).argmax(axis=1) != model.predict(WIDE).argmax(axis=1)
+
+    marks = "[...plots.plane.inside.children].slice(-42, -2).map((m) => m.hasAttribute('opacity'))"
+    assert page.evaluate(marks) == misplaced(i).tolist()
+    assert 0 < misplaced(i).sum() == min(misplaced(k).sum() for k in range(40))
+
+
+def test_the_key_of_a_numeric_target_has_the_colours_of_the_shade_and_the_points(show):
+    page = show(trained("two numbers")[1])
+    shades, dots, pixels, fills = page.evaluate("""() => {
+        const all = (s) => [...document.querySelectorAll(s)];
+        const key = (s) => all(s).map((e) => e.style.background.replaceAll(" ", ""));
+        const canvas = $("plane").querySelector("canvas");
+        const { data } = canvas.getContext("2d").getImageData(0, 50, canvas.width, 1);
+        const pixels = range(canvas.width).map((x) => `rgb(${data.slice(4 * x, 4 * x + 3)})`);
+        const fills = all("#plane path[stroke=white]").map((e) => e.getAttribute("fill"));
+        return [key("#legend i"), key("#legend i b"), pixels, fills];
+    }""")
+    assert set() < set(pixels) <= set(shades) and set() < set(fills) <= set(dots)
+
+
+def test_toy_data_is_drawn_with_equal_axes(show):
+    page = show(trained("logistic")[1], 1920, 1080)
+    across, up = np.subtract(pixel(page, [1, 1]), pixel(page, [0, 0]))
+    assert across == pytest.approx(-up)

@@ -1,6 +1,8 @@
 """The `tinygrad-edu` command. Each subcommand is a module with `add_flags` and `run`."""
 
+import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
@@ -20,10 +22,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.command is None:
         parser.print_help()
         return 0
+
+    def complain(message: object) -> None:
+        print(f"tinygrad-edu {args.command}: {' '.join(str(message).split())}", file=sys.stderr)
+
     try:
-        return int(_COMMANDS[args.command].run(args))
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            return int(_COMMANDS[args.command].run(args))
+    except BrokenPipeError:  # as in `| head`. Python flushes once more at exit, so send that away
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, OSError) as error:
-        print(f"tinygrad-edu {args.command}: {' '.join(str(error).split())}", file=sys.stderr)
+        complain(error)
         return 2
     except KeyboardInterrupt:
         return 130

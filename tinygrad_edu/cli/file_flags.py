@@ -32,6 +32,12 @@ def check_outputs(outputs: Mapping[str, str | None], reads: Sequence[str]) -> No
         taken[target] = f"the file of {flag}"
 
 
+def check_suffix(flag: str, path: str | None, *suffixes: str) -> None:
+    """So that a slip cannot overwrite a file of another kind."""
+    if path is not None and not path.lower().endswith(suffixes):
+        raise ValueError(f"{flag} needs a name that ends in {' or '.join(suffixes)}, not {path!r}")
+
+
 def refuse(args: argparse.Namespace, names: Sequence[str], what: str) -> None:
     """Raise if one of these flags was given, since it would be ignored."""
     for name in names:

@@ -1,30 +1,31 @@
 """Train a network on toy data or a CSV file, and write a page on which to watch it learn."""
 
 import argparse
-import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from ..activations import ACTIVATIONS
-from ..arrays import Array
 from ..data.encoding import Encoding
 from ..data.model_file import save
-from ..data.table import TASKS, Split, Table, load_table
+from ..data.table import TASKS, Split, load_table
 from ..data.toy import toy_data
-from ..explain.diagnosis import diagnose
+from ..errors import NumericError
 from ..losses import LOSSES
 from ..nn import MLP
 from ..optim import SGD, Adam
-from ..page.lab import collapse_lab, lab
-from ..text import count, listing, number, printable
+from ..page.lab import Lab, collapse_lab, lab
+from ..train import History
 from . import flags
-from .file_flags import check_outputs, column_names, refuse
+from .file_flags import check_outputs, check_suffix, column_names, refuse
 from .flags import say
+from .lab_report import report, summary
 from .recipes import TOYS, Recipe, recipe_for
 
 _MOST_WEIGHTS = 200_000
+_LARGEST_LOSS = 1e30
 _TABLE_FLAGS = ("target", "features", "task")
 _RECIPE_FLAGS = ("hidden", "activation", "loss", "epochs", "batch_size", "weight_decay")
 
@@ -53,6 +54,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--out": args.out, "--save": args.save}, reads=[args.data])
+    check_suffix("--out", args.out, ".html", ".htm")
+    check_suffix("--save", args.save, ".json")
+    diverged = False
     if args.data == "collapse":
         refuse(
             args, (*_TABLE_FLAGS, *_RECIPE_FLAGS, "optimizer", "lr", "seed"), "this fixed network"
@@ -60,21 +64,48 @@ def run(args: argparse.Namespace) -> int:
         (model, page), encoding = collapse_lab(), None
     else:
         seed = args.seed or 0
-        title, recipe, (train, test, encoding) = _prepare(args, seed)
-        model = _network(recipe, len(encoding.features), encoding.n_outputs, seed)
+        title, recipe, split = _prepare(args, seed)
+        encoding = split.encoding
         kind, lr = (SGD, 0.1) if args.optimizer == "sgd" else (Adam, recipe.lr)
         lr = lr if args.lr is None else args.lr
-        page = lab(
-            model, *train, encoding.loss, validation=test, title=title, seed=seed,
-            encoding=None if args.data in TOYS else encoding,
-            optimizer=kind(model.parameters(), lr, weight_decay=recipe.weight_decay),
-            epochs=recipe.epochs, batch_size=recipe.batch_size,
-        )  # fmt: skip
-        _report(model, Split(train, test, encoding), page.history.loss)
-    if args.save:
+
+        def train(**options: Any) -> tuple[MLP, Lab]:
+            model = _network(recipe, len(split.encoding.features), split.encoding.n_outputs, seed)
+            return model, lab(
+                model, *split.train, split.encoding.loss, validation=split.test, title=title,
+                encoding=None if args.data in TOYS else encoding, batch_size=recipe.batch_size,
+                optimizer=kind(model.parameters(), lr, weight_decay=recipe.weight_decay),
+                seed=seed, **options,
+            )  # fmt: skip
+
+        model, page = _while_drawable(train, recipe.epochs)
+        epochs = len(page.history.loss)
+        diverged = report(model, split, epochs, page._losses, cut_short=epochs < recipe.epochs)
+    if args.save and diverged:
+        say(f"Did not write {args.save}: a model that diverged is of no use.")
+    elif args.save:
         say(f"Wrote {save(model, args.save, encoding=encoding)}")
     say(f"Wrote {page.save_as(args.out)}: open it in a browser.")
-    return 0
+    return 1 if args.save and diverged else 0
+
+
+def _while_drawable(train: Callable[..., tuple[MLP, Lab]], epochs: int) -> tuple[MLP, Lab]:
+    """The whole run or, if its loss outgrows the page, the same run again up to that moment."""
+    with suppress(NumericError):
+        model, page = train(epochs=epochs)
+        if max(page._losses) < _LARGEST_LOSS:
+            return model, page
+    last = 0
+
+    def too_large(history: History) -> bool:
+        nonlocal last
+        if history.loss[-1] < _LARGEST_LOSS:
+            last = len(history.loss) - 1  # an epoch's loss vouches for the weights before it
+        return history.loss[-1] >= _LARGEST_LOSS
+
+    with suppress(NumericError):
+        train(epochs=epochs, callback=too_large)
+    return train(epochs=last)
 
 
 def _prepare(args: argparse.Namespace, seed: int) -> tuple[str, Recipe, Split]:
@@ -91,7 +122,7 @@ def _prepare(args: argparse.Namespace, seed: int) -> tuple[str, Recipe, Split]:
         raise ValueError(f"say which column of {args.data} to predict, with --target COLUMN")
     table = load_table(args.data, args.target, args.features, task=args.task)
     recipe = replace(recipe_for(table), **given)
-    say(*_summary(table))
+    say(*summary(table))
     return Path(args.data).name, recipe, table.split(seed=seed, loss=recipe.loss)
 
 
@@ -112,50 +143,6 @@ def _network(recipe: Recipe, n_inputs: int, n_outputs: int, seed: int) -> MLP:
         raise ValueError(f"this network has {size:,} weights, and the limit is {_MOST_WEIGHTS:,}")
     init = "he" if "relu" in recipe.activation else "xavier"
     return MLP(n_inputs, widths, activation=recipe.activation, init=init, seed=seed)
-
-
-def _summary(table: Table) -> list[str]:
-    rows, target = len(table.y), printable(table.target)
-    lines = [f"Kept {rows:,} of {count(rows + table.dropped, 'row')}"]
-    lines[0] += f"; dropped {table.dropped:,} for a gap in a used column." if table.dropped else "."
-    lines.append(f"Inputs: {listing(map(printable, table.features), most=20)}")
-    if table.skipped:
-        lines.append(f"Skipped, as not numeric: {listing(map(printable, table.skipped), most=20)}")
-    if table.classes is None:
-        return [*lines, f"Target: {target}, a number"]
-    sizes = zip(table.classes, np.bincount(table.y.astype(int)))
-    classes = listing((f"{printable(name)} ({size:,})" for name, size in sizes), most=20)
-    return [*lines, f"Target: {target}, with the classes {classes}"]
-
-
-def _report(model: MLP, split: Split, losses: list[float]) -> None:
-    """The scores, and what is wrong with the network if it trained badly."""
-    train, poor = _score(model, *split.train, split.encoding)
-    test, _ = _score(model, *split.test, split.encoding)
-    say(f"After {count(len(losses), 'epoch')}:", f"  train {train}", f"  test {test}")
-    if poor and losses[-1] > 2 * losses[0]:
-        say(f"The loss rose from {number(losses[0])} to {number(losses[-1])}: lower --lr.")
-    findings = diagnose(model, *split.train, split.encoding.loss)
-    if findings and (poor or any(finding.severity == "problem" for finding in findings)):
-        say(*findings)
-    elif poor:
-        say(
-            "No unit is at fault. For a closer fit, try more --hidden or --epochs, or another --lr."
-        )
-
-
-def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool]:
-    """How well the model does on these rows, and whether that is poor."""
-    predicted = encoding.decode(model.predict(X))
-    if encoding.classes:
-        right = int((encoding.targets(predicted) == y).reshape(len(y), -1).all(axis=1).sum())
-        return (
-            f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})",
-            right < 0.9 * len(y),
-        )
-    truth = np.array(encoding.decode(y))
-    error = math.hypot(*(predicted - truth)) / math.sqrt(len(y))
-    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std())
 
 
 def _not_negative(text: str) -> float:

@@ -13,12 +13,14 @@ from ..arrays import Array
 from ..data.cells import is_number, numeric_columns, read_numbers
 from ..data.encoding import Encoding
 from ..data.model_file import read_model
-from ..data.sheet import Sheet, read_sheet
+from ..data.sheet import BOM, Sheet, read_sheet
 from ..files import write_file
 from ..nn import MLP, n_inputs
 from ..text import count, for_console, listing, printable
 from . import flags
 from .file_flags import check_outputs, column_names
+
+_FAR = 4  # standard deviations
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -40,34 +42,49 @@ def run(args: argparse.Namespace) -> int:
     X = read_numbers(sheet, columns)
     whole = np.asarray(~np.isnan(X).any(axis=1))
     if not whole.any():
-        raise sheet.no_whole_row(columns, X)
+        raise sheet.no_whole_row(sheet.gaps(columns, X))
 
     titles, predictions = _predictions(model, encoding, X[whole])
-    if sheet.delimiter == ";" and not (encoding and encoding.classes) and _decimal_commas(sheet):
+    if not (encoding and encoding.classes) and _decimal_commas(sheet, columns):
         predictions = [[cell.replace(".", ",") for cell in row] for row in predictions]
+    # The predictions of an earlier run give way to the new ones.
+    kept = [j for j, title in enumerate(sheet.header) if title not in titles or j in columns]
     answers = iter(predictions)
-    rows = (
-        row + (next(answers) if ok else [""] * len(titles)) for row, ok in zip(sheet.rows, whole)
-    )
+    added = chain([titles], (next(answers) if ok else [""] * len(titles) for ok in whole))
+    rows = ([row[j] for j in kept] + new for row, new in zip([sheet.header, *sheet.rows], added))
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=sheet.delimiter)
-    writer.writerows(map(_inert, row) for row in chain([sheet.header + titles], rows))
+    csv.writer(text, delimiter=sheet.delimiter).writerows(map(_inert, row) for row in rows)
 
-    content = text.getvalue().encode("utf-8", "replace")
+    content = (BOM * sheet.bom + text.getvalue()).encode("utf-8", "replace")
     if args.out:
         flags.say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
     else:  # as bytes, so that a redirected file is UTF-8 whatever the console's encoding
         sys.stdout.buffer.write(content)
+        sys.stdout.flush()
     if gaps := [line for line, ok in zip(sheet.lines, whole) if not ok]:
         note = f"No prediction for {count(len(gaps), 'row')} with a gap, on line {listing(gaps)}."
         print(for_console(note), file=sys.stderr)
+    if encoding:
+        _note_far_inputs(sheet, columns, (X - encoding.mean) / encoding.scale)
     return 0
+
+
+def _note_far_inputs(sheet: Sheet, columns: Sequence[int], scaled: Array) -> None:
+    rows, ks = np.nonzero(abs(scaled) > _FAR)
+    if len(rows):
+        problem = f"is over {_FAR} standard deviations from the mean of the training rows"
+        lines = listing(sheet.lines[i] for i in np.unique(rows))
+        first = sheet.fault(rows[0], columns[ks[0]], problem)
+        note = f"{first}. Check the units, and distrust the prediction on line {lines}."
+        print(for_console(note), file=sys.stderr)
 
 
 def _input_columns(sheet: Sheet, names: Sequence[str], model: MLP) -> list[int]:
     if not names and all(map(is_number, filter(None, sheet.header))):
         raise ValueError(f"{sheet.path} starts with numbers: add a header that names the columns")
     columns = [sheet.find(name) for name in names] or numeric_columns(sheet)
+    if len(set(columns)) < len(columns):
+        raise ValueError("--features names a column twice")
     if len(columns) != n_inputs(model):
         titles = listing(printable(sheet.header[j]) for j in columns)
         raise ValueError(
@@ -89,7 +106,10 @@ def _predictions(
     return titles, [list(map(str, row)) for row in outputs]
 
 
-def _decimal_commas(sheet: Sheet) -> bool:
+def _decimal_commas(sheet: Sheet, columns: Sequence[int]) -> bool:
+    """Whether the file writes them. Where no input has a decimal mark, other columns may tell."""
+    if sheet.delimiter == "," or any("." in row[j] for row in sheet.rows for j in columns):
+        return False
     return any("," in cell and is_number(cell.strip()) for row in sheet.rows for cell in row)
 
 

@@ -54,6 +54,8 @@ def read_numbers(sheet: Sheet, columns: Sequence[int]) -> Array:
             if "." in cell or "," in cell:
                 marked["." if "." in cell else ","].append((i, j))
     _check_decimal_mark(sheet, marked)
+    for k, j in enumerate(columns):
+        _check_scale(sheet, j, abs(numbers[:, k]))
     return numbers
 
 
@@ -73,11 +75,26 @@ def _check_decimal_mark(sheet: Sheet, marked: dict[str, list[tuple[int, int]]]) 
     cells = (sheet.rows[i][j].strip() for i, j in marked[usual])
     in_doubt = usual == "," or sheet.delimiter == ";"
     if in_doubt and marked[usual] and all(map(_THOUSANDS_OR_DECIMALS.fullmatch, cells)):
-        raise sheet.fault(
-            *marked[usual][0],
-            f"is ambiguous: the {_MARKS[usual]} may mark decimals or thousands. Remove it if it "
-            "marks thousands, or else add a 0 to the end of this number",
-        )
+        raise _ambiguous(sheet, *marked[usual][0])
+
+
+def _check_scale(sheet: Sheet, j: int, sizes: Array) -> None:
+    """Catch 1.200 beside 950: as decimals, a column's marked numbers are dwarfed by the others."""
+    cells = sheet.column(j)
+    marked = [i for i, cell in enumerate(cells) if "." in cell or "," in cell]
+    in_doubt = marked and all(_THOUSANDS_OR_DECIMALS.fullmatch(cells[i]) for i in marked)
+    if in_doubt and (np.delete(sizes, marked) > 10 * np.median(sizes[marked])).any():
+        raise _ambiguous(sheet, marked[0], j)
+
+
+def _ambiguous(sheet: Sheet, i: int, j: int) -> ValueError:
+    mark = _MARKS["." if "." in sheet.rows[i][j] else ","]
+    return sheet.fault(
+        i,
+        j,
+        f"is ambiguous: the {mark} may mark decimals or thousands. If it marks thousands, remove "
+        "it from the whole column, or else add a 0 to the end of this number",
+    )
 
 
 def read_labels(sheet: Sheet, j: int) -> list[str | None]:
@@ -88,6 +105,8 @@ def read_labels(sheet: Sheet, j: int) -> list[str | None]:
         return [None if math.isnan(x) else repr(x + 0.0).removesuffix(".0") for x in numbers]
     first: dict[str, int] = {}
     for i, label in enumerate(labels):
+        if label and ("\n" in label or "\r" in label):
+            raise sheet.fault(i, j, "runs over several lines. Check its quotation marks")
         if label and labels[other := first.setdefault(fold(label), i)] != label:
             raise sheet.fault(
                 i,

@@ -9,7 +9,7 @@ from ..activations import checked_activation
 from ..files import PathLike, write_file
 from ..nn import MLP
 from .encoding import Encoding, check_encoding
-from .sheet import read_text
+from .sheet import BOM, read_text
 
 _FORMAT = "tinygrad_edu model"
 _VERSION = 1
@@ -60,7 +60,7 @@ def activation_names(model: MLP, who: str) -> list[str]:
 
 
 def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
-    text = read_text(path, _MAX_BYTES)
+    text = read_text(path, _MAX_BYTES).removeprefix(BOM)
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -14,6 +14,7 @@ from ..arrays import Array
 from ..files import PathLike
 from ..text import count, listing, printable
 
+BOM = "\ufeff"
 MAX_CELLS = 2_000_000
 MAX_BYTES = 64_000_000
 _HEADER_WITHIN = 50  # lines
@@ -26,6 +27,7 @@ class Sheet:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
+    bom: bool
 
     def find(self, name: str) -> int:
         """The index of the column with this name. Case and spacing only break a tie."""
@@ -41,17 +43,19 @@ class Sheet:
     def column(self, j: int) -> list[str]:
         return [row[j].strip() for row in self.rows]
 
-    def no_whole_row(self, columns: Sequence[int], numbers: Array) -> ValueError:
-        """The error for when each row has a gap, a NaN in `numbers`, in one of these columns."""
-        gaps = np.isnan(numbers).sum(axis=0).tolist()
-        where = listing(f"{printable(self.header[j])} ({n:,})" for j, n in zip(columns, gaps) if n)
-        return ValueError(f"every row of {self.path} has a gap in a column that is used: {where}")
+    def gaps(self, columns: Sequence[int], numbers: Array) -> str:
+        """Those of these columns that have gaps, NaN in `numbers`, with the worst first."""
+        gaps = sorted(zip(columns, np.isnan(numbers).sum(axis=0).tolist()), key=lambda g: -g[1])
+        return listing(f"{printable(self.header[j])} ({n:,})" for j, n in gaps if n)
+
+    def no_whole_row(self, gaps: str) -> ValueError:
+        return ValueError(f"every row of {self.path} has a gap in a column that is used: {gaps}")
 
     def fault(self, i: int, j: int, problem: str) -> ValueError:
         """The error for the cell in row i and column j."""
         cell, title = printable(self.rows[i][j].strip()), printable(self.header[j])
         return ValueError(
-            f"{self.path}, line {self.lines[i]}: '{cell}' in column '{title}' {problem}"
+            f"{self.path}, line {self.lines[i]}: {cell!r} in column {title!r} {problem}"
         )
 
 
@@ -68,10 +72,11 @@ def read_sheet(path: PathLike, names: Sequence[str]) -> Sheet:
     """The table whose header holds `names`. Empty rows and what is above the header are skipped."""
     path = os.fspath(path)
     text = read_text(path, MAX_BYTES)
+    bom, text = text.startswith(BOM), text.removeprefix(BOM)
     delimiter, start = _find_header(text, names)
     records = _records(path, text, delimiter, start)
     _, header = next(records, (0, []))
-    sheet = Sheet(path, delimiter, [title.strip() for title in header], [], [])
+    sheet = Sheet(path, delimiter, [title.strip() for title in header], [], [], bom)
     for name in names if header else ():
         sheet.find(name)
     width = len(header)
@@ -90,13 +95,13 @@ def read_sheet(path: PathLike, names: Sequence[str]) -> Sheet:
 
 
 def read_text(path: PathLike, most: int) -> str:
-    """The text of a UTF-8 file of at most `most` bytes."""
+    """The text of a UTF-8 file of at most `most` bytes, with its byte-order mark if any."""
     with open(path, "rb") as file:
         content = file.read(most + 1)
     if len(content) > most:
         raise ValueError(f"{path} is larger than the limit of {most // 10**6} MB")
     try:
-        return content.decode("utf-8-sig")
+        return content.decode("utf-8")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(

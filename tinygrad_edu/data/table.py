@@ -13,6 +13,7 @@ from ..text import count, listing, printable
 from .cells import as_number, is_number, is_numeric, numeric_columns, read_labels, read_numbers
 from .encoding import Encoding
 from .sheet import Sheet, fold, read_sheet
+from .suspects import refuse_totals, warn_of_lone_classes, warn_of_strays
 
 TASKS = ("classification", "regression")
 _MAX_CLASSES = 100
@@ -38,6 +39,7 @@ class Table:
     classes: list[str] | None
     dropped: int = 0  # how many rows were left out for a gap
     skipped: list[str] = field(default_factory=list)  # the columns left out as not numeric
+    _gaps: str = field(default="", init=False, repr=False)  # the columns that dropped rows
 
     def split(self, test: float = 0.25, *, seed: int | None = 0, loss: str | None = None) -> Split:
         """Hold out a shuffled share of the rows, of each class alike, and standardise on the rest.
@@ -54,11 +56,17 @@ class Table:
             rows = np.flatnonzero(kinds == kind)
             held[rows[: min(max(round(test * len(rows)), 1), len(rows) - 1)]] = True
         if not held.any():
-            raise ValueError(f"{count(len(order), 'row')} are too few to hold any out for a test")
+            cause = "every row is its own class" if self.classes else "there is just one"
+            raise ValueError(f"no row can be held out for a test: {cause}. {self._kept()}")
         encoding = self._encoding(order[~held], loss)
         names = np.array(self.classes, dtype=object)[self.y.astype(int)] if self.classes else self.y
         X, y = encoding.inputs(self.X)[order], encoding.targets(names)[order]
         return Split((X[~held], y[~held]), (X[held], y[held]), encoding)
+
+    def _kept(self) -> str:
+        kept = f"Kept {len(self.y):,} of {count(len(self.y) + self.dropped, 'row')}"
+        dropped = f"; dropped {self.dropped:,} for gaps in {self._gaps}" if self.dropped else ""
+        return f"{kept}{dropped}."
 
     def _encoding(self, rows: NDArray[np.int64], loss: str | None) -> Encoding:
         columns = np.column_stack([self.X[rows], self.y[rows]])
@@ -95,17 +103,28 @@ def load_table(
     sheet = read_sheet(path, [target, *(() if features is None else features)])
     goal = sheet.find(target)
     columns, skipped = _feature_columns(sheet, goal, features)
-    X = read_numbers(sheet, columns)
-    whole = np.asarray(~np.isnan(X).any(axis=1))
-    if (task or _guess_task(sheet, goal)) == "classification":
+    labelled = (task or _guess_task(sheet, goal)) == "classification"
+    numeric = columns if labelled else [*columns, goal]
+    cells = numbers = read_numbers(sheet, numeric)
+    classes = None
+    if labelled:
+        whole = np.asarray(~np.isnan(numbers).any(axis=1))
         y, classes = _class_indices(sheet, goal, whole.tolist())
-    else:
-        y, classes = read_numbers(sheet, [*columns, goal])[:, -1], None
-    whole &= ~np.isnan(y)
-    if not whole.any():
-        raise sheet.no_whole_row([*columns, goal], np.column_stack([X, y]))
-    names, dropped = [sheet.header[j] for j in columns], int((~whole).sum())
-    return Table(X[whole], y[whole], names, sheet.header[goal], classes, dropped, skipped)
+        cells = np.column_stack([numbers, y])
+    used, gaps = np.asarray(~np.isnan(cells).any(axis=1)), sheet.gaps([*columns, goal], cells)
+    if not used.any():
+        raise sheet.no_whole_row(gaps)
+    if used[-1]:
+        refuse_totals(sheet, numeric, numbers)
+    names, dropped = [sheet.header[j] for j in columns], int((~used).sum())
+    X, y = cells[used, :-1], cells[used, -1]
+    table = Table(X, y, names, sheet.header[goal], classes, dropped, skipped)
+    table._gaps = gaps
+    if classes:
+        _check_classes(sheet, table, classes)
+        warn_of_lone_classes(sheet, goal, cells[:, -1], used)
+    warn_of_strays(sheet, numeric, numbers, used)
+    return table
 
 
 def _feature_columns(
@@ -144,15 +163,23 @@ def _guess_task(sheet: Sheet, goal: int) -> str:
 
 
 def _class_indices(sheet: Sheet, goal: int, used: list[bool]) -> tuple[Array, list[str]]:
-    """Each row's index into the sorted classes of the rows that are used, or NaN."""
+    """Each row's index into the sorted classes of the rows that are used, or NaN for a gap."""
     labels = read_labels(sheet, goal)
     classes = sorted({label for label, use in zip(labels, used) if label and use}, key=fold)
     if all(map(is_number, classes)):
         classes.sort(key=as_number)
-    if classes and not 2 <= len(classes) <= _MAX_CLASSES:
-        raise ValueError(
-            f"a target needs 2 to {_MAX_CLASSES} classes, but column {sheet.header[goal]!r} of "
-            f"{sheet.path} has {len(classes):,}: {listing(map(printable, classes), most=4)}"
-        )
-    index: dict[str | None, int] = {name: k for k, name in enumerate(classes)}
-    return np.array([index.get(label, np.nan) for label in labels], dtype=float), classes
+    index = {name: k for k, name in enumerate(classes)}
+    return np.array([index.get(label, -1) if label else np.nan for label in labels], float), classes
+
+
+def _check_classes(sheet: Sheet, table: Table, classes: list[str]) -> None:
+    if len(classes) >= max(0.8 * len(table.y), 10):
+        problem = "nearly every row is its own class (write a number to predict without its unit)"
+    elif not 2 <= len(classes) <= _MAX_CLASSES:
+        problem = f"a target needs 2 to {_MAX_CLASSES} classes"
+    else:
+        return
+    raise ValueError(
+        f"{problem}. Column {table.target!r} of {sheet.path} has {len(classes):,}: "
+        f"{listing(map(printable, classes), most=4)}. {table._kept()}"
+    )

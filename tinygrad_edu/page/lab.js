@@ -93,8 +93,9 @@ function pick(plot, event) {
 }
 
 function moveProbe(place) {
-  const probe = inputsAt(currentScene(), ...place);
-  update({ probe: probe.map((x, j) => clamp(x, ...INPUT_RANGES[j])) });
+  const { xRange, yRange } = plots.plane;
+  const inside = place.map((x, axis) => clamp(x, ...[xRange, yRange][axis]));
+  update({ probe: inputsAt(currentScene(), ...inside) });
 }
 
 /** Call `press` when the pointer goes down on an element, and `drag` once it has really moved. */
@@ -140,7 +141,8 @@ function groupName({ layer, units }) {
 function setUp() {
   put("subtitle", DATA.subtitle.join("\u2002·\u2002"));
   document.body.classList.toggle("collapse", Boolean(DATA.probe));
-  document.body.style.setProperty("--rows", Math.max(...GROUPS.map(({ units }) => units.length)));
+  const rows = Math.max(...GROUPS.map(({ units }) => units.length));
+  document.body.style.setProperty("--rows", rows + (DATA.named ? 1 : 0)); // its facts take two lines
   $("run").hidden = LAST_FRAME === 0;
   $("walk").hidden = Boolean(DATA.probe);
   $("axes").hidden = DATA.inputs.length < 3;

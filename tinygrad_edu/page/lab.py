@@ -38,6 +38,11 @@ class Lab(Page):
     def html(self) -> str:
         return assemble("lab", f"Network lab: {self._data['subtitle'][0]}", self._data, _SCRIPTS)
 
+    @property
+    def _losses(self) -> list[float]:
+        """The mean loss on the train rows in each frame, from the untrained network on."""
+        return list(self._data["scores"][0]["loss"])
+
     def __repr__(self) -> str:
         return f"<lab page: {printable(self._data['subtitle'][0])}; write it with .save_as(path)>"
 
@@ -56,8 +61,9 @@ def lab(
 ) -> Lab:
     """Train `model` in place with `fit`, which gets the other keywords, and return the page.
 
-    The rows are as the model takes them. With their `encoding`, the page shows the user's own
-    units and class names. The rows of `validation` appear as test points.
+    The rows are as the model takes them: for a table, those of `table.split()`. With their
+    `encoding`, the page shows the user's own units and class names.
+    The rows of `validation` appear as test points.
     """
     activation_names(model, "lab")
     loss = checked_loss(loss, model)
@@ -69,6 +75,8 @@ def lab(
                 f"Get the rows and the encoding from table.split(loss={loss!r})"
             )
     sets = [_rows(model, X, y, loss)]
+    if encoding is not None:
+        _check_scaled(*sets[0], encoding)
     if validation is not None:
         sets.append(_rows(model, *validation, loss=loss))
     frames = _frames(epochs, len(model.parameters()))
@@ -106,6 +114,20 @@ def _weights(model: MLP) -> Array:
 def _rows(model: MLP, X: Any, y: Any, loss: Loss) -> Rows:
     inputs = as_rows(X, n_inputs(model))
     return inputs, as_targets(y, len(inputs), len(model.layers[-1].neurons), loss)
+
+
+def _check_scaled(X: Array, y: Array, encoding: Encoding) -> None:
+    """Refuse a column that is too large to be standardised, and that the encoding would make so."""
+    given, scaled = X, encoding.inputs(X)
+    if encoding.classes is None:
+        given, scaled = np.hstack([X, y]), np.hstack([scaled, encoding.targets(y)])
+    raw = (np.median(abs(given), axis=0) > 3) & (np.median(abs(scaled), axis=0) < 2)
+    if raw.any():
+        name = [*encoding.features, encoding.target][raw.argmax()]
+        raise ValueError(
+            f"{name!r} is still in its own units, but with an encoding the rows must be "
+            "standardised. Pass the train and test rows of table.split(), not table.X and table.y"
+        )
 
 
 def _frames(epochs: int, n_weights: int) -> Sequence[int]:

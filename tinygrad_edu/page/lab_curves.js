@@ -6,7 +6,8 @@ function drawLosses({ frame }) {
   const losses = DATA.scores.flatMap(({ loss }) => loss);
   const logarithmic = Math.min(...losses) > 0;
   const height = logarithmic ? Math.log10 : (loss) => loss;
-  put("curves-title", "How the loss falls");
+  const train = DATA.scores[0].loss;
+  put("curves-title", `How the loss ${train.at(-1) > train[0] ? "rises" : "falls"}`);
   put("curves-caption", `Mean of ${DATA.formula}${logarithmic ? ", log scale" : ""}.`);
   put(
     "curves-legend",

@@ -51,7 +51,8 @@ def describe(
     if encoding is None:
         names, labels = _class_names(y, n_outputs, loss), _labels(y, loss)
     else:
-        names, labels = list(map(printable, encoding.classes or ())), _labels(y, encoding.loss)
+        names = [printable(name, 200) for name in encoding.classes or ()]
+        labels = _labels(y, encoding.loss)
     # One output means the second class when it is above 0, unless it is fitted to 0 and 1.
     threshold = 0.5 if names == ["y = 0", "y = 1"] and loss != "logistic" and n_outputs == 1 else 0
     shown = _sample(*X.shape)
@@ -63,12 +64,15 @@ def describe(
         f = past.predict(X).reshape(len(X), n_outputs)
         losses = _losses(loss, f, y)
         custom += [losses[shown]] if callable(loss) else []
-        choices = f[:, 0] > threshold if n_outputs == 1 else f.argmax(axis=1)
-        marks = choices == labels if names else (f[:, 0] - y[:, 0]) * target["scale"]
+        marks = _choices(f, threshold) == labels if names else (f[:, 0] - y[:, 0]) * target["scale"]
         frames.append(np.split(np.column_stack([losses[:, 0], marks]), [n_train]))
 
     name = "custom" if callable(loss) else loss
-    spread = X.std(axis=0)
+    # Start on the two inputs that move the first layer most, and on a point near the middle.
+    axes = sorted(np.argsort(-abs(model.layers[0].W).sum(axis=0) * X.std(axis=0))[:2].tolist())
+    central = np.argsort(abs(X[shown] - X.mean(axis=0)).sum(axis=1))[:40].tolist()
+    if names and X.shape[1] > 2:
+        central = [_truest_slice(model, X[shown], axes, central, threshold)]
     return {
         "layers": list(map(_layer, model.layers)),
         "epochs": list(snapshots),
@@ -90,11 +94,24 @@ def describe(
             {"x": X[i].tolist(), "y": y[i].tolist(), "label": int(labels[i]), "test": i >= n_train}
             for i in shown
         ],
-        # Start on the two inputs that move the first layer most, and on a point in the middle.
-        "axes": sorted(np.argsort(-abs(model.layers[0].W).sum(axis=0) * spread)[:2].tolist()),
-        "selected": int(abs(X[shown] - X.mean(axis=0)).sum(axis=1).argmin()),
+        "axes": axes,
+        "selected": central[0],
         "probe": None,
     }
+
+
+def _choices(f: Array, threshold: float) -> Array:
+    """The class that each row of outputs stands for."""
+    return np.asarray(f[:, 0] > threshold if f.shape[1] == 1 else f.argmax(axis=1))
+
+
+def _truest_slice(model: MLP, X: Array, axes: list[int], rows: list[int], threshold: float) -> int:
+    """Of these rows, the one whose slice shows most points in the class predicted for them."""
+    on_axes = np.isin(range(X.shape[1]), axes)
+    inputs = np.concatenate([X, *(np.where(on_axes, X, X[i]) for i in rows)])
+    choices = _choices(model.predict(inputs).reshape(len(inputs), -1), threshold)
+    own, sliced = choices[: len(X)], choices[len(X) :].reshape(len(rows), -1)
+    return rows[int((sliced == own).sum(axis=1).argmax())]
 
 
 def _layer(layer: Layer) -> dict[str, Any]:

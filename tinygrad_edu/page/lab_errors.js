@@ -67,7 +67,7 @@ function deltaTable(scene) {
   const head = html(
     "tr",
     {},
-    th("", { class: "unit" }),
+    th("", { class: OUTPUT_NAMES.length && !scene.net[k + 1] ? "unit named" : "unit" }),
     th("z"),
     th("δ"),
     factors.map(({ heading }, j) => [sign("th", j), th(heading)]),
@@ -102,7 +102,10 @@ function deltaTable(scene) {
   return html("table", { style: height }, html("thead", {}, head), html("tbody", {}, rows));
 }
 
-const unitName = (k, i) => `${k === DATA.layers.length - 1 ? "output" : "unit"} ${i + 1}`;
+function unitName(k, i) {
+  if (k < DATA.layers.length - 1) return `unit ${i + 1}`;
+  return OUTPUT_NAMES.length ? `output “${OUTPUT_NAMES[i]}”` : `output ${i + 1}`;
+}
 
 /** What the first boxed factor means, in words. */
 function killerNote({ net, pass, group: { layer: k, units } }) {
@@ -136,9 +139,12 @@ function drawErrors(scene) {
   const fact = (id, name, value, meaning) =>
     html("span", {}, `${name} = `, html("b", { id }, value), meaning ? ` (${meaning})` : "");
   // What a target or an output stands for, where that is not the number itself.
-  const className = (label) => DATA.named && shorten(DATA.classes[label], 18);
+  const className = (label) => DATA.named && CLASS_NAMES[label];
   const amount = (y) => DATA.named && number(inUnits(y, DATA.target), 4);
-  const x = point.x.map((value, j) => inUnits(value, DATA.inputs[j]));
+  // Of many inputs, only the two on the axes fit.
+  const shown = point.x.length > 5 ? scene.axes : range(point.x.length);
+  const x = point.x.length > 5 ? `(${shown.map((j) => `x${subscript(j + 1)}`).join(", ")})` : "x";
+  const given = shown.map((j) => inUnits(point.x[j], DATA.inputs[j]));
 
   put("error-title", `Where the ${index === null ? "probe" : "selected point"}’s error goes`);
   const [target, output] = DATA.classes
@@ -146,8 +152,12 @@ function drawErrors(scene) {
     : [amount(point.y[0]), amount(f[0])];
   put(
     "facts",
-    fact("x", "x", vector(x, DATA.named ? 4 : 3)),
-    fact("y", "target y", vector(point.y), target),
+    fact("x", x, vector(given, DATA.named ? 4 : 3), point.x.length > 5 && "on the axes"),
+    DATA.named ? fact("scaled", `standardised ${x}`, vector(shown.map((j) => point.x[j]))) : [],
+    // An index that counts from 0 would clash with f₁, f₂, ….
+    DATA.named && DATA.classes && DATA.loss === "cross_entropy"
+      ? fact("y", "target y", target, `output f${subscript(point.label + 1)}`)
+      : fact("y", "target y", vector(point.y), target),
     fact("f", "output f", vector(f), output),
     DATA.loss === "logistic" ? fact("p", "p", vector(estimate(f))) : [],
     DATA.loss === "cross_entropy" ? fact("p", "p(y)", number(estimate(f)[point.label])) : [],

@@ -20,6 +20,12 @@ const TARGET_RANGE = extent(
   DATA.points.map(({ y }) => y[0]),
   0,
 );
+// Two inputs without units, and of a like size, are drawn to one scale: circles stay round.
+const SPANS = INPUT_RANGES.map(span);
+const EQUAL_AXES =
+  !DATA.named && !DATA.probe && SPANS.length === 2 && Math.max(...SPANS) < 3 * Math.min(...SPANS);
+const CLASS_NAMES = shorten(DATA.classes ?? [], 18);
+const OUTPUT_NAMES = N_OUTPUTS > 1 ? CLASS_NAMES : [];
 const inUnits = (x, { mean, scale }) => x * scale + mean;
 const classColour = (label) => COLOURS[label % COLOURS.length];
 const classShade = (label) => (label === 1 ? WARM : classColour(label));
@@ -37,9 +43,11 @@ function styleOf({ label, y, test }) {
 }
 
 /** The data points at their places, and the selected point or the probe at `here`. */
-function drawPoints(plot, scene, places, here) {
+function drawPoints(plot, scene, places, here, faded = []) {
   const r = rem * (places.length > 300 ? 0.24 : 0.29);
-  places.forEach((place, i) => plot.mark(place, r, styleOf(DATA.points[i])));
+  places.forEach((place, i) =>
+    plot.mark(place, r, { ...styleOf(DATA.points[i]), faded: faded[i] }),
+  );
   plot.mark(here, 0.7 * rem, SELECTED);
   plot.mark(here, 0.29 * rem, scene.index === null ? { shape: "diamond" } : styleOf(scene.point));
   return Object.assign(plot, { places });
@@ -75,14 +83,24 @@ function sweep(scene, fn) {
 }
 
 function inputPlot(host, scene, margins) {
-  return new Plot(host, ...scene.axes.map((j) => INPUT_RANGES[j]), margins);
+  const plot = new Plot(host, ...scene.axes.map((j) => INPUT_RANGES[j]), margins);
+  return EQUAL_AXES ? plot.equalise() : plot;
 }
 
 const placeOf = ({ x }, { axes }) => axes.map((j) => x[j]);
 
+/** Whether the shade behind a point is of another class than the one predicted for it. */
+function isOffSlice(point, scene) {
+  const own = predict(scene.net, point.x);
+  const shaded = predict(scene.net, inputsAt(scene, ...placeOf(point, scene)));
+  return argmax(leads(own)) !== argmax(leads(shaded));
+}
+
 function drawInputPoints(plot, scene) {
   const places = DATA.probe ? [] : DATA.points.map((point) => placeOf(point, scene));
-  return drawPoints(plot, scene, places, placeOf(scene.point, scene));
+  const sliced = DATA.classes && DATA.inputs.length > 2;
+  const faded = sliced ? DATA.points.map((point) => isOffSlice(point, scene)) : [];
+  return drawPoints(plot, scene, places, placeOf(scene.point, scene), faded);
 }
 
 /** The output of `net` over the plane of two inputs. */
@@ -127,13 +145,11 @@ function drawCurve(host, scene) {
 }
 
 function drawPrediction(scene) {
-  const keys = (DATA.classes ?? [])
-    .slice(0, 10)
-    .map((name, label) => markKey(shorten(name, 18), styleOf({ label })));
+  const keys = CLASS_NAMES.slice(0, 10).map((name, label) => markKey(name, styleOf({ label })));
   if (DATA.classes?.length > 10) keys.push(html("span", {}, `… ${DATA.classes.length} classes`));
   if (!DATA.classes && !ONE_INPUT) {
     const [low, high] = TARGET_RANGE.map((y) => number(inUnits(y, DATA.target)));
-    keys.push(bandsKey(`${shorten(DATA.target.name, 18)} = ${low}`, high, STRONG));
+    keys.push(bandsKey(`${shorten([DATA.target.name], 18)} = ${low}`, high, SHADE, true, STRONG));
   }
   if (DATA.scores.length > 1)
     keys.push(
@@ -142,7 +158,8 @@ function drawPrediction(scene) {
     );
   put("legend", keys, markKey(scene.index === null ? "probe" : "selected", SELECTED, 0.45));
   const what = `${ONE_INPUT ? "The curve" : "Shade"} is ${DATA.estimate}.`;
-  const slice = "The other inputs are held at the selected point’s. Click or drag.";
+  const fading = DATA.classes ? " Faded points lie off it." : "";
+  const slice = `The shade is a slice through the selected point.${fading}`;
   put("plane-caption", DATA.inputs.length > 2 ? slice : `${what} Click a point, or drag a probe.`);
   if (ONE_INPUT) return drawCurve($("plane"), scene);
   return drawInputPoints(drawPlane($("plane"), scene, scene.net), scene);

@@ -29,7 +29,15 @@ function number(x, digits = 3) {
 }
 const subscript = (n) => String(n).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
 const signOf = (x) => (x > 0 ? "positive" : x < 0 ? "negative" : "muted");
-const shorten = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
+
+/** Names cut in the middle to about `most` letters, or to as many as keep them apart. */
+function shorten(names, most) {
+  const half = Math.floor(most / 2);
+  const short = names
+    .map((name) => [...name])
+    .map((s) => (s.length > most ? [...s.slice(0, half), "…", ...s.slice(1 - half)] : s).join(""));
+  return new Set(short).size < new Set(names).size ? shorten(names, most + 4) : short;
+}
 
 /** The range of the numbers, with a margin. */
 function extent(xs, margin = 0.08) {
@@ -38,6 +46,8 @@ function extent(xs, margin = 0.08) {
   const pad = high - low > 1e-9 ? margin * (high - low) : 1;
   return [low - pad, high + pad];
 }
+
+const span = ([low, high]) => high - low;
 
 /** At most about `most` round numbers within a range. */
 function roundNumbers([low, high], most) {
@@ -76,8 +86,9 @@ const SHAPES = {
 };
 
 /** A mark at a pixel: filled, or hollow. */
-function mark(x, y, r, { shape = "circle", colour = INK, hollow = false, fill = "white" }) {
+function mark(x, y, r, { shape = "circle", colour = INK, hollow = false, fill = "white", faded }) {
   const paint = hollow ? { fill, stroke: colour } : { fill: colour, stroke: "white" };
+  if (faded) paint.opacity = 0.25;
   const width = hollow ? Math.min(0.4 * r, 2) : 0.2 * r;
   return svg("path", { d: `M${x},${y}${SHAPES[shape](r)}`, ...paint, "stroke-width": width });
 }
@@ -103,6 +114,15 @@ class Plot {
       this.inside,
     );
     host.replaceChildren(svg("svg", { width, height, overflow: "visible" }, this.outside));
+  }
+
+  /** Widen one range, so that a unit is as long across as it is up. */
+  equalise() {
+    const unit = Math.max(span(this.xRange) / this.width, span(this.yRange) / this.height);
+    const widened = (ends, pixels) => [-0.5, 0.5].map((side) => mean(ends) + side * unit * pixels);
+    this.xRange = widened(this.xRange, this.width);
+    this.yRange = widened(this.yRange, this.height);
+    return this;
   }
 
   px(x) {
@@ -274,10 +294,14 @@ function lineKey(label, style = {}) {
   return html("span", {}, svg("svg", { width: 1.6 * rem, height: 2 }, line), label);
 }
 
-function bandsKey(from, to, colour, signed = true) {
+/** A scale of shades. With `dot`, each holds a point of the colour that means the same. */
+function bandsKey(from, to, colour, signed = true, dot = null) {
   const strengths = range(10)
     .map((i) => (i - 4.5) / 5)
     .filter((x) => signed || x > 0);
-  const swatches = strengths.map((x) => html("i", { style: `background:rgb(${colour(x)})` }));
+  const paint = (rgb) => ({ style: `background:rgb(${rgb})` });
+  const swatches = strengths.map((x) =>
+    html("i", paint(colour(x)), dot ? html("b", paint(dot(x))) : []),
+  );
   return html("span", {}, from, html("div", { class: "bands" }, swatches), to);
 }

@@ -66,6 +66,7 @@ function unitCaption({ net, pass, group: { layer: k } }, h, i, roomy) {
     html("b", {}, `${h}${subscript(i + 1)} = ${number(value)}`),
     state,
     weight,
+    (k === net.length - 1 && OUTPUT_NAMES[i]) || [],
   );
 }
 

@@ -1,0 +1,77 @@
+"""What the lab command prints: the table that it read, the scores, and what went wrong."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.encoding import Encoding
+from ..data.table import Split, Table
+from ..explain.diagnosis import diagnose
+from ..nn import MLP
+from ..text import count, listing, number, printable
+from .flags import say
+
+# The remedies of `diagnose` are for Python. These are the ones that a flag can apply.
+_REMEDIES = {
+    "dead": "Lower --lr, or use --activation leaky_relu.",
+    "saturated": "Lower --lr, or add --weight-decay 0.001.",
+    "vanishing": "Use --activation tanh or relu, fewer --hidden layers, or a lower --lr.",
+    "exploding": "Lower --lr.",
+    "linear": "Use --activation tanh or relu.",
+    "symmetric": "Lower --weight-decay, or try another --seed.",
+}
+
+
+def summary(table: Table) -> list[str]:
+    lines, target = [table._kept()], printable(table.target)
+    if table.dropped > len(table.y):
+        lines.append("To keep more rows, name the inputs that have few gaps with --features.")
+    lines.append(f"Inputs: {listing(map(printable, table.features), most=20)}")
+    if table.skipped:
+        lines.append(f"Skipped, as not numeric: {listing(map(printable, table.skipped), most=20)}")
+    if table.classes is None:
+        return [*lines, f"Target: {target}, a number"]
+    sizes = zip(table.classes, np.bincount(table.y.astype(int)))
+    classes = listing((f"{printable(name)} ({size:,})" for name, size in sizes), most=20)
+    return [*lines, f"Target: {target}, with the classes {classes}"]
+
+
+def report(model: MLP, split: Split, epochs: int, losses: list[float], cut_short: bool) -> bool:
+    """Print the scores and what is wrong with the network. Return whether the run diverged."""
+    train, poor = _score(model, *split.train, split.encoding)
+    test, _ = _score(model, *split.test, split.encoding)
+    say(f"After {count(epochs, 'epoch')}:", f"  train {train}", f"  test {test}")
+    overshot = cut_short or (poor and losses[-1] > 2 * losses[0])
+    diverged = cut_short or (poor and losses[-1] > 10 * losses[0])
+    if overshot:
+        rise = f"the loss rose from {number(losses[0])} to {number(losses[-1])}"
+        if cut_short:
+            rise = f"after epoch {epochs} the loss is too large to draw, so the page ends there"
+        verb = "diverged" if diverged else "overshot"
+        say(f"Training {verb}: {rise}.", "The steps are too large: lower --lr.")
+    findings = diagnose(model, *split.train, split.encoding.loss)
+    if findings and (poor or any(finding.severity == "problem" for finding in findings)):
+        for finding in findings:
+            remedy = "Lower --lr." if overshot else _REMEDIES.get(finding.kind, finding.remedy)
+            say(replace(finding, remedy=remedy))
+    elif poor and not overshot:
+        say(
+            "No unit is at fault. For a closer fit, try more --hidden or --epochs, or another --lr."
+        )
+    return diverged
+
+
+def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool]:
+    """How well the model does on these rows, and whether that is poor."""
+    predicted = encoding.decode(model.predict(X))
+    if encoding.classes:
+        right = int((encoding.targets(predicted) == y).reshape(len(y), -1).all(axis=1).sum())
+        return (
+            f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})",
+            right < 0.9 * len(y),
+        )
+    truth = np.array(encoding.decode(y))
+    error = math.hypot(*(predicted - truth)) / math.sqrt(len(y))
+    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std())
