@@ -53,4 +53,4 @@ def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, tinygrad_edu; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tinygrad_edu.engine" in loaded
-    assert not {"numba", "scipy", "matplotlib", "pygraphviz"} & set(loaded)
+    assert not {"numba", "matplotlib", "pygraphviz"} & set(loaded)

@@ -294,4 +294,4 @@ print(fit(epochs=10**6, callback=lambda _: True))
 try: fit(backend="native")
 except ImportError as error: print(error)"""
     backend, message = python(FIT + code).splitlines()
-    assert backend == "numpy" and "tinygrad-edu[fast]" in message
+    assert backend == "numpy" and "pip install numba" in message

@@ -35,7 +35,7 @@ def make_replay(backend: str, program: Program) -> Replay:
             "Use backend='numpy', or write it with the built-in ops."
         )
     if not _has_numba():
-        raise ImportError("the native backend needs numba: pip install 'tinygrad-edu[fast]'")
+        raise ImportError("the native backend needs the fast extra: pip install numba")
     from .native import NativeReplay
 
     return NativeReplay(program)
