@@ -94,16 +94,19 @@ def ours(backend, problem):
     return run
 
 
-def jax_scan(problem):
+def jax_scan(problem, batch_last=False, unroll=1):
     import jax
 
     jax.config.update("jax_enable_x64", True)
     import jax.numpy as jnp
 
+    def affine(W, b, h):
+        return W @ h + b[:, None] if batch_last else h @ W + b
+
     def network_output(weights, h):
         for W, b in zip(weights[:-2:2], weights[1:-2:2]):
-            h = getattr(jax.nn, problem.activation)(h @ W + b)
-        return h @ weights[-2] + weights[-1]
+            h = getattr(jax.nn, problem.activation)(affine(W, b, h))
+        return affine(*weights[-2:], h)
 
     def pendulum_output(weights, angle):
         pull, damping = GRAVITY / weights[0], weights[1]
@@ -119,7 +122,7 @@ def jax_scan(problem):
         f = (network_output if problem.activation else pendulum_output)(weights, X)
         if problem.loss == "squared":
             return 0.5 * jnp.mean((f - y) ** 2)
-        return -jnp.sum(jax.nn.log_softmax(f) * y) / len(y)
+        return -jnp.sum(jax.nn.log_softmax(f, axis=0 if batch_last else 1) * y) / len(problem.y)
 
     @partial(jax.jit, static_argnums=3)
     def train(weights, X, y, steps):
@@ -127,11 +130,13 @@ def jax_scan(problem):
             value, grads = jax.value_and_grad(loss)(weights, X, y)
             return [w - LR * g for w, g in zip(weights, grads)], value
 
-        return jax.lax.scan(step, weights, length=steps)
+        return jax.lax.scan(step, weights, length=steps, unroll=unroll)
 
     y = problem.y if problem.loss == "squared" else np.eye(len(problem.weights[-1]))[problem.y]
-    arrays = jax.device_put(([w.T for w in problem.weights], problem.X, y))
-    return lambda steps: flat(np.asarray(w).T for w in train(*arrays, steps)[0])
+    turn = np.asarray if batch_last else np.transpose
+    data = [np.ascontiguousarray(a.T if batch_last else a) for a in (problem.X, y)]
+    arrays = jax.device_put(([turn(w) for w in problem.weights], *data))
+    return lambda steps: flat(turn(np.asarray(w)) for w in train(*arrays, steps)[0])
 
 
 def by_hand(problem):
@@ -218,6 +223,9 @@ def torch_eager(problem):
 
     return run
 
+
+# JAX is credited with the quickest of these and its plain form.
+JAX_TUNINGS = [{"unroll": 4}, {"batch_last": True}, {"batch_last": True, "unroll": 4}]
 
 CONTENDERS = {
     "`native`": partial(ours, "native"),

@@ -1,9 +1,11 @@
+import ctypes
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from backends import needs_numba
 
 import tinygrad_edu
@@ -38,3 +40,15 @@ def test_the_kernel_says_when_it_compiles_and_does_so_again_only_if_a_rule_chang
     rules = package / "rules.py"
     rules.write_bytes(rules.read_bytes().replace(b"return abs(x),", b"return 2 * abs(x),"))
     assert compiles() == 1
+
+
+@needs_numba
+def test_an_interrupt_that_a_callback_of_the_compiler_drops_is_not_lost():
+    from tinygrad_edu.tape.native.replay import _compiling
+
+    @ctypes.CFUNCTYPE(None)
+    def callback():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), _compiling():
+        callback()

@@ -4,18 +4,16 @@ A function that gets through without looking at a number does the same ops on ev
 graph can be replayed. Anything else is refused with a RecordError.
 """
 
-import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..engine import Rule, Value, has_own_backward
 from ..errors import RecordError, UnknownData, real
 from ..ops import as_list
 from .eager import RowFunction, cells
+from .randomness import generators, states
 from .unknown import Log, Unknown, hidden
 
 _IMPURE = (
@@ -70,11 +68,12 @@ class _Run(NamedTuple):
 
 def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
     """The graph of `fn`. The parameters must be distinct."""
-    before = _random_states()
+    watched = generators(fn)
+    before = states(watched)
     first = _run(fn, params, n_inputs)
-    between = _random_states()
+    between = states(watched)
     second = _run(fn, params, n_inputs)
-    if before != between != _random_states():
+    if before != between != states(watched):
         raise RecordError(_IMPURE.format("draws random numbers"))
     older = first.unchanged.keys() & second.unchanged.keys()
     graph, again = _flatten(first, params, older), _flatten(second, params, older)
@@ -85,9 +84,10 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
 
 def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | None:
     """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
-    before = _random_states()
+    watched = generators(fn)
+    before = states(watched)
     again = _flatten(_run(fn, params, graph.n_inputs), params, {*map(id, graph.leaves.values())})
-    return again if before == _random_states() and graph.same_as(again) else None
+    return again if before == states(watched) and graph.same_as(again) else None
 
 
 def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
@@ -204,9 +204,3 @@ def _identity(rule: Any) -> Any:
         ]
         return rule.__code__, [x if type(x) in (int, float) else id(x) for x in held]
     return rule
-
-
-def _random_states() -> tuple[Any, ...]:
-    """The state of the global generators. Rare random events do not show in two recordings."""
-    _, key, *position = np.random.get_state()
-    return random.getstate(), np.asarray(key).tobytes(), position

@@ -1,7 +1,10 @@
 """Turns a program into instructions, and hands them to the kernel."""
 
+import _thread
 import sys
-from contextlib import nullcontext
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -74,8 +77,39 @@ class NativeReplay(Replay):
         rows = np.ascontiguousarray(rows).view()
         rows.flags.writeable = False  # numba would compile once for each kind of array
         first_call = not kernel.kernel.signatures
-        with event.install_listener("numba:compile", _Announcer()) if first_call else nullcontext():
+        with _compiling() if first_call else nullcontext():
             return int(kernel.kernel(*self._program_args, rows, *args))
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Announce a compilation, and see that Ctrl-C stops it.
+
+    LLVM calls back into Python, which cannot raise from there and would drop the interrupt. So it
+    is sent again a moment later.
+    """
+    usual_hook, retries = sys.unraisablehook, []
+
+    def hook(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            retries.append(threading.Timer(0.02, _thread.interrupt_main))
+            retries[-1].start()
+        else:
+            usual_hook(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        with event.install_listener("numba:compile", _Announcer()):
+            yield
+    except Exception:  # such as numba's complaint that the interrupted callback did not finish
+        if not retries:
+            raise
+    finally:
+        sys.unraisablehook = usual_hook
+        for retry in retries:
+            retry.cancel()
+    if retries:
+        raise KeyboardInterrupt
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
