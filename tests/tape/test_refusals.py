@@ -73,10 +73,11 @@ OTHERS = {
     "random numbers": [
         lambda x, w: w if random.random() < 1e-9 else x,
         lambda x, w: w if np.random.rand() < 1e-9 else x,
+        lambda x, w: x * Value(own_random.random()),
     ],
     "two different graphs": [
         lambda x, w: x * next(calls),
-        lambda x, w: x * Value(own_random.random()),
+        lambda x, w: x * Value(next(calls)),
         lambda x, w: x + w if next(calls) % 2 else x - w,
     ],
 }
