@@ -93,7 +93,7 @@ for gate, targets in gates.items():
     print(f"{gate}: of {len(seeds)} starts, perceptron {by_rule}, logistic {by_descent} learn it")
 
 # %% [markdown]
-# There is no penalty here: with only four rows, the λ above would outweigh the data.
+# There is no penalty here: with only n = 4 rows, λ = 1/(C·n) would outweigh the data.
 # In every case the neuron's boundary is the straight line z = 0. The perceptron stops as soon as
 # it makes no mistake, even if its line grazes a point. The logistic loss keeps pushing for room.
 

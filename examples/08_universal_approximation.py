@@ -2,7 +2,8 @@
 # # 8. Universal approximation
 #
 # **Claim.** One hidden layer fits a continuous curve ever more closely as it widens. Weights that
-# do so can be written down. Training gains from width too, but it levels off well short of them.
+# do so can be written down. Training gains from width too, but with these ReLU units and this many
+# epochs it levels off well short of them.
 
 # %%
 from pathlib import Path

@@ -5,9 +5,9 @@ import xml.etree.ElementTree as ET
 import numpy as np
 
 import tinygrad_edu as tg
-from tinygrad_edu import MLP
+from tinygrad_edu import MLP, activations
 
-ACTIVATIONS = ["linear", "relu", "leaky_relu", "tanh", "sigmoid", "softplus", "step"]
+ACTIVATIONS = list(activations.ACTIVATIONS)
 
 UNARY = [
     lambda a: -a,

@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tinygrad_edu import MLP, error_flow
+
 FOLDER = Path(__file__).parents[1] / "examples" / "worksheet"
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(FOLDER)
@@ -216,3 +218,14 @@ def test_answers_read_the_same_however_they_were_saved(tmp_path, content):
 def test_answers_that_cannot_be_read_get_a_message_that_says_where(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content)
+
+
+def test_the_key_has_the_forward_pass(week):
+    with (week / "key.csv").open(encoding="utf-8-sig", newline="") as file:
+        row = next(csv.DictReader(file))
+    p = problem.problem_for(row["code"])
+    net = MLP.from_weights([(p.W1, p.b1), (p.w2, p.b2)], "tanh")
+    flow = error_flow(net, p.x, p.y)
+    expected = [*flow.layers[0].z, *flow.layers[0].h, *flow.layers[1].h, flow.loss]
+    shown = [float(row[name]) for name in ("z1", "z2", "h1", "h2", "f", "L")]
+    assert shown == pytest.approx(expected, abs=5.1e-4)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from .arrays import Array, as_array, as_targets
 from .engine import Value
 from .losses import Loss, checked_loss
-from .nn import MLP, Layer, Module, Neuron
+from .nn import MLP, Layer, Module, Neuron, n_inputs
 from .ops import as_list
 
 
@@ -19,7 +19,7 @@ class Example(NamedTuple):
 def checked_example(model: Module, x: Any, y: Any, loss: Loss) -> Example:
     layers, loss = layers_of(model), checked_loss(loss, model)
     x, y = _numbers(x, "x"), _numbers(y, "y")
-    nin = len(layers[0].neurons[0].w)
+    nin = n_inputs(model)
     if len(x) != nin:
         raise ValueError(f"this network takes {nin} inputs but got {len(x)}")
     return Example(layers, x, as_targets([y], 1, len(layers[-1].neurons), loss)[0], loss)

@@ -101,6 +101,16 @@ def html_lines(lines: Iterable[str]) -> str:
     return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
+class Sentence(str):
+    """Text that can be printed on any console, alone or inside a list."""
+
+    def __str__(self) -> str:
+        return for_console(self[:])
+
+    def __repr__(self) -> str:
+        return for_console(super().__repr__())
+
+
 class Printed:
     """A result that reads as its `_text()`, at the prompt and in `print`."""
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from string import Template
 
-from problem import TOLERANCE, problem_for, solution
+from problem import TOLERANCE, forward_pass, problem_for, solution
 from reading import HEADER, read_class
 
 HERE = Path(__file__).parent
@@ -40,10 +40,15 @@ def matrix(rows: list[list[float]]) -> str:
 def write_table(path: Path, students: dict[str, str], solved: bool) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the "-sig"
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(HEADER)
-        for code, name in students.items():
+        for row, (code, name) in enumerate(students.items()):
+            problem = problem_for(code)
+            working = forward_pass(problem) if solved else {}
+            if row == 0:
+                writer.writerow([*HEADER, *working])
             text = "'" + name if name[0] in "=+-@" else name  # or a spreadsheet would run it
-            answers = [f"{g:.3f}" if solved else "" for g in solution(problem_for(code))]
+            answers = [
+                f"{g:.3f}" if solved else "" for g in [*solution(problem), *working.values()]
+            ]
             writer.writerow([text, code, *answers])
 
 

@@ -74,6 +74,13 @@ def solution(
     return [round(g, boxes) for g in [error, *(error * hi for hi in h), *delta, *dW1]]
 
 
+def forward_pass(problem: Problem) -> dict[str, float]:
+    z1, z2 = _scores(problem)
+    h1, h2 = math.tanh(z1), math.tanh(z2)
+    f = problem.w2[0] * h1 + problem.w2[1] * h2 + problem.b2
+    return {"z1": z1, "z2": z2, "h1": h1, "h2": h2, "f": f, "L": (f - problem.y) ** 2 / 2}
+
+
 def _scores(problem: Problem) -> list[float]:
     x1, x2 = problem.x
     return [round(w1 * x1 + w2 * x2 + b, 2) for (w1, w2), b in zip(problem.W1, problem.b1)]

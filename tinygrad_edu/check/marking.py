@@ -10,20 +10,17 @@ import numpy as np
 from ..arrays import Array
 from ..engine import Value
 from ..errors import real
-from ..text import Printed, for_console, listing, number
+from ..text import Printed, Sentence, listing, number
 
 Gradients = Mapping[Value, float]
 Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass
 Guess = tuple[str, str, Slopes]  # a slip's kind, its words, and the gradients that it gives
 
 
-class Slip(str):
+class Slip(Sentence):
     """A sentence about a usual slip that explains wrong answers. `kind` is for scripts."""
 
     kind: str
-
-    def __str__(self) -> str:
-        return for_console(self[:])
 
 
 class Question(NamedTuple):

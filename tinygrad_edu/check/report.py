@@ -9,8 +9,8 @@ from .marking import Marks
 _MOST_ROWS = 60
 
 
-@dataclass(frozen=True)
-class Row:
+@dataclass(frozen=True, repr=False)
+class Row(Printed):
     """One parameter's gradient, by each method. A figure that is not available is None."""
 
     name: str
@@ -22,6 +22,9 @@ class Row:
     left: float | None = None
     right: float | None = None
     note: str = ""
+
+    def _text(self) -> str:
+        return f"Row({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from .. import rules
+from ..activations import ACTIVATIONS
 from ..engine import Value, topological_order
 from .marking import Gradients
 
-_ACTIVATIONS = (rules.relu, rules.leaky_relu, rules.tanh, rules.sigmoid, rules.softplus, rules.step)
+_ACTIVATIONS = {g(Value(1))._rule for g in ACTIVATIONS.values()} - {None}
 _MOST_LAYERS = 12  # each variant costs a backward pass
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .. import rules
 from ..engine import Value, topological_order
 from ..graph import as_root, flow_along
-from ..text import Printed, factor, listing, number
+from ..text import Printed, Sentence, factor, listing, number
 from ..weights import size
 from .notation import NodeNames, expression, grouped
 
@@ -38,6 +38,9 @@ class Chain(Printed):
     @property
     def reason(self) -> str:
         """Why the gradient is 0, or "" if it is not."""
+        return Sentence(self._reason())
+
+    def _reason(self) -> str:
         root, wrt = self._names[self._root], self._names[self._wrt]
         if not self.paths:
             return f"There is no path from {root} to {wrt}: {root} was not computed from it."
@@ -98,7 +101,7 @@ class Chain(Printed):
                 for v in unlabelled
             )
             lines.append(f"Here {listing(how, 12)}.")
-        return [*lines, *filter(None, [self.reason])]
+        return [*lines, *filter(None, [self._reason()])]
 
     def _summary(self) -> str:
         """One line, for a picture."""

@@ -15,7 +15,7 @@ from ..errors import NumericError
 from ..example import layers_of
 from ..graph import grad
 from ..losses import Loss, checked_loss, loss_of
-from ..nn import Layer, Module, Neuron
+from ..nn import Layer, Module, Neuron, n_inputs
 from ..text import Printed, count, html_lines, listing, number
 
 _FLAT = 0.05  # of an activation's steepest slope
@@ -23,13 +23,6 @@ _SAMPLE = np.linspace(-5, 5, 41)[None]  # where to look at an activation's slope
 _MOST = 0.75  # good ReLU networks often have a third of their units dead
 _TOO_SMALL, _TOO_LARGE = 0.01, 100  # a layer's error over the output's
 _HUGE_GRADIENT = 1e4
-_RANGES = {
-    "tanh": (-1, 1),
-    "sigmoid": (0, 1),
-    "step": (0, 1),
-    "relu": (0, np.inf),
-    "softplus": (0, np.inf),
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +56,7 @@ class Diagnosis(Printed, list[Finding]):
 def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     """Look for the usual reasons why a network does not learn these rows."""
     layers, loss = layers_of(model), checked_loss(loss, model)
-    X = as_rows(X, len(layers[0].neurons[0].w))
+    X = as_rows(X, n_inputs(model))
     Y = as_targets(y, len(X), len(layers[-1].neurons), loss)
     matrices = [
         Matrices(layer.W, layer.b, partial(_curve, layer.neurons[0]))
@@ -106,9 +99,10 @@ def _quality(output: Pass, Y: Array, loss: Loss) -> tuple[bool, str]:
 
 def _target_range(layers: Sequence[Layer], Y: Array, loss: Loss) -> Iterator[Finding]:
     g = layers[-1].activation
-    if callable(g) or g not in _RANGES or callable(loss):
+    if callable(g) or callable(loss):
         return
-    low, high = _RANGES[g]
+    ends = CURVES[g](np.array([-1e300, 1e300]))[0]  # every named activation rises
+    low, high = np.where(abs(ends) > 1e100, np.copysign(np.inf, ends), ends)
     can_give = f"The {activation_title(g)} output lies in [{number(low)}, {number(high)}]"
     outside = (low > Y) | (high < Y)
     if loss in ("squared", "hinge") and outside.any():
