@@ -28,7 +28,7 @@ pictures.mkdir(exist_ok=True)
 # two quite different methods must end at the same place.
 
 # %%
-n, C = 100, 0.5
+n, C = 100, 1.0  # scikit-learn's default C
 gaps = []
 for seed in range(10):
     y = np.arange(n) % 2
@@ -46,7 +46,7 @@ for seed in range(10):
     )
     ours = np.array([p.data for p in neuron.parameters()])
 
-    reference = LogisticRegression(C=C, tol=1e-10).fit(X, y)
+    reference = LogisticRegression(tol=1e-10).fit(X, y)
     theirs = np.append(reference.coef_, reference.intercept_)
     gaps.append(abs(ours - theirs).max())
 

@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 from tinygrad_edu import MLP, fit, toy_data
 
@@ -43,7 +43,9 @@ width, seeds = 14, range(10)
 
 
 def linear_model():
-    return make_pipeline(StandardScaler(), LogisticRegression(C=10, max_iter=2000))
+    # Larger features need smaller weights, so scikit-learn's penalty holds no feature map back.
+    stretch = FunctionTransformer(lambda features: 3 * features)
+    return make_pipeline(StandardScaler(), stretch, LogisticRegression(max_iter=2000))
 
 
 def experiment(seed):

@@ -133,7 +133,7 @@ def test_a_3_4_1_network_is_the_textbook_diagram():
     assert {"W₁", "w₂", "g = ReLU", "x₃", "h₄", "f"} <= set(svg_texts(picture))
     svg = ET.fromstring(picture.pipe("svg"))
     assert len(svg.findall(".//{*}ellipse")) == 8
-    assert len([p for p in svg.findall(".//{*}path") if p.get("stroke") != "none"]) == 16
+    assert len([p for p in svg.findall(".//{*}path") if p.get("stroke") == "#8a919e"]) == 16
 
 
 @pytest.mark.parametrize(
