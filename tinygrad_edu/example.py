@@ -1,11 +1,13 @@
 """One checked example (x, y) for a network, as the checks and explanations take it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .arrays import Array, as_array, as_targets
 from .engine import Value
-from .losses import Loss, checked_loss
-from .nn import MLP, Layer, Module, Neuron, n_inputs
+from .graph import grad
+from .losses import Loss, checked_loss, loss_of
+from .nn import MLP, Layer, Module, Neuron
 from .ops import as_list
 
 
@@ -19,10 +21,10 @@ class Example(NamedTuple):
 def checked_example(model: Module, x: Any, y: Any, loss: Loss) -> Example:
     layers, loss = layers_of(model), checked_loss(loss, model)
     x, y = _numbers(x, "x"), _numbers(y, "y")
-    nin = n_inputs(model)
+    nin, *_, nout = sizes_of(layers)
     if len(x) != nin:
         raise ValueError(f"this network takes {nin} inputs but got {len(x)}")
-    return Example(layers, x, as_targets([y], 1, len(layers[-1].neurons), loss)[0], loss)
+    return Example(layers, x, as_targets([y], 1, nout, loss)[0], loss)
 
 
 def layers_of(model: Module) -> list[Layer]:
@@ -45,6 +47,18 @@ def layers_of(model: Module) -> list[Layer]:
                 "it. Pass your function as activation=, or use gradcheck, chain_rule and draw_dot."
             )
     return layers
+
+
+def sizes_of(layers: Sequence[Layer]) -> list[int]:
+    """The number of inputs, then the width of each layer."""
+    return [len(layers[0].neurons[0].w), *(len(layer.neurons) for layer in layers)]
+
+
+def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:
+    """L, then ∂L/∂f for each of one example's outputs."""
+    outputs = [Value(score) for score in f]
+    L = loss_of(loss, outputs[0] if len(outputs) == 1 else outputs, y.tolist())
+    return [L.data, *grad(L, outputs)]
 
 
 def _numbers(values: Any, name: str) -> Array:

@@ -56,6 +56,11 @@ def label(w: list[Value], b: Value | None, layer: int | None, row: int | None) -
         b.label = f"b{k}" if row is None else f"b{k}[{row}]"
 
 
+def matrix_name(layer: int, n_layers: int, width: int) -> str:
+    """W₁, counted from 1. The weights of a lone output are a vector, as in w₂."""
+    return ("w" if layer == n_layers and width == 1 else "W") + subscript(layer)
+
+
 def assigned(old: Value | None, new: Value | float) -> Value:
     """The parameter after `old = new`.
 

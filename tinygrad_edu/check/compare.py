@@ -13,6 +13,7 @@ from ..graph import value_array
 from ..losses import Loss, loss_of
 from ..nn import Module
 from ..text import subscript
+from ..weights import matrix_name
 from .analytic import Matrices, closed_form, matrices_of
 from .gradcheck import accepted, differences
 from .marking import Gradients, Question, mark
@@ -113,8 +114,7 @@ def _questions(example: Example, mine: Any) -> list[Question]:
             pair = pair, None
         W = value_array([neuron.w for neuron in layer.neurons])
         b = value_array([neuron.b for neuron in layer.neurons if neuron.b])
-        letter = "w" if k == n and len(W) == 1 else "W"
         questions.append(Question(f"∂L/∂b{subscript(k)}", f"layer {k}", b, pair[1]))
-        questions.append(Question(f"∂L/∂{letter}{subscript(k)}", f"layer {k}", W, pair[0]))
+        questions.append(Question(f"∂L/∂{matrix_name(k, n, len(W))}", f"layer {k}", W, pair[0]))
     extra = [Question(f"pair {k}", "", value_array([]), 1) for k in range(n + 1, len(pairs) + 1)]
     return questions[::-1] + extra

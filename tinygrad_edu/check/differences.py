@@ -9,7 +9,8 @@ smaller ones, since a large step can jump a kink or a whole oscillation.
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from .. import rules
@@ -76,12 +77,19 @@ def survey(root: Value) -> Survey:
 
 def evaluate(f: Callable[[], Value], p: Value, step: float) -> Value | None:
     """f with `p` moved by `step`, or None if that is outside its domain."""
+    try:
+        with _moved(p, step):
+            return f()
+    except (ArithmeticError, ValueError, TypeError):  # TypeError: a result turned complex
+        return None
+
+
+@contextmanager
+def _moved(p: Value, step: float) -> Iterator[None]:
     home = p.data
     try:
         p.data = home + step
-        return f()
-    except (ArithmeticError, ValueError, TypeError):  # TypeError: a result turned complex
-        return None
+        yield
     finally:
         p.data = home
 
@@ -160,11 +168,8 @@ class _Ladder:
             root = evaluate(f, p, exact)
             if root is None:
                 break
-            home, p.data = p.data, p.data + exact  # a hand-written _backward reads .data late
-            try:
+            with _moved(p, exact):  # a hand-written _backward reads .data late
                 there = survey(root)
-            finally:
-                p.data = home
             steps.append(exact)
             rises.append(there.value - here.value)
             noises.append(max(there.noise, here.noise))

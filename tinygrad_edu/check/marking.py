@@ -1,6 +1,5 @@
 """Mark gradients that were worked out by hand, and name the slip that explains a wrong one."""
 
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,10 +10,12 @@ from ..arrays import Array
 from ..engine import Value
 from ..errors import real
 from ..text import Printed, Sentence, listing, number
+from ..weights import size
 
 Gradients = Mapping[Value, float]
 Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass
 Guess = tuple[str, str, Slopes]  # a slip's kind, its words, and the gradients that it gives
+Close = Callable[[float, float], bool]  # whether an answer is a number, rounded
 
 
 class Slip(Sentence):
@@ -30,6 +31,12 @@ class Question(NamedTuple):
     place: str  # where it is, as in "layer 2"
     params: np.ndarray[Any, Any]
     answer: Any
+
+
+class _Wrong(NamedTuple):
+    question: Question
+    sheet: Gradients  # all its answers
+    mistakes: list[Value]
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,14 +76,14 @@ def mark(
 
     `slipped()` gives (kind, words, gradients) for slips that change the backward pass itself.
     """
-    if not isinstance(digits, numbers.Integral) or digits < 1:
-        raise ValueError(f"digits must be a whole number from 1 but is {digits!r}")
+    digits = size(digits, "digits")
     if real(tolerance) < 0:
         raise ValueError(f"tolerance must be 0 or more but is {tolerance}")
     truth = {p: slopes[0] for p, slopes in accepted.items()}
     close = _rounding(digits, tolerance, truth.values())
     nearly = _rounding(max(digits - 1, 1), tolerance, truth.values())
-    answers, remarks, wrong = {}, [], []
+    answers: dict[str, tuple[float, bool]] = {}
+    remarks, wrong = [], []
     explained: dict[tuple[str, str], list[str]] = {}
     correct = answered = 0
 
@@ -95,39 +102,26 @@ def mark(
         answers |= {names[p]: (sheet[p], right[p]) for p in sheet}
         answered, correct = answered + len(right), correct + sum(right.values())
         if not all(right.values()):
-            wrong.append((question, sheet, [p for p in sheet if not right[p]]))
+            wrong.append(_Wrong(question, sheet, [p for p in sheet if not right[p]]))
 
-    far_off = [
-        s
-        for _, s, _ in wrong
-        if not all(any(nearly(a, t) for t in accepted[p]) for p, a in s.items())
-    ]
-    guesses = [*_scalings(far_off, accepted)] if wrong else []
     if wrong:
+        far_off = [w.sheet for w in wrong if not _fits(w.sheet, accepted, nearly)]
+        guesses = [*_scalings(far_off, accepted)]
         guesses += [(kind, words, _single(guess)) for kind, words, guess in slipped()]
-    unexplained = []
-    for question, sheet, mistakes in wrong:
-        fitting = dict.fromkeys(
-            (kind, words)
-            for kind, words, guess in [*guesses, *_transposition(question, accepted)]
-            if all(any(close(a, g) for g in guess.get(p, [0.0])) for p, a in sheet.items())
-            # An answer of 0 is any small number rounded, so it points only to an exact 0.
-            and any(sheet[p] or 0 in guess.get(p, [0.0]) for p in mistakes)
-        )
-        for slip in fitting:
-            explained.setdefault(slip, []).append(question.name)
-        if not fitting:
-            unexplained.append((question.place, mistakes))
-    if unexplained:
-        place = unexplained[0][0]
-        first = listing(names[p] for at, mistakes in unexplained if at == place for p in mistakes)
-        where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
-        what = "the rest" if explained else "it"
-        remarks.append(f"No usual slip explains {what}. {where}: {first}.")
-    if wrong and not far_off:
-        remarks.append(
-            f"All are close, as from rounding along the way: digits={digits - 1} passes."
-        )
+        unexplained = []
+        for w in wrong:
+            fitting = _slips_behind(w, [*guesses, *_transposition(w.question, accepted)], close)
+            for slip in fitting:
+                explained.setdefault(slip, []).append(w.question.name)
+            if not fitting:
+                unexplained.append(w)
+        if unexplained:
+            what = "the rest" if explained else "it"
+            remarks.append(f"No usual slip explains {what}. {_first_place(unexplained, names)}.")
+        if not far_off:
+            remarks.append(
+                f"All are close, as from rounding along the way: digits={digits - 1} passes."
+            )
 
     slips = []
     for (kind, words), parts in explained.items():
@@ -140,9 +134,29 @@ def mark(
 _TRANSPOSED = "transposed", "A transposed matrix: rows are units and columns are their inputs."
 
 
-def _rounding(
-    digits: int, tolerance: float, truths: Iterable[float]
-) -> Callable[[float, float], bool]:
+def _fits(sheet: Gradients, slopes: Slopes, close: Close) -> bool:
+    return all(any(close(a, slope) for slope in slopes.get(p, [0.0])) for p, a in sheet.items())
+
+
+def _slips_behind(wrong: _Wrong, guesses: Iterable[Guess], close: Close) -> list[tuple[str, str]]:
+    fitting = (
+        (kind, words)
+        for kind, words, guess in guesses
+        if _fits(wrong.sheet, guess, close)
+        # An answer of 0 is any small number rounded, so it points only to an exact 0.
+        and any(wrong.sheet[p] or 0 in guess.get(p, [0.0]) for p in wrong.mistakes)
+    )
+    return list(dict.fromkeys(fitting))
+
+
+def _first_place(wrong: Sequence[_Wrong], names: Mapping[Value, str]) -> str:
+    place = wrong[0].question.place
+    where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
+    mistakes = (p for w in wrong if w.question.place == place for p in w.mistakes)
+    return f"{where}: {listing(names[p] for p in mistakes)}"
+
+
+def _rounding(digits: int, tolerance: float, truths: Iterable[float]) -> Close:
     """A test for "this answer is that number, rounded to significant digits or to decimals"."""
     largest = max((abs(t) for t in truths if np.isfinite(t)), default=0.0)
     decimals_tell = round(largest, digits) != 0  # else a sheet of zeros would get full marks
@@ -150,7 +164,7 @@ def _rounding(
     def close(answer: float, truth: float) -> bool:
         if not np.isfinite([answer, truth]).all():
             return answer == truth
-        gap, unit = abs(answer - truth), 10.0 ** -int(digits)
+        gap, unit = abs(answer - truth), 10.0**-digits
         if gap <= tolerance + 1e-12 * largest:
             return True
         if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..activations import ACTIVATIONS
 from ..engine import Value, topological_order
+from ..graph import flow_along
 from .marking import Gradients
 
 _ACTIVATIONS = {g(Value(1))._rule for g in ACTIVATIONS.values()} - {None}
@@ -37,5 +38,5 @@ def _backward(order: list[Value], slopes: dict[Value, float]) -> Gradients:
     gradients = dict.fromkeys(order, 0.0) | {order[-1]: 1.0}
     for node in reversed(order):
         for parent, local in zip(node.parents, node.local_grads):
-            gradients[parent] += slopes.get(node, local) * gradients[node]
+            gradients[parent] += flow_along(slopes.get(node, local), gradients[node])
     return gradients

@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from ..text import for_console
@@ -23,6 +24,13 @@ class Parser(argparse.ArgumentParser):
 
 def say(*lines: object) -> None:
     print(for_console("\n".join(map(str, lines))), flush=True)
+
+
+def check_size(sizes: list[int], most: int) -> None:
+    """Refuse a network with these layer sizes, inputs first, before time goes into making it."""
+    size = sum((nin + 1) * nout for nin, nout in pairwise(sizes))
+    if size > most:
+        raise ValueError(f"this network has {size:,} weights, and the limit is {most:,}")
 
 
 def numbers(text: str) -> list[float]:

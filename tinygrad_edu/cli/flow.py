@@ -49,8 +49,8 @@ def _fresh_example(args: argparse.Namespace) -> tuple[str, Example]:
     args.input, args.target = args.input or [1, 0], numeric_target(args.target)
     args.activation, args.loss = args.activation or "relu", args.loss or "squared"
     model, origin = _network(args)
-    default = {"cross_entropy": [0], "squared": [0.4] * len(model.layers[-1].neurons)}
-    y = args.target or default.get(args.loss, [1] * len(model.layers[-1].neurons))
+    n = len(model.layers[-1].neurons)
+    y = args.target or {"cross_entropy": [0], "squared": [0.4] * n}.get(args.loss, [1] * n)
     return origin, (model, args.input, y, args.loss)
 
 
@@ -61,8 +61,7 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
     if sizes == [2, 2, 1] and args.hidden is None and args.seed is None:
         origin = "XOR, set by hand: W₁ = [(1, 1), (1, 1)], b₁ = (0, −1), w₂ = (1, −2), b₂ = 0"
         return MLP.from_weights(_XOR, activation=args.activation), origin
-    if sum(a * b for a, b in zip(sizes, sizes[1:])) > _MOST_WEIGHTS:
-        raise ValueError(f"that network has more than {_MOST_WEIGHTS:,} weights")
+    flags.check_size(sizes, _MOST_WEIGHTS)
     model = MLP(sizes[0], sizes[1:], activation=args.activation, seed=args.seed or 0)
     return (
         model,

@@ -138,9 +138,7 @@ def _toy_split(name: str, n: int, loss: str, seed: int) -> Split:
 
 def _network(recipe: Recipe, n_inputs: int, n_outputs: int, seed: int) -> MLP:
     widths = [*recipe.hidden, n_outputs]
-    size = sum((nin + 1) * nout for nin, nout in zip([n_inputs, *widths], widths))
-    if size > _MOST_WEIGHTS:
-        raise ValueError(f"this network has {size:,} weights, and the limit is {_MOST_WEIGHTS:,}")
+    flags.check_size([n_inputs, *widths], _MOST_WEIGHTS)
     init = "he" if "relu" in recipe.activation else "xavier"
     return MLP(n_inputs, widths, activation=recipe.activation, init=init, seed=seed)
 

@@ -3,10 +3,11 @@
 from itertools import product
 
 from ..activations import activation_title
-from ..example import layers_of
+from ..example import layers_of, sizes_of
 from ..explain.notation import input_name, output_name, unit_name
 from ..nn import Module
 from ..text import count, subscript
+from ..weights import matrix_name
 from . import style
 from .picture import Picture
 from .style import GREY, INK, MUTED, stack, text
@@ -19,9 +20,8 @@ _DIAMETER, _GAP = 0.7, 0.12  # inches
 def draw_network(model: Module) -> Picture:
     """Draw the units of each layer, with its weight matrix and activation marked."""
     layers = layers_of(model)
-    n = len(layers)
-    sizes = [len(layers[0].neurons[0].w), *(len(layer.neurons) for layer in layers)]
-    matrices = [f"{'w' if k == n and sizes[k] == 1 else 'W'}{subscript(k)}" for k in range(n + 1)]
+    n, sizes = len(layers), sizes_of(layers)
+    matrices = [matrix_name(k, n, width) for k, width in enumerate(sizes)]
     formula = "x"
     for k, layer in enumerate(layers, 1):
         formula = f"{matrices[k]} {formula}" + f" + b{subscript(k)}" * bool(layer.neurons[0].b)

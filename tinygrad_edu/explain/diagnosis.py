@@ -12,9 +12,9 @@ from ..arrays import Array, as_rows, as_targets, hits
 from ..check.analytic import CURVES, LOSS_SLOPES, Matrices, Pass, backpropagate
 from ..engine import Value
 from ..errors import NumericError
-from ..example import layers_of
+from ..example import layers_of, loss_and_slopes
 from ..graph import grad
-from ..losses import Loss, checked_loss, loss_of
+from ..losses import Loss, checked_loss
 from ..nn import Layer, Module, Neuron, n_inputs
 from ..text import Printed, count, html_lines, listing, number
 
@@ -224,7 +224,4 @@ def _curve(neuron: Neuron, Z: Array) -> tuple[Array, Array]:
 
 
 def _loss_slope(loss: Loss, F: Array, Y: Array) -> Array:
-    rows = [[Value(f) for f in row] for row in F]
-    return np.array(
-        [grad(loss_of(loss, f[0] if len(f) == 1 else f, y), f) for f, y in zip(rows, Y.tolist())]
-    )
+    return np.array([loss_and_slopes(loss, f, y)[1:] for f, y in zip(F, Y)])

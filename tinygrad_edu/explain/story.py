@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..activations import activation_title
 from ..arrays import Array
 from ..text import listing, number, subscript, vector
+from ..weights import matrix_name
 from .notation import loss_formulas
 
 if TYPE_CHECKING:
@@ -80,12 +81,12 @@ def why_no_gradient(flow: Flow) -> str:
 
 def _symbols(flow: Flow, k: int) -> tuple[str, str, str, str]:
     """What layer k calls its W, z, h and δ."""
-    n, index = len(flow.layers), subscript(k + 1)
+    n = len(flow.layers)
+    W = matrix_name(k + 1, n, len(flow.layers[k].z))
     if k == n - 1:
-        W = f"w{index}" if len(flow.layers[k].z) == 1 else f"W{index}"
         return W, "z_out", "f", "δ_out"
-    own = "" if n == 2 else index
-    return f"W{index}", f"z{own}", f"h{own}", f"δ{own}"
+    own = "" if n == 2 else subscript(k + 1)
+    return W, f"z{own}", f"h{own}", f"δ{own}"
 
 
 def _forward(flow: Flow) -> list[str]:

@@ -9,8 +9,9 @@ from ..activations import activation_title
 from ..arrays import Array, as_rows, as_targets
 from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import activation_names
+from ..example import sizes_of
 from ..losses import Loss, checked_loss
-from ..nn import MLP, n_inputs
+from ..nn import MLP
 from ..optim import SGD, Adam
 from ..text import number, printable
 from ..train import History, fit
@@ -112,8 +113,9 @@ def _weights(model: MLP) -> Array:
 
 
 def _rows(model: MLP, X: Any, y: Any, loss: Loss) -> Rows:
-    inputs = as_rows(X, n_inputs(model))
-    return inputs, as_targets(y, len(inputs), len(model.layers[-1].neurons), loss)
+    nin, *_, nout = sizes_of(model.layers)
+    inputs = as_rows(X, nin)
+    return inputs, as_targets(y, len(inputs), nout, loss)
 
 
 def _check_scaled(X: Array, y: Array, encoding: Encoding) -> None:
@@ -139,10 +141,9 @@ def _frames(epochs: int, n_weights: int) -> Sequence[int]:
 
 
 def _architecture(model: MLP) -> str:
-    widths = [n_inputs(model), *(len(layer.neurons) for layer in model.layers)]
     *hidden, output = (activation_title(layer.activation) for layer in model.layers)
     names = [*dict.fromkeys(hidden), *([] if output == "linear" else [f"{output} output"])]
-    return ", ".join([f"{'-'.join(map(str, widths))} network", *names])
+    return ", ".join([f"{'-'.join(map(str, sizes_of(model.layers)))} network", *names])
 
 
 def _method(optimizer: object) -> str:

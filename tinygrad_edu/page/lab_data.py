@@ -11,13 +11,13 @@ import numpy as np
 from ..activations import activation_title
 from ..arrays import Array, hits
 from ..data.encoding import Encoding
-from ..engine import Value
+from ..example import loss_and_slopes
 from ..explain.flow import FLAT
-from ..graph import grad
+from ..explain.notation import input_name, output_name
 from ..losses import Loss, loss_of
 from ..nn import MLP, Layer
 from ..tape import record
-from ..text import number, printable, subscript
+from ..text import number, printable
 
 Rows = tuple[Array, Array]  # inputs and targets, both with one row per example
 
@@ -152,10 +152,10 @@ def _units(
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """The name, mean and scale of each input, and of the target."""
     e = encoding or Encoding(
-        ["x"] if n_inputs == 1 else [f"x{subscript(j + 1)}" for j in range(n_inputs)],
+        ["x"] if n_inputs == 1 else [input_name(j) for j in range(n_inputs)],
         [0] * n_inputs,
         [1] * n_inputs,
-        target="y" if n_outputs == 1 else "y₁",
+        target=output_name("y", 0, n_outputs),
     )
     columns = [*zip(e.features, e.mean, e.scale), (e.target, e.target_mean, e.target_scale)]
     *inputs, target = ({"name": printable(n), "mean": m, "scale": s} for n, m, s in columns)
@@ -171,16 +171,10 @@ def _sample(n_rows: int, n_inputs: int) -> list[int]:
 def _losses(loss: Loss, f: Array, y: Array) -> Array:
     """Each row's loss, from its outputs. The script knows no custom loss, so ∂L/∂f follows it."""
     if callable(loss):
-        return np.array([_loss_and_slopes(loss, *row) for row in zip(f, y)])
+        return np.array([loss_and_slopes(loss, *row) for row in zip(f, y)])
     k, rows = f.shape[1], np.hstack([f, y])
     tape = record(lambda row: loss_of(loss, row[:k], row[k:]), [], rows.shape[1], backend="numpy")
     return tape(rows).reshape(-1, 1)
-
-
-def _loss_and_slopes(loss: Loss, f: Array, y: Array) -> Array:
-    outputs = [Value(score) for score in f]
-    L = loss_of(loss, outputs[0] if len(outputs) == 1 else outputs, y.tolist())
-    return np.array([L.data, *grad(L, outputs)])
 
 
 def _scores(frames: list[Array], classes: bool) -> dict[str, Any]:
