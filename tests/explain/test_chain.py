@@ -84,3 +84,13 @@ def test_paths_that_each_underflow_are_not_said_to_vanish_if_their_sum_does_not(
         y = y * 0.5 + y * 0.5
     chain = chain_rule(y, x)
     assert (chain.total, chain.reason) == (1, "")
+
+
+def test_a_long_path_is_written_by_its_two_ends():
+    x = end = Value(1, label="x")
+    for k in range(1, 13):
+        end = end * k
+        end.label = f"n{k}"
+    text = str(chain_rule(end, x))
+    assert "∂n9/∂n8 · [4…] · ∂n4/∂n3" in text and "∂n1/∂x = " in text
+    assert "= 12 × 11 × 10 × 9 × [4…] × 4 × 3 × 2 × 1 =" in text

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import rules
 from ..engine import Value, topological_order
-from ..explain.chain import chain_rule, nodes_between
+from ..explain.chain import chain_in
 from ..explain.notation import NodeNames, expression
 from ..graph import as_root, flow_along
 from ..text import count, factor, number, printable
@@ -74,10 +74,10 @@ class ScalarView:
         highlight: Value | None = None,
         max_nodes: int = 60,
     ) -> None:
-        self.order, self.names = order, NodeNames(order)
-        self.known = gradients is not None
-        self.chain = None if highlight is None else chain_rule(order[-1], highlight, max_paths=3)
-        self.lit = set(order) if highlight is None else nodes_between(order, highlight)
+        self.order, self.known = order, gradients is not None
+        self.chain = None if highlight is None else chain_in(order, highlight, most=3)
+        self.names = self.chain._names if self.chain else NodeNames(order)
+        self.lit = self.chain._between if self.chain else set(order)
 
         self.gradients = gradients or dict.fromkeys(order, 0.0)
         paths = [path.nodes for path in self.chain.paths] if self.chain else []

@@ -34,6 +34,7 @@ class Chain(Printed):
     _root: Value
     _wrt: Value
     _names: Mapping[Value, str]
+    _between: set[Value]
 
     @property
     def reason(self) -> str:
@@ -75,8 +76,8 @@ class Chain(Printed):
         """The derivation as lines, each a list of things that are equal."""
         terms = []
         for path in self.paths:
-            symbols = _cut([partial(a, b) for a, b in zip(path.nodes, path.nodes[1:])], " · ")
-            figures = _cut([factor(f) for f in path.factors], " × ")
+            symbols = _joined(" · ", partial, path.nodes[:-1], path.nodes[1:])
+            figures = _joined(" × ", factor, path.factors)
             terms.append([symbols, *[figures] * (len(path.factors) > 1), number(path.product)])
         gradient = partial(self._root, self._wrt)
         if self.count <= 1:
@@ -129,23 +130,27 @@ class Chain(Printed):
 
 
 def chain_rule(root: Value, wrt: Value, *, max_paths: int = 5) -> Chain:
-    """Spell out ∂root/∂wrt. No `.grad` is changed, and `backward()` need not have run.
+    """Spell out ∂root/∂wrt. No `.grad` is changed, and `backward()` need not have run."""
+    return chain_in(topological_order(as_root(root)), wrt, size(max_paths, "max_paths"))
+
+
+def chain_in(order: Sequence[Value], wrt: Value, most: int) -> Chain:
+    """The chain from the last node of a topological order.
 
     There can be exponentially many paths, but the largest into a node extend the largest into its
-    children. So one backward sweep that keeps `max_paths` per node, and sums the rest, finds them.
+    children. So one backward sweep that keeps the `most` largest per node, and sums the rest,
+    finds them.
     """
-    order, most = topological_order(as_root(root)), size(max_paths, "max_paths")
     if not isinstance(wrt, Value):
         raise TypeError(f"wrt must be one Value, such as a weight, but is {type(wrt).__name__}")
-    between = nodes_between(order, wrt)
+    root, between = order[-1], _nodes_between(order, wrt)
     names = NodeNames(order if between else [*order, wrt])
 
     # A partial path is (zero factors, −log of the other factors, product, linked list of steps).
     # Ranking by the logarithm keeps paths apart whose products underflow.
     partials: dict[Value, list[Any]] = {root: [(0, 0.0, 1.0, None)]}
-    sums = {
-        root: (1, 0.0, 1.0)
-    }  # how many paths reach a node; the sum of those dropped, and of all
+    # How many paths reach a node, the sum of those that were dropped, and the sum of all.
+    sums = {root: (1, 0.0, 1.0)}
     paths, n, rest, total = [], 0, 0.0, 0.0
     for node in filter(between.__contains__, reversed(order)):
         ranked = sorted(partials.pop(node), key=lambda partial: partial[:2])
@@ -163,10 +168,10 @@ def chain_rule(root: Value, wrt: Value, *, max_paths: int = 5) -> Chain:
                 )
                 a, b, c = sums.get(parent, (0, 0.0, 0.0))
                 sums[parent] = a + n, b + flow_along(rest, local), c + flow_along(total, local)
-    return Chain(paths, n, rest, total, root, wrt, names)
+    return Chain(paths, n, rest, total, root, wrt, names, between)
 
 
-def nodes_between(order: Sequence[Value], wrt: Value) -> set[Value]:
+def _nodes_between(order: Sequence[Value], wrt: Value) -> set[Value]:
     """The nodes on some path from the root to `wrt`, both included."""
     found: set[Value] = set()
     for node in order:
@@ -192,11 +197,13 @@ def _path(root: Value, product: float, steps: Any) -> Path:
     return Path((root, *reversed(nodes)), tuple(reversed(factors)), product)
 
 
-def _cut(factors: list[str], sign: str) -> str:
-    half = _MOST_FACTORS // 2
-    if len(factors) > _MOST_FACTORS:
-        factors = [*factors[:half], f"[{len(factors) - 2 * half:,}…]", *factors[-half:]]
-    return sign.join(factors)
+def _joined(sign: str, write: Callable[..., str], *columns: Sequence[Any]) -> str:
+    """`map(write, *columns)` as a product. Of a long one, only the two ends are written."""
+    n, half = len(columns[0]), _MOST_FACTORS // 2
+    if n <= _MOST_FACTORS:
+        return sign.join(map(write, *columns))
+    first, last = zip(*((column[:half], column[-half:]) for column in columns))
+    return sign.join([*map(write, *first), f"[{n - 2 * half:,}…]", *map(write, *last)])
 
 
 _SIGNS = {"−": "-", "×": r"\times ", "·": r"\cdot ", "…": r"\dots "}
