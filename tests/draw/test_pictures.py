@@ -173,3 +173,10 @@ def test_with_no_graphviz_at_all_the_source_is_kept(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="Install.*kept in"):
         draw_dot(Value(1)).save_as(tmp_path / "a.svg")
     assert [path.name for path in tmp_path.iterdir()] == ["a.gv"]
+
+
+def test_highlight_keeps_every_line_of_a_title():
+    x = Value(2, label="x")
+    texts = svg_texts(draw_dot(3 * x, highlight=x, title="Exercise 1\nFind the path"))
+    assert {"Exercise 1", "Find the path"} <= set(texts)
+    assert any("(1 path)" in text for text in texts)

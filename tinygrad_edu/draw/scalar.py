@@ -58,7 +58,8 @@ def draw_dot(
     gradients = {node: node.grad for node in order} if root.grad else None
     if gradients and (notes := vars(root).get("_from_flow")):  # error_flow put the .grads back
         gradients |= notes.gradients
-        title = f"How the error flows back from L\n{notes.headline}" if title is None else title
+        if title is None and highlight is None:
+            title = f"How the error flows back from L\n{notes.headline}"
     picture = ScalarView(order, gradients, highlight, max_nodes).draw(title, rankdir)
     picture.format = format
     return picture
@@ -124,7 +125,7 @@ class ScalarView:
             )
         heading, *lines = title.split("\n")
         if self.chain:
-            lines = [self.chain._summary()]
+            lines.append(self.chain._summary())
         elif self.folded and title:
             lines.append("To see more, raise max_nodes; for a network, use draw_flow.")
         picture = style.canvas(
