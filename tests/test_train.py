@@ -225,6 +225,19 @@ def test_a_callback_that_brings_in_a_branch_makes_the_rest_eager():
     assert_close(weights_of(mine), weights_of(theirs))
 
 
+def test_a_callback_that_replaces_the_optimisers_step_makes_the_rest_eager():
+    mine, theirs = net(), net()
+    optimizer = SGD(mine.parameters(), 0.1)
+
+    def callback(history):
+        optimizer.step = lambda: None
+
+    with pytest.warns(UserWarning, match="replaced the optimiser's step"):
+        fit(mine, X, y, optimizer=optimizer, epochs=5, callback=callback)
+    by_hand(theirs, SGD(theirs.parameters(), 0.1), 1)
+    assert_close(weights_of(mine), weights_of(theirs))
+
+
 def test_a_custom_rule_that_reads_a_parameter_sees_every_step():
     def setup():
         bias = lambda: model.layers[1].neurons[0].b.data  # noqa: E731

@@ -97,7 +97,7 @@ def cuts_the_graph() -> TypeError:
 
 def warn_of_lost_update(value: Value, other: object, sign: str) -> None:
     """Catch `p -= lr * p.grad`, which makes a new Value and leaves the parameter as it was."""
-    known = isinstance(value.grad, float)  # it is not while a tape is recorded
+    known = issubclass(type(value.grad), float)  # not the placeholder of a recording
     if not value.parents and isinstance(other, REAL) and known and value.grad != 0:
         warnings.warn(
             f"`p {sign} number` makes a new Value and leaves the parameter unchanged. "

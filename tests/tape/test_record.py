@@ -295,3 +295,9 @@ try: fit(backend="native")
 except ImportError as error: print(error)"""
     backend, message = python(FIT + code).splitlines()
     assert backend == "numpy" and "pip install numba" in message
+
+
+def test_a_function_that_asks_whether_data_is_a_float_is_told_the_truth():
+    w = Value(2)
+    tape = record(lambda row: w * row[0] if isinstance(w.data, float) else row[0], [w], 1)
+    assert tape([3]).tolist() == [6]

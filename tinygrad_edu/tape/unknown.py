@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import numbers
 import sys
 import threading
 import traceback
@@ -34,11 +33,11 @@ class Log:
         return [_users_line([*traceback.walk_tb(use.__traceback__)][::-1]) for use in refused]
 
 
-@numbers.Real.register
 class Unknown:
     """A number that is not known yet. Every use of it is logged, and raises `UnknownData`."""
 
     __slots__ = ("_log",)
+    __class__ = float  # type: ignore[assignment]  # isinstance answers as it would for the number
 
     def __init__(self, log: Log) -> None:
         self._log = log

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..errors import NumericError, warn_if_not_finite
+from ..errors import NumericError, RecordError, warn_if_not_finite
 from ..optim import SGD
 from ..tape import eager
 from ..tape.backends import choose, make_replay
@@ -121,6 +121,8 @@ class TapeTrainer(Trainer):
     def reload(self) -> None:
         # A callback can change more than weights: a number in the penalty, an activation, ...
         job = self.job
+        if job.has_own_optimizer:
+            raise RecordError("the callback replaced the optimiser's step, which no replay can run")
         graph = retrace(self._graph, job.penalised, job.parameters())
         if graph is None:
             self._use(self._record())
