@@ -19,6 +19,7 @@ from .simd import (
 )
 
 _MANY_REGISTERS = LANES != 4  # AVX has 16, too few for four rows of four and what they multiply
+_OUTER_ROWS = 4 if _MANY_REGISTERS else 2
 
 
 @compiled
@@ -70,25 +71,26 @@ def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
 
 @compiled
 def outer(out: P, upstream: P, x: P, n: int, k: int, width: int, adds: bool) -> None:
-    """out (+)= upstream xᵀ, shaped (n, k): the gradient of W. It takes 4 × 4 entries at a time."""
+    """out (+)= upstream xᵀ, shaped (n, k): the gradient of W. It takes four columns at a time."""
     for j in range(0, k, 4):
         x0, x1, x2, x3 = _four_rows(x, j, k, width)
-        for i in range(0, n, 4):
+        for i in range(0, n, _OUTER_ROWS):
             g0, g1, g2, g3 = _four_rows(upstream, i, n, width)
             sum0 = sum1 = sum2 = sum3 = zeros(4)
             for t in range(0, width, LANES):
                 xs = join(join(load(x0 + t), load(x1 + t)), join(load(x2 + t), load(x3 + t)))
                 sum0 += _four_times(load(g0 + t)) * xs
                 sum1 += _four_times(load(g1 + t)) * xs
-                sum2 += _four_times(load(g2 + t)) * xs
-                sum3 += _four_times(load(g3 + t)) * xs
+                if _OUTER_ROWS == 4:
+                    sum2 += _four_times(load(g2 + t)) * xs
+                    sum3 += _four_times(load(g3 + t)) * xs
             corner = out + (i * k + j)
             _put(corner, sum0, k - j, adds)
             if i + 1 < n:
                 _put(corner + k, sum1, k - j, adds)
-            if i + 2 < n:
+            if _OUTER_ROWS == 4 and i + 2 < n:
                 _put(corner + 2 * k, sum2, k - j, adds)
-            if i + 3 < n:
+            if _OUTER_ROWS == 4 and i + 3 < n:
                 _put(corner + 3 * k, sum3, k - j, adds)
 
 
