@@ -144,3 +144,13 @@ def test_a_slip_is_recognised_on_the_other_slope_of_a_kink():
 def test_a_whole_row_may_be_left_out():
     m = tg.compare(xor_net(), [1, 0], 0.4, mine=[([[0.6, 0], None], None)]).mine
     assert (m.ok, m.answered) == (True, 2)
+
+
+@pytest.mark.parametrize("digits", [2, 3])
+@pytest.mark.parametrize(
+    ("answer", "right"), [(0, True), (2e-4, True), (-2e-4, False), (4e-4, False), (6e-4, False)]
+)
+def test_a_small_gradient_may_round_to_zero_but_not_to_another_sign_or_size(answer, right, digits):
+    w, b = tg.Value(1), tg.Value(1)
+    report = tg.gradcheck(lambda: 0.00021 * w + b, [w, b], expected=[answer, 1], digits=digits)
+    assert report.mine.ok == right

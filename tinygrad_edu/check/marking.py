@@ -169,6 +169,8 @@ def _rounding(digits: int, tolerance: float, truths: Iterable[float]) -> Close:
             return True
         if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):
             return True
+        if answer:  # however small it is, its first digit must be right
+            unit = min(unit, 10 ** np.floor(np.log10(abs(answer))))
         # Decimals count for an answer that is written with few: 0.0001234 claims more than that.
         return decimals_tell and answer == round(answer, digits + 2) and gap <= 0.501 * unit
 
