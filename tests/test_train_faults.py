@@ -81,7 +81,7 @@ def test_training_goes_on_through_huge_finite_numbers(backend):
     optimizer = SGD(model.parameters(), 2.0**199)
     fit(model, [2.0**-100], [0], loss, optimizer=optimizer, epochs=200, backend=backend)
     assert weights_of(model).tolist() == [2.0**400]
-    assert loss.calls == (200 if backend == "eager" else 2)
+    assert loss.calls == 2 + (200 if backend == "eager" else 0)
 
 
 @all_backends
@@ -190,3 +190,35 @@ def test_memory_does_not_grow_with_epochs_beyond_the_history(backend):
 
     peak(1)
     assert peak(1200) - peak(200) < 1000 * 200  # keeping an epoch's order alone would take 16 kB
+
+
+@pytest.mark.parametrize("backend", ["auto", "eager"])
+def test_a_penalty_that_was_computed_once_is_refused(backend):
+    model = net()
+    before, penalty = weights_of(model), 0.1 * tg.l2_penalty(model.parameters())
+    with pytest.raises(ValueError, match="would not follow training"):
+        fit(model, X, y, penalty=lambda: penalty, backend=backend)
+    assert_close(weights_of(model), before)
+
+
+def test_a_detached_copy_of_a_weight_serves_as_a_constant():
+    def trained(constant):
+        model = net()
+        w = model.parameters()[0]
+        start = constant(w)
+        fit(model, X, y, penalty=lambda: (w - start) ** 2, epochs=5, backend="eager")
+        return weights_of(model)
+
+    assert_close(trained(tg.Value.detach), trained(lambda w: w.data))
+
+
+@all_backends
+def test_a_schedule_that_makes_the_rate_negative_is_stopped(backend):
+    model = net()
+    optimizer = SGD(model.parameters(), 0.1)
+
+    def schedule(history):
+        optimizer.lr -= 0.25
+
+    with pytest.raises(ValueError, match="lr must lie in"):
+        fit(model, X, y, optimizer=optimizer, callback=schedule, backend=backend)

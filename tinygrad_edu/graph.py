@@ -1,11 +1,12 @@
 """Read gradients and structure from a graph, leaving every `.grad` as it was."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from . import rules
 from .arrays import Array
 from .engine import Value, topological_order
 
@@ -28,6 +29,20 @@ def jacobian(outputs: Value | Iterable[Value], wrt: Any) -> Array:
     """One row of `grad` for each output."""
     values = value_array(wrt)
     return np.array([grad(output, values) for output in value_array(outputs).flat])
+
+
+def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | None:
+    """Of two graphs from one function, a node that it computed only once from a `moving` leaf.
+
+    Such a node keeps its old number when the leaf moves, and yet passes gradients on to it.
+    """
+    older, reached = set(topological_order(again)), {root}
+    for node in reversed(topological_order(root)):
+        if node in reached and node._rule is not rules.detach:
+            if node in older and any(parent in moving for parent in node.parents):
+                return node
+            reached.update(node.parents)
+    return None
 
 
 def flow_along(local: float, upstream: float) -> float:

@@ -26,7 +26,11 @@ class Optimizer:
     def _gradients(self) -> list[float]:
         return [p.grad + self.weight_decay * p.data for p in self.params]
 
+    def _check_lr(self) -> None:
+        _within("lr", self.lr)  # a schedule may have taken it below 0
+
     def _move(self, directions: Iterable[float]) -> None:
+        self._check_lr()
         moved = [p.data - self.lr * d for p, d in zip(self.params, directions)]
         for p, data in zip(self.params, moved):
             if not math.isfinite(data):

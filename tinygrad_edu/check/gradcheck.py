@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, topological_order
-from ..graph import as_root, fresh_gradients, value_array
+from ..engine import Value
+from ..graph import as_root, fresh_gradients, stale_node, value_array
 from ..text import distinct, number, printable
 from .blame import blame
 from .differences import Survey, Verdict, judge, survey
@@ -54,12 +54,11 @@ def differences(
         if p.parents:
             raise ValueError(f"{name} is computed by '{p._op}'; only leaves can be moved to check")
     root, again = as_root(f()), as_root(f())
-    for node in set(topological_order(root)).intersection(topological_order(again)):
-        if not names.keys().isdisjoint(node.parents):
-            raise ValueError(
-                f"f uses the result of a '{node._op}' that was computed before, from a Value that "
-                "is to be moved. It must build its graph anew on each call."
-            )
+    if node := stale_node(root, again, names):
+        raise ValueError(
+            f"f uses the result of a '{node._op}' that was computed before, from a Value that "
+            "is to be moved. It must build its graph anew on each call."
+        )
     if again.data != root.data:
         raise ValueError(f"f gave {root.data} and then {again.data}: it must not be random")
 

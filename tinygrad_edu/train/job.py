@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array, as_rows, as_targets
 from ..engine import Value
+from ..graph import stale_node
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
 from ..ops import as_list
@@ -72,6 +73,17 @@ class Job:
         if not isinstance(value, Value):
             raise TypeError(f"penalty must return one Value but returned {value!r}")
         return value
+
+    def check_fresh(self) -> None:
+        """Refuse a graph that would not follow the weights. Recording has a check of its own."""
+        trained = self.parameters() if self.has_own_optimizer else self.optimizer.params
+        root, again = (self.penalised(cells(self.data[0].tolist()))[0] for _ in range(2))
+        if node := stale_node(root, again, set(trained)):
+            raise ValueError(
+                f"the model, loss or penalty reuses a {node._op!r} node that was computed from a "
+                "parameter before, so it would not follow training. Compute it on each call, or "
+                "detach() it if it is meant to stay."
+            )
 
     def _joined(self, rows: Array, y: Any, name: str) -> Array:
         targets = as_targets(y, len(rows), self.n_outputs, self.loss, name)

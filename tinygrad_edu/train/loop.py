@@ -154,7 +154,8 @@ def _trainer(job: Job, batch_size: int, backend: str, epochs: int) -> Trainer:
         try:
             return TapeTrainer(job, batch_size, backend, epochs)
         except RecordError as error:
-            _give_way(error, backend)
+            return _give_way(error, job, batch_size, backend)
+    job.check_fresh()
     return Trainer(job, batch_size)
 
 
@@ -162,16 +163,17 @@ def _reloaded(trainer: Trainer, backend: str) -> Trainer:
     try:
         trainer.reload()
     except RecordError as error:
-        _give_way(error, backend)
-        steps, trainer = trainer.steps, Trainer(trainer.job, trainer.batch_size)
+        steps, trainer = trainer.steps, _give_way(error, trainer.job, trainer.batch_size, backend)
         trainer.steps = steps
     return trainer
 
 
-def _give_way(error: RecordError, backend: str) -> None:
+def _give_way(error: RecordError, job: Job, batch_size: int, backend: str) -> Trainer:
     if backend != "auto":
         raise error
+    job.check_fresh()
     warnings.warn(f"fit runs eagerly, which is far slower, because {error}", stacklevel=4)
+    return Trainer(job, batch_size)
 
 
 def _snapshot_epochs(snapshots: Any, epochs: int) -> list[int]:

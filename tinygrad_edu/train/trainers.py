@@ -102,6 +102,7 @@ class TapeTrainer(Trainer):
     def __init__(self, job: Job, batch_size: int, backend: str, epochs: int) -> None:
         super().__init__(job, batch_size)
         self._state: State | None = None  # None while the model and optimiser are up to date
+        job.optimizer._check_lr()
         program, n = self._record(), len(job.data)
         self.backend = choose(backend, program, epochs * self.steps_per_epoch, epochs * n)
         self._use(program)
@@ -123,6 +124,7 @@ class TapeTrainer(Trainer):
         job = self.job
         if job.has_own_optimizer:
             raise RecordError("the callback replaced the optimiser's step, which no replay can run")
+        job.optimizer._check_lr()
         graph = retrace(self._graph, job.penalised, job.parameters())
         if graph is None:
             self._use(self._record())
