@@ -176,3 +176,8 @@ def test_a_subclass_keeps_an_activation_that_it_set_first():
             super().__init__(1)
 
     assert repr(Smooth()) == "TanhNeuron(1)"
+
+
+def test_an_activation_assigned_to_a_whole_network_is_not_lost_silently():
+    with pytest.raises(AttributeError, match="each neuron"):
+        MLP(2, [2, 1], seed=0).activation = "tanh"

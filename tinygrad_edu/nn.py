@@ -269,6 +269,11 @@ class MLP(Module):
                 slots[f"{2 * k}.bias"] = layer, "b"
         return slots
 
+    def __setattr__(self, name: str, new: Any) -> None:
+        if name in ("activation", "output") and type(self) is MLP:  # a subclass may have a use
+            raise AttributeError(f"an MLP ignores a new .{name}: assign each neuron's .activation")
+        super().__setattr__(name, new)
+
     def __repr__(self) -> str:
         return f"MLP of {self.layers}"
 

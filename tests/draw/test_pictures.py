@@ -180,3 +180,15 @@ def test_highlight_keeps_every_line_of_a_title():
     texts = svg_texts(draw_dot(3 * x, highlight=x, title="Exercise 1\nFind the path"))
     assert {"Exercise 1", "Find the path"} <= set(texts)
     assert any("(1 path)" in text for text in texts)
+
+
+def test_a_long_title_is_wrapped_and_loses_no_word():
+    picture = draw_dot(3 * Value(2), title="word " * 80)
+    assert sum(text.count("word") for text in svg_texts(picture)) == 80
+    assert width_in_points(picture) < 1000
+
+
+@pytest.mark.parametrize(("name", "wrong"), [("title", 3), ("highlight", "w")])
+def test_an_argument_of_the_wrong_type_is_named(name, wrong):
+    with pytest.raises(TypeError, match=name):
+        draw_dot(Value(2), **{name: wrong})

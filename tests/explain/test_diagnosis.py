@@ -87,3 +87,14 @@ def test_own_activations_and_losses_give_the_findings_of_the_named_ones():
 def test_own_activations_are_seen_to_saturate_or_be_linear():
     assert "saturated" in problems(MLP(2, [8, 1], activation=tg.Value.tanh, seed=0), X * 500)
     assert "linear" in problems(MLP(2, [8, 1], activation=lambda z: 2 * z, seed=0))
+
+
+def test_a_relu_network_is_not_told_to_use_relu():
+    net = MLP(2, [6, 1], init="he", seed=0)
+    net.layers[1].W = 1e-4 * net.layers[1].W
+    assert "relu" not in problems(net)["vanishing"].remedy
+
+
+def test_a_gradient_that_overflows_is_called_infinite():
+    message = problems(MLP(2, [4, 1], seed=0), X * 1e200)["exploding"].message
+    assert tg.text.number(np.inf) in message

@@ -82,3 +82,9 @@ def test_on_a_large_graph_the_view_follows_the_current_node_at_a_legible_size(op
         assert box["height"] > 11 and 0 < box["x"] < 1000 and 60 < box["y"] < 750
     page.uncheck("#zoom")
     assert page.locator(".current text").last.bounding_box()["height"] < 11
+
+
+def test_a_page_is_not_saved_under_the_name_of_a_picture(tmp_path):
+    with pytest.raises(ValueError, match=r"saved as \.html"):
+        backward_steps(shared_node()[1]).save_as(tmp_path / "steps.png")
+    assert not list(tmp_path.iterdir())

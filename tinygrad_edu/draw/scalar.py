@@ -1,6 +1,7 @@
 """The scalar view: a box for each Value, and an arrow for the error along each edge."""
 
 import math
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -54,6 +55,9 @@ def draw_dot(
             f"Graphviz cannot lay out more than {_MOST_NODES} Values legibly. "
             "For a network use draw_flow, and for one gradient chain_rule."
         )
+    for name, given, kind in (("highlight", highlight, Value), ("title", title, str)):
+        if given is not None and not isinstance(given, kind):
+            raise TypeError(f"{name} must be a {kind.__name__} but is {type(given).__name__}")
     order = topological_order(as_root(root))
     gradients = {node: node.grad for node in order} if root.grad else None
     if gradients and (notes := vars(root).get("_from_flow")):  # error_flow put the .grads back
@@ -123,7 +127,9 @@ class ScalarView:
             title = (
                 f"How the error flows back from {root}" if self.known else f"How {root} is computed"
             )
-        heading, *lines = title.split("\n")
+        first, *others = title.split("\n")
+        heading, *rest = textwrap.wrap(first, 70) or [""]
+        lines = [line for part in (" ".join(rest), *others) for line in textwrap.wrap(part, 110)]
         if self.chain:
             lines.append(self.chain._summary())
         elif self.folded and title:

@@ -191,8 +191,11 @@ def _gradient_sizes(layers: Sequence[Layer], passes: Sequence[Pass]) -> Iterator
         message = f"The gradient vanishes at layer {steps[-1] + 1}: a step has slope 0 everywhere."
         remedy = 'Use a smooth step: "sigmoid" or "tanh".'
         yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
+    revive = 'Use fewer layers, or "relu" with init="he".'
+    if all(layer.activation in ("relu", "leaky_relu") for layer in layers[:-1]):
+        revive = 'Start again with init="he" and, if training did this, a lower learning rate.'
     for kind, verb, ks, pick, remedy in (
-        ("vanishing", "vanishes", small, min, 'Use fewer layers, or "relu" with init="he".'),
+        ("vanishing", "vanishes", small, min, revive),
         ("exploding", "explodes", large, max, 'Start smaller, with init="he" or "xavier".'),
     ):
         if ks:
@@ -204,6 +207,7 @@ def _gradient_sizes(layers: Sequence[Layer], passes: Sequence[Pass]) -> Iterator
             yield Finding(kind, k, (), "problem", message, remedy)
 
     peaks = [float(abs(p.delta.T @ p.inputs).max()) / len(p.z) for p in passes]
+    peaks = [np.inf if np.isnan(peak) else peak for peak in peaks]  # from ∞ − ∞
     if not large and max(peaks) > _HUGE_GRADIENT:
         k = int(np.argmax(peaks))
         message = f"The gradient explodes in layer {k + 1}: a weight gets {number(peaks[k])}."

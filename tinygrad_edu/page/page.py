@@ -20,6 +20,8 @@ class Page:
         raise NotImplementedError
 
     def save_as(self, path: PathLike) -> Path:
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"a page is saved as .html, not as {Path(path).name!r}")
         return write_file(path, self.html.encode("utf-8"))
 
     def _repr_html_(self) -> str:
