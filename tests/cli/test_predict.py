@@ -88,3 +88,9 @@ def test_an_input_far_from_the_training_rows_gets_a_note(predict):
     status, out, error = predict("a,b\n10,100\n10,0.1\n", Encoding(*UNITS))
     assert (status, len(rows(out)), error.count("\n")) == (0, 3, 1)
     assert "line 3: '0.1' in column 'b'" in error
+
+
+def test_a_class_that_is_a_number_takes_the_files_decimal_mark(predict):
+    encoding = Encoding(*UNITS, classes=["St. Anne", "1.3"], loss="logistic")
+    out = predict("a;b\n12,5;110\n9,5;110\n", encoding)[1]
+    assert out.splitlines()[1:] == ["12,5;110;1,3", "9,5;110;St. Anne"]

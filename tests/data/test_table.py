@@ -72,6 +72,8 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
         ("kind,a,mass\noak,2.5,950\nelm,1,1.200\n", "line 3: '1.200'.*ambiguous"),
         ("kind;a;mass\noak;25,5;1,200\nelm;1;950\n", "line 2: '1,200'.*ambiguous"),
         (TREES + "Total,210,2430\n", "line 14: '210'.*sum of the rows above"),
+        (TREES + "Total,210,2430\nMean,17.5,202.5\n", "line 14: '210'.*sum of the rows above"),
+        (TREES + "Total,210,2430\nSource: us,,\n", "line 14: '210'.*sum of the rows above"),
         (TREES.replace("oak,21", '"oak,21').replace("oak,23", 'oak",23'), "line 4.*several lines"),
         ("kind,a,notes\noak,1,5\nelm,2,\nelm,3,\n", r"has 1.*gaps in notes \(2\)"),
         ("kind,a\n" + "".join(f"{i} cm,1\n" for i in range(12)), "every row is its own class"),
@@ -86,7 +88,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
         ("kind,a,b\noak,1,\nelm,,2\n", r"every row.*a \(1\), b \(1\)"),
         ("kind,mass\noak,1\noak,2\n", "2 to 100 classes.*has 1"),
         ("kind,mass\n" + "".join(f"k{i},1\n" for i in range(101)), "has 101"),
-        ("kind,mass\n" + "0,1\n1,2\n" * 3 + "l,3\n", "line 8: 'l'"),
+        ("kind,mass\n" + "0,1\n1,2\n" * 3 + "l,3\n", "line 8: 'l'.*task to classification"),
         ("kind,mass\n", "no rows"),
         ("", "no rows"),
     ],
@@ -196,3 +198,22 @@ def test_a_cell_that_looks_like_a_mistake_is_kept_with_a_warning(read, recwarn, 
 def test_too_few_rows_to_split_are_blamed_on_the_column_with_gaps(read):
     with pytest.raises(ValueError, match=r"Kept 1 of 3 rows.*gaps in notes \(2\)"):
         read("y,a,notes\n1.5,1,5\n2.5,2,\n3.5,3,\n", "y").split()
+
+
+def test_a_row_of_averages_is_kept_with_a_warning(read):
+    with pytest.warns(UserWarning, match="line 14: '17.5'.*averages"):
+        assert len(read(TREES + "Mean,17.5,202.5\n", "girth").y) == 13
+
+
+def test_class_names_that_look_like_numbers_keep_their_digits_and_are_not_merged(read):
+    def classes(*names):
+        text = "kind;x\n" + "".join(f"{name};{i}\n" for i, name in enumerate(2 * names))
+        return read(text, task="classification").classes
+
+    assert classes("007", "01", "3,10", "2,0") == ["01", "2", "3.10", "007"]
+    with pytest.raises(ValueError, match=r"line 3: '3.10'.*'3.1' on line 2"):
+        classes("3.1", "3.10")
+
+
+def test_signed_numbers_that_add_up_by_chance_are_no_total(read):
+    assert len(read("kind,x\na,3\nb,-2\na,2\nb,-1\na,2\nb,1\n").y) == 6

@@ -45,8 +45,11 @@ def run(args: argparse.Namespace) -> int:
         raise sheet.no_whole_row(sheet.gaps(columns, X))
 
     titles, predictions = _predictions(model, encoding, X[whole])
-    if not (encoding and encoding.classes) and _decimal_commas(sheet, columns):
-        predictions = [[cell.replace(".", ",") for cell in row] for row in predictions]
+    if _decimal_commas(sheet, columns):
+        predictions = [
+            [cell.replace(".", ",") if is_number(cell) else cell for cell in row]
+            for row in predictions
+        ]
     # The predictions of an earlier run give way to the new ones.
     kept = [j for j, title in enumerate(sheet.header) if title not in titles or j in columns]
     answers = iter(predictions)

@@ -60,7 +60,11 @@ def read_numbers(sheet: Sheet, columns: Sequence[int]) -> Array:
 
 
 def as_number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-"))
+    return float(_plain(cell))
+
+
+def _plain(number: str) -> str:
+    return number.replace(",", ".").replace("−", "-")
 
 
 def _check_decimal_mark(sheet: Sheet, marked: dict[str, list[tuple[int, int]]]) -> None:
@@ -98,20 +102,22 @@ def _ambiguous(sheet: Sheet, i: int, j: int) -> ValueError:
 
 
 def read_labels(sheet: Sheet, j: int) -> list[str | None]:
-    """A column of class names, with None for a gap. Numbers are named by value: 1.0 is 1."""
+    """A column of class names, with None for a gap. The class 1.0 is 1, and 1,5 is 1.5."""
     labels = [None if is_gap(cell) else cell for cell in sheet.column(j)]
-    if all(map(is_number, filter(None, labels))):
-        numbers = read_numbers(sheet, [j])[:, 0].tolist()
-        return [None if math.isnan(x) else repr(x + 0.0).removesuffix(".0") for x in numbers]
-    first: dict[str, int] = {}
+    numeric = all(map(is_number, filter(None, labels)))
+    if numeric:
+        read_numbers(sheet, [j])  # for its checks
+        labels = [label and re.sub(r"(?<=\d)\.0*$", "", _plain(label)) for label in labels]
+    key, slight = (as_number, "how it is written") if numeric else (fold, "letter case or spacing")
+    first: dict[object, int] = {}
     for i, label in enumerate(labels):
         if label and ("\n" in label or "\r" in label):
             raise sheet.fault(i, j, "runs over several lines. Check its quotation marks")
-        if label and labels[other := first.setdefault(fold(label), i)] != label:
+        if label and labels[other := first.setdefault(key(label), i)] != label:
             raise sheet.fault(
                 i,
                 j,
                 f"differs from '{printable(labels[other])}' on line {sheet.lines[other]} only in "
-                "letter case or spacing. Spell one class one way, and two classes apart",
+                f"{slight}. Spell one class one way, and two classes apart",
             )
     return labels

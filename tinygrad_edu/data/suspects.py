@@ -12,15 +12,26 @@ from .sheet import Sheet
 
 Mask = NDArray[np.bool_]
 
+_FOOT = 4  # the last rows, where a spreadsheet has its totals, averages and footnotes
 
-def refuse_totals(sheet: Sheet, columns: Sequence[int], numbers: Array) -> None:
-    """Raise if, in most of these columns, the last row holds the sum of the rows above it."""
-    above, last = np.nan_to_num(numbers[:-1]), numbers[-1]
-    sums = np.isclose(above.sum(axis=0), last, rtol=1e-3, atol=0) & (last != 0)
-    sums &= np.count_nonzero(above, axis=0) >= 4  # a few numbers may add up by chance
-    if sums.mean() > 0.5:
-        problem = "is the sum of the rows above it. Remove this row of totals"
-        raise sheet.fault(len(above), columns[sums.argmax()], problem)
+
+def check_foot(sheet: Sheet, columns: Sequence[int], numbers: Array, used: Mask) -> None:
+    """Refuse a row with the sums of most of these columns, and warn of one with all their means."""
+    for i in range(len(numbers))[-_FOOT:]:
+        if not used[i]:
+            continue
+        above, row, sizes = numbers[:i], numbers[i], np.nan_to_num(abs(numbers[:i]))
+        # A few numbers may match by chance, and so may many of both signs whose sum stays small.
+        enough = np.count_nonzero(sizes, axis=0) >= 4
+        sums = enough & (abs(row) > sizes.max(axis=0, initial=0))
+        sums &= np.isclose(np.nansum(above, axis=0), row, rtol=1e-3, atol=0)
+        if sums.mean() > 0.5:
+            problem = "is the sum of the rows above it. Remove this row of totals"
+            raise sheet.fault(i, columns[sums.argmax()], problem)
+        if len(columns) > 1 and enough.all():
+            gaps, spreads = abs(row - np.nanmean(above, axis=0)), np.nanstd(above, axis=0)
+            if (gaps < 0.02 * spreads).all():
+                _warn(sheet, np.array([i]), columns[0], "starts a row of the columns' averages")
 
 
 def warn_of_strays(sheet: Sheet, columns: Sequence[int], numbers: Array, used: Mask) -> None:

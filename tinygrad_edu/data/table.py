@@ -13,7 +13,7 @@ from ..text import count, listing, printable
 from .cells import as_number, is_number, is_numeric, numeric_columns, read_labels, read_numbers
 from .encoding import Encoding
 from .sheet import Sheet, fold, read_sheet
-from .suspects import refuse_totals, warn_of_lone_classes, warn_of_strays
+from .suspects import check_foot, warn_of_lone_classes, warn_of_strays
 
 TASKS = ("classification", "regression")
 _MAX_CLASSES = 100
@@ -114,8 +114,7 @@ def load_table(
     used, gaps = np.asarray(~np.isnan(cells).any(axis=1)), sheet.gaps([*columns, goal], cells)
     if not used.any():
         raise sheet.no_whole_row(gaps)
-    if used[-1]:
-        refuse_totals(sheet, numeric, numbers)
+    check_foot(sheet, numeric, numbers, used)
     names, dropped = [sheet.header[j] for j in columns], int((~used).sum())
     X, y = cells[used, :-1], cells[used, -1]
     table = Table(X, y, names, sheet.header[goal], classes, dropped, skipped)
@@ -157,7 +156,10 @@ def _guess_task(sheet: Sheet, goal: int) -> str:
     values = set(numbers)
     few = 2 <= len(values) <= min(_MAX_GUESSED_CLASSES, len(numbers) / 2)
     if few and all(value.is_integer() for value in values):
-        read_numbers(sheet, [goal])  # so that a mistyped cell is reported, and is no new class
+        try:
+            read_numbers(sheet, [goal])  # so that a mistyped cell is reported, and is no new class
+        except ValueError as error:
+            raise ValueError(f"{error}. If it is a class, set the task to classification") from None
         return "classification"
     return "regression"
 
