@@ -79,6 +79,7 @@ def test_each_training_flag_changes_the_run_and_nothing_else_does(lab):
         ("xor --activation linear", "no non-linearity"),
         ("--activation step --epochs 5", "vanishes"),
         ("--lr 0.5 --epochs 3", "overshot"),
+        ("--weight-decay 1", "Lower --weight-decay"),
         ("xor --hidden 0", "try more --hidden"),
         ("sine --optimizer sgd --lr 100 --epochs 9", "lower --lr"),
     ],

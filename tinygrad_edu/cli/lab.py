@@ -80,7 +80,8 @@ def run(args: argparse.Namespace) -> int:
 
         model, page = _while_drawable(train, recipe.epochs)
         epochs = len(page.history.loss)
-        diverged = report(model, split, epochs, page._losses, cut_short=epochs < recipe.epochs)
+        cut_short = epochs < recipe.epochs
+        diverged = report(model, split, epochs, page._losses, cut_short, recipe.weight_decay)
     if args.save and diverged:
         say(f"Did not write {args.save}: a model that diverged is of no use.")
     elif args.save:
@@ -131,7 +132,8 @@ def _toy_split(name: str, n: int, loss: str, seed: int) -> Split:
     X, y = toy_data(name, n, seed)
     nin, signed = X.shape[1], loss in ("squared", "hinge")
     classes = None if name == "sine" else ["-1" if signed else "0", "1"]
-    encoding = Encoding(["x1", "x2"][:nin], [0] * nin, [1] * nin, classes=classes, loss=loss)
+    names = ["x"] if nin == 1 else ["x1", "x2"]
+    encoding = Encoding(names, [0] * nin, [1] * nin, classes=classes, loss=loss)
     y, cut = 2 * y - 1 if classes and signed else y, 3 * n // 4
     return Split((X[:cut], y[:cut]), (X[cut:], y[cut:]), encoding)
 

@@ -13,11 +13,13 @@ from ..nn import MLP
 from ..text import count, listing, number, printable
 from .flags import say
 
+_STRONG_DECAY = 0.01
+
 # The remedies of `diagnose` are for Python. These are the ones that a flag can apply.
 _REMEDIES = {
     "dead": "Lower --lr, or use --activation leaky_relu.",
     "saturated": "Lower --lr, or add --weight-decay 0.001.",
-    "vanishing": "Use --activation tanh or relu, fewer --hidden layers, or a lower --lr.",
+    "vanishing": "Lower --lr, use fewer --hidden layers, or try another --activation.",
     "exploding": "Lower --lr.",
     "linear": "Use --activation tanh or relu.",
     "symmetric": "Lower --weight-decay, or try another --seed.",
@@ -30,7 +32,9 @@ def summary(table: Table) -> list[str]:
         lines.append("To keep more rows, name the inputs that have few gaps with --features.")
     lines.append(f"Inputs: {listing(map(printable, table.features), most=20)}")
     if table.skipped:
-        lines.append(f"Skipped, as not numeric: {listing(map(printable, table.skipped), most=20)}")
+        lines.append(
+            f"Skipped, as unnamed or not numeric: {listing(map(printable, table.skipped), most=20)}"
+        )
     if table.classes is None:
         return [*lines, f"Target: {target}, a number"]
     sizes = zip(table.classes, np.bincount(table.y.astype(int)))
@@ -38,7 +42,9 @@ def summary(table: Table) -> list[str]:
     return [*lines, f"Target: {target}, with the classes {classes}"]
 
 
-def report(model: MLP, split: Split, epochs: int, losses: list[float], cut_short: bool) -> bool:
+def report(
+    model: MLP, split: Split, epochs: int, losses: list[float], cut_short: bool, decay: float
+) -> bool:
     """Print the scores and what is wrong with the network. Return whether the run diverged."""
     train, poor = _score(model, *split.train, split.encoding)
     test, _ = _score(model, *split.test, split.encoding)
@@ -51,15 +57,18 @@ def report(model: MLP, split: Split, epochs: int, losses: list[float], cut_short
             rise = f"after epoch {epochs} the loss is too large to draw, so the page ends there"
         verb = "diverged" if diverged else "overshot"
         say(f"Training {verb}: {rise}.", "The steps are too large: lower --lr.")
+    cause = "Lower --lr." if overshot else ""
+    if poor and not overshot and decay >= _STRONG_DECAY:
+        say(f"A weight decay of {number(decay)} pulls the weights hard towards 0.")
+        cause = "Lower --weight-decay."
     findings = diagnose(model, *split.train, split.encoding.loss)
     if findings and (poor or any(finding.severity == "problem" for finding in findings)):
         for finding in findings:
-            remedy = "Lower --lr." if overshot else _REMEDIES.get(finding.kind, finding.remedy)
+            remedy = cause or _REMEDIES.get(finding.kind, finding.remedy)
             say(replace(finding, remedy=remedy))
     elif poor and not overshot:
-        say(
-            "No unit is at fault. For a closer fit, try more --hidden or --epochs, or another --lr."
-        )
+        remedy = cause or "For a closer fit, try more --hidden or --epochs, or another --lr."
+        say(f"No unit is at fault. {remedy}")
     return diverged
 
 

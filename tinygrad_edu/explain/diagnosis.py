@@ -169,7 +169,7 @@ def _copies(matrices: Sequence[Matrices]) -> Iterator[Finding]:
             outgoing = after.W[:, units]
             stuck = np.allclose(outgoing, outgoing[:, :1], rtol=1e-6, atol=0)
             message = f"In layer {k + 1}, {_numbered(units)} are copies of each other" + (
-                ": they get the same gradients, so they will stay one unit (a symmetric start)."
+                ": they get the same gradients and stay one unit, as after a symmetric start."
                 if stuck
                 else ", though their outgoing weights differ, so training can part them."
             )

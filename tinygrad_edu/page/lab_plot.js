@@ -257,7 +257,8 @@ class Plot {
     ticks ??= roundTicks(this.yRange, this.height / rem / 2.2, units);
     for (const [y, label] of ticks)
       this.text(-0.35 * rem, this.py(y), label, { class: "y", "text-anchor": "end" });
-    this.text(-this.height / 2, 0.3 * rem - this.left, name, {
+    const [fitting] = shorten([name], Math.max(18, Math.floor((2.1 * this.height) / rem)));
+    this.text(-this.height / 2, 0.3 * rem - this.left, fitting, {
       class: "name",
       transform: "rotate(-90)",
     });
