@@ -17,6 +17,7 @@ from ..losses import LOSSES
 from ..nn import MLP
 from ..optim import SGD, Adam
 from ..page.lab import Lab, collapse_lab, lab
+from ..page.page import SUFFIXES
 from ..train import History
 from . import flags
 from .file_flags import check_outputs, check_suffix, column_names, refuse
@@ -54,7 +55,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--out": args.out, "--save": args.save}, reads=[args.data])
-    check_suffix("--out", args.out, ".html", ".htm")
+    check_suffix("--out", args.out, *SUFFIXES)
     check_suffix("--save", args.save, ".json")
     diverged = False
     if args.data == "collapse":

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, as_array, as_rows
+from ..example import sizes_of
 from ..losses import LOSSES, checked_loss
-from ..nn import MLP, n_inputs
+from ..nn import MLP
 from ..text import count, listing, printable
 from .cells import as_number, is_number
 from .sheet import fold
@@ -100,11 +101,11 @@ def check_encoding(encoding: Encoding, model: MLP) -> None:
     if not isinstance(encoding, Encoding):
         raise TypeError(f"expected an Encoding, as from table.split(), but got {encoding!r}")
     nin, nout = len(encoding.features), encoding.n_outputs
-    has = n_inputs(model), len(model.layers[-1].neurons)
-    if has != (nin, nout):
+    has = sizes_of(model.layers)
+    if (has[0], has[-1]) != (nin, nout):
         raise ValueError(
             f"this encoding, made for the {encoding.loss} loss, needs a model with "
-            f"{count(nin, 'input')} and {count(nout, 'output')}, not {has[0]} and {has[1]}"
+            f"{count(nin, 'input')} and {count(nout, 'output')}, not {has[0]} and {has[-1]}"
         )
     checked_loss(encoding.loss, model)
 

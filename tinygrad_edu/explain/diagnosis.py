@@ -12,10 +12,10 @@ from ..arrays import Array, as_rows, as_targets, hits
 from ..check.analytic import CURVES, LOSS_SLOPES, Matrices, Pass, backpropagate
 from ..engine import Value
 from ..errors import NumericError
-from ..example import layers_of, loss_and_slopes
+from ..example import layers_of, loss_and_slopes, sizes_of
 from ..graph import grad
 from ..losses import Loss, checked_loss
-from ..nn import Layer, Module, Neuron, n_inputs
+from ..nn import Layer, Module, Neuron
 from ..text import Printed, count, html_lines, listing, number
 
 _FLAT = 0.05  # of an activation's steepest slope
@@ -56,8 +56,9 @@ class Diagnosis(Printed, list[Finding]):
 def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     """Look for the usual reasons why a network does not learn these rows."""
     layers, loss = layers_of(model), checked_loss(loss, model)
-    X = as_rows(X, n_inputs(model))
-    Y = as_targets(y, len(X), len(layers[-1].neurons), loss)
+    nin, *_, nout = sizes_of(layers)
+    X = as_rows(X, nin)
+    Y = as_targets(y, len(X), nout, loss)
     matrices = [
         Matrices(layer.W, layer.b, partial(_curve, layer.neurons[0]))
         if callable(g := layer.activation)

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..files import PathLike, write_file
 
+SUFFIXES = ".html", ".htm"
+
 
 class Page:
     """A page that needs no network. A subclass supplies `html`."""
@@ -20,7 +22,7 @@ class Page:
         raise NotImplementedError
 
     def save_as(self, path: PathLike) -> Path:
-        if Path(path).suffix.lower() not in (".html", ".htm"):
+        if Path(path).suffix.lower() not in SUFFIXES:
             raise ValueError(f"a page is saved as .html, not as {Path(path).name!r}")
         return write_file(path, self.html.encode("utf-8"))
 
