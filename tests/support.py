@@ -5,7 +5,8 @@ import xml.etree.ElementTree as ET
 import numpy as np
 
 import tinygrad_edu as tg
-from tinygrad_edu import MLP, activations
+from tinygrad_edu import MLP
+from tinygrad_edu.nn import activations
 
 ACTIVATIONS = list(activations.ACTIVATIONS)
 

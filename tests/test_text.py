@@ -4,7 +4,7 @@ import pytest
 from support import xor_net
 
 import tinygrad_edu as tg
-from tinygrad_edu.text import number
+from tinygrad_edu.support.text import number
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Scalar backpropagation for learning and teaching. The names in `__all__` are the public ones."""
 
+from .autodiff.gradients import grad, jacobian, trace
+from .autodiff.ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .check.analytic import analytic_gradients
 from .check.compare import compare
 from .check.gradcheck import gradcheck
@@ -11,19 +13,20 @@ from .draw.flow import draw_flow
 from .draw.network import draw_network
 from .draw.scalar import draw_dot
 from .engine import Value, topological_order
-from .errors import NumericError, RecordError
 from .explain.chain import chain_rule
 from .explain.diagnosis import diagnose
 from .explain.flow import error_flow
-from .graph import grad, jacobian, trace
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
+from .moved import add_aliases as _add_aliases
 from .nn import MLP, Layer, Module, Neuron
-from .ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .optim import SGD, Adam
 from .page.lab import lab
 from .page.stepper import backward_steps
+from .support.errors import NumericError, RecordError
 from .tape import record
 from .train import accuracy, fit
+
+_add_aliases()
 
 __all__ = [
     "MLP",

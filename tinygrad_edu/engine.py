@@ -19,8 +19,8 @@ from functools import partial
 from itertools import compress
 from typing import Any, NoReturn
 
-from . import errors, rules
-from .errors import real
+from . import guards, rules
+from .support.errors import REAL, UnknownData, real
 
 Rule = Callable[..., tuple[float, ...]]
 
@@ -46,8 +46,8 @@ class Value:
         self._rule: Rule | None = None  # the rule and its operands, so that a tape can replay it
         self._operands: tuple[Value | float, ...] = ()
         if _children:  # an op made by hand, as in micrograd: its author assigns `_backward`
-            self.parents = errors.parents_from(_children)
-            vars(self)["_backward"] = partial(errors.warn_of_missing_backward, _op)
+            self.parents = guards.parents_from(_children)
+            vars(self)["_backward"] = partial(guards.warn_of_missing_backward, _op)
 
     def backward(self) -> None:
         """Add ∂self/∂v to `v.grad` for every Value v that this one was computed from."""
@@ -58,7 +58,7 @@ class Value:
         self.grad += 1.0
         for node in reversed(order):
             node._backward()
-        errors.warn_if_not_finite(order)
+        guards.warn_if_not_finite(order)
 
     def _backward(self) -> None:
         """One step of the chain rule: hand this node's gradient on to its parents."""
@@ -111,11 +111,11 @@ class Value:
         return _operator("**", rules.power, other, self)
 
     def __iadd__(self, other: Value | float) -> Value:
-        errors.warn_of_lost_update(self, other, "+=")
+        guards.warn_of_lost_update(self, other, "+=")
         return self + other
 
     def __isub__(self, other: Value | float) -> Value:
-        errors.warn_of_lost_update(self, other, "-=")
+        guards.warn_of_lost_update(self, other, "-=")
         return self - other
 
     def __neg__(self) -> Value:
@@ -176,7 +176,7 @@ class Value:
         return self.data >= _data(other)
 
     def __float__(self) -> NoReturn:
-        raise errors.cuts_the_graph()
+        raise guards.cuts_the_graph()
 
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else repr(self)
@@ -198,8 +198,8 @@ def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
         result = rule(*inputs)  # the value, then one local derivative per operand
         out = Value(result[0])
     except (ArithmeticError, ValueError) as error:
-        raise errors.not_finite(op, inputs) from error
-    except errors.UnknownData as unknown:  # only while `record` runs: a graph without numbers
+        raise guards.not_finite(op, inputs) from error
+    except UnknownData as unknown:  # only while `record` runs: a graph without numbers
         result, out = (math.nan,) * (len(operands) + 1), Value(0.0)
         out.data = unknown.forgive(out)
     edges: Any = operands, result[1:]
@@ -210,13 +210,13 @@ def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
 
 def topological_order(root: Value) -> list[Value]:
     """Every Value that `root` was computed from, each after its parents, and `root` last."""
-    order, seen = [], {root}
+    order, seen = [], {id(root)}
     stack = [(root, iter(root.parents))]  # our own stack, since Python's ends near depth 1000
     while stack:
         node, parents = stack[-1]
         for parent in parents:
-            if parent not in seen:
-                seen.add(parent)
+            if id(parent) not in seen:
+                seen.add(id(parent))
                 stack.append((parent, iter(parent.parents)))
                 break
         else:  # all its parents are placed
@@ -253,7 +253,7 @@ def _probe(node: Value) -> tuple[float, ...]:
             v.grad = grad
 
 
-_OPERAND = (Value, *errors.REAL)
+_OPERAND = (Value, *REAL)
 
 
 def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:

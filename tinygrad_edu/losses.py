@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import rules
+from .autodiff.ops import Number, as_list, dot, total
 from .engine import Rule, Value, apply
 from .nn import MLP, Inputs, Layer, Module, Neuron
-from .ops import Number, as_list, dot, total
 
 Loss = str | Callable[[Any, Any], Value]
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from .autodiff.gradients import value_array
 from .engine import Value
-from .errors import NumericError, real
-from .graph import value_array
+from .support.errors import NumericError, real
 
 
 class Optimizer:

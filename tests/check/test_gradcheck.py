@@ -8,7 +8,7 @@ from support import random_function
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, gradcheck, rules
-from tinygrad_edu.activations import ACTIVATIONS
+from tinygrad_edu.nn.activations import ACTIVATIONS
 
 # How to reach each rule, at a point where it has a slope.
 USES = {

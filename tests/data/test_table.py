@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tinygrad_edu import load_table
-from tinygrad_edu.data import sheet
+from tinygrad_edu.data.csv import sheet
 
 CLEAN = """\
 kind,place,leaf length,mass

@@ -7,7 +7,7 @@ from support import ACTIVATIONS
 from tinygrad_edu import MLP, SGD, Encoding, error_flow, lab, toy_data
 from tinygrad_edu.explain.flow import killer
 from tinygrad_edu.page.lab import collapse_lab
-from tinygrad_edu.text import number
+from tinygrad_edu.support.text import number
 
 RNG = np.random.default_rng(0)
 MOONS, LABELS = toy_data("moons", 40)

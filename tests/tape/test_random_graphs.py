@@ -10,7 +10,7 @@ from backends import Counted, all_backends, assert_close, by_engine
 
 import tinygrad_edu as tg
 from tinygrad_edu import NumericError, Value, record
-from tinygrad_edu.activations import ACTIVATIONS
+from tinygrad_edu.nn.activations import ACTIVATIONS
 
 SAFE_UNARY = [
     *ACTIVATIONS.values(), operator.neg, abs, Value.sin, Value.cos, Value.detach,

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import NumericError
-from ..example import Example, checked_example
 from ..losses import Loss
 from ..nn import Module
+from ..support.arrays import Array
+from ..support.errors import NumericError
+from .checked_example import Example, checked_example
 
 Curve = Callable[[Array], tuple[Array, Array]]  # z -> g(z), g′(z)
 LossSlope = Callable[[Array, Array], Array]  # f, y -> ∂L/∂f

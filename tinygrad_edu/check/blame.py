@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from .. import rules
 from ..engine import Value, topological_order
-from ..text import printable
+from ..support.text import printable
 from .differences import Survey, Verdict, evaluate
 
 _CUT = "the graph is cut: a number was taken from .data, or a Value was computed outside f"

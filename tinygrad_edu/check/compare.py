@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..autodiff.gradients import value_array
 from ..engine import Value
-from ..example import Example, checked_example
-from ..graph import value_array
 from ..losses import Loss, loss_of
 from ..nn import Module
-from ..text import subscript
-from ..weights import matrix_name
+from ..nn.weights import matrix_name
+from ..support.arrays import Array
+from ..support.text import subscript
 from .analytic import Matrices, closed_form, matrices_of
+from .checked_example import Example, checked_example
 from .gradcheck import accepted, differences
 from .marking import Gradients, Question, mark
 from .report import Report, Row

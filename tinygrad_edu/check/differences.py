@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from .. import rules
+from ..autodiff.gradients import grad
 from ..engine import Value, topological_order
-from ..graph import grad
 
 _EPS = sys.float_info.epsilon
 _RATIO = math.exp(1.5)  # irrational, so that the steps cannot fall in with a period

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
 from ..engine import Value
-from ..graph import as_root, fresh_gradients, stale_node, value_array
-from ..text import distinct, number, printable
+from ..support.text import distinct, number, printable
 from .blame import blame
 from .differences import Survey, Verdict, judge, survey
 from .marking import Question, mark

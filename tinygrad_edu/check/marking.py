@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
 from ..engine import Value
-from ..errors import real
-from ..text import Printed, Sentence, listing, number
-from ..weights import size
+from ..support.arrays import Array
+from ..support.errors import real, size
+from ..support.text import Printed, Sentence, listing, number
 
 Gradients = Mapping[Value, float]
 Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass

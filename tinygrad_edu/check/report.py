@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..text import Printed, count, html_lines, html_table, listing, number, text_table
+from ..support.text import Printed, count, html_lines, html_table, listing, number, text_table
 from .marking import Marks
 
 _MOST_ROWS = 60

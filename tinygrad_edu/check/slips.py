@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..activations import ACTIVATIONS
+from ..autodiff.gradients import flow_along
 from ..engine import Value, topological_order
-from ..graph import flow_along
+from ..nn.activations import ACTIVATIONS
 from .marking import Gradients
 
 _ACTIVATIONS = {g(Value(1))._rule for g in ACTIVATIONS.values()} - {None}

@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 from typing import Any, NoReturn
 
-from ..text import for_console
+from ..support.text import for_console
 
 
 class Parser(argparse.ArgumentParser):

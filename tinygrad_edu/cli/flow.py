@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from ..activations import ACTIVATIONS
 from ..check.compare import compare
 from ..draw.flow import draw_flow
 from ..draw.scalar import draw_dot
 from ..explain.flow import Flow, error_flow
 from ..losses import LOSSES
 from ..nn import MLP
+from ..nn.activations import ACTIVATIONS
 from ..page.stepper import backward_steps
 from . import flags
 from .flags import say

@@ -7,27 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..activations import ACTIVATIONS
 from ..data.encoding import Encoding
 from ..data.model_file import save
-from ..data.table import TASKS, Split, load_table
+from ..data.table import Split
 from ..data.toy import toy_data
-from ..errors import NumericError
 from ..losses import LOSSES
 from ..nn import MLP
+from ..nn.activations import ACTIVATIONS
 from ..optim import SGD, Adam
 from ..page.lab import Lab, collapse_lab, lab
 from ..page.page import SUFFIXES
+from ..support.errors import NumericError
 from ..train import History
-from . import flags
-from .file_flags import check_outputs, check_suffix, column_names, refuse
+from . import flags, lab_table
+from .file_flags import check_outputs, check_suffix, refuse
 from .flags import say
-from .lab_report import report, summary
+from .lab_report import report
 from .recipes import TOYS, Recipe, recipe_for
 
 _MOST_WEIGHTS = 200_000
 _LARGEST_LOSS = 1e30
-_TABLE_FLAGS = ("target", "features", "task")
 _RECIPE_FLAGS = ("hidden", "activation", "loss", "epochs", "batch_size", "weight_decay")
 
 
@@ -37,10 +36,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("data", nargs="?", default="moons", help=f"{names}, collapse, or FILE.csv (default: moons)")
     add("--out", default="lab.html", metavar="FILE", help="the page to write (default: lab.html)")
     add("--save", metavar="FILE", help="keep the trained model in this JSON file")
-    add = parser.add_argument_group("a CSV file").add_argument
-    add("--target", metavar="COLUMN", help="the column to predict")
-    add("--features", type=column_names, metavar="A,B", help="inputs (default: numeric columns)")
-    add("--task", choices=TASKS, help="what a numeric target is (default: guessed)")
+    lab_table.add_flags(parser)
     add = parser.add_argument_group("training (the defaults suit the data)").add_argument
     add("--hidden", type=flags.widths, metavar="8,8", help="hidden layer widths; 0 for none")
     add("--activation", choices=ACTIVATIONS, help="of the hidden units")
@@ -60,7 +56,9 @@ def run(args: argparse.Namespace) -> int:
     diverged = False
     if args.data == "collapse":
         refuse(
-            args, (*_TABLE_FLAGS, *_RECIPE_FLAGS, "optimizer", "lr", "seed"), "this fixed network"
+            args,
+            (*lab_table.FLAGS, *_RECIPE_FLAGS, "optimizer", "lr", "seed"),
+            "this fixed network",
         )
         (model, page), encoding = collapse_lab(), None
     else:
@@ -114,17 +112,14 @@ def _prepare(args: argparse.Namespace, seed: int) -> tuple[str, Recipe, Split]:
     """The data's title, its recipe with the user's changes, and its rows."""
     given = {name: value for name in _RECIPE_FLAGS if (value := getattr(args, name)) is not None}
     if args.data in TOYS:
-        refuse(args, _TABLE_FLAGS, "toy data")
+        refuse(args, lab_table.FLAGS, "toy data")
         title, n, recipe = TOYS[args.data]
         recipe = replace(recipe, **given)
         return title, recipe, _toy_split(args.data, n, recipe.loss or "squared", seed)
     if not Path(args.data).exists():
         raise ValueError(f"{args.data!r} is no file, and none of {', '.join(TOYS)}, collapse")
-    if args.target is None:
-        raise ValueError(f"say which column of {args.data} to predict, with --target COLUMN")
-    table = load_table(args.data, args.target, args.features, task=args.task)
+    table = lab_table.read(args)
     recipe = replace(recipe_for(table), **given)
-    say(*summary(table))
     return Path(args.data).name, recipe, table.split(seed=seed, loss=recipe.loss)
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
 from ..data.encoding import Encoding
 from ..data.table import Split, Table
 from ..explain.diagnosis import diagnose
 from ..nn import MLP
-from ..text import count, listing, number, printable
+from ..support.arrays import Array
+from ..support.text import count, listing, number, printable
 from .flags import say
 
 _STRONG_DECAY = 0.01

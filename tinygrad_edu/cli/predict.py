@@ -9,14 +9,14 @@ from itertools import chain
 
 import numpy as np
 
-from ..arrays import Array
-from ..data.cells import is_number, numeric_columns, read_numbers
+from ..data.csv.cells import is_number, numeric_columns, read_numbers
+from ..data.csv.sheet import BOM, Sheet, read_sheet
 from ..data.encoding import Encoding
 from ..data.model_file import read_model
-from ..data.sheet import BOM, Sheet, read_sheet
-from ..files import write_file
 from ..nn import MLP, n_inputs
-from ..text import count, for_console, listing, printable
+from ..support.arrays import Array
+from ..support.files import write_file
+from ..support.text import count, for_console, listing, printable
 from . import flags
 from .file_flags import check_outputs, column_names
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..data.encoding import check_encoding
 from ..data.model_file import read_model
 from ..nn import MLP
-from ..text import count, listing, number, printable, vector
+from ..support.text import count, listing, number, printable, vector
 from . import flags
 from .file_flags import refuse
 

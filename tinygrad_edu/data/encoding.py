@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_array, as_rows
-from ..example import sizes_of
+from ..check.checked_example import sizes_of
 from ..losses import LOSSES, checked_loss
 from ..nn import MLP
-from ..text import count, listing, printable
-from .cells import as_number, is_number
-from .sheet import fold
+from ..support.arrays import Array, as_array, as_rows
+from ..support.text import count, listing, printable
+from .csv.cells import as_number, is_number
+from .csv.sheet import fold
 
 
 @dataclass(frozen=True)

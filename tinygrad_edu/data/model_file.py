@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..activations import checked_activation
-from ..files import PathLike, write_file
 from ..nn import MLP
+from ..nn.activations import checked_activation
+from ..support.files import PathLike, write_file
+from .csv.sheet import BOM, read_text
 from .encoding import Encoding, check_encoding
-from .sheet import BOM, read_text
 
 _FORMAT = "tinygrad_edu model"
 _VERSION = 1

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Array
-from ..files import PathLike
-from ..text import count, listing, printable
-from .cells import as_number, is_number, is_numeric, numeric_columns, read_labels, read_numbers
+from ..support.arrays import Array
+from ..support.files import PathLike
+from ..support.text import count, listing, printable
+from .csv.cells import as_number, is_number, is_numeric, numeric_columns, read_labels, read_numbers
+from .csv.likely_mistakes import check_foot, warn_of_lone_classes, warn_of_strays
+from .csv.sheet import Sheet, fold, read_sheet
 from .encoding import Encoding
-from .sheet import Sheet, fold, read_sheet
-from .suspects import check_foot, warn_of_lone_classes, warn_of_strays
 
 TASKS = ("classification", "regression")
 _MAX_CLASSES = 100

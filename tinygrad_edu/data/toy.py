@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
-from ..weights import size
+from ..support.arrays import Array
+from ..support.errors import size
 
 # A shape places the points, from their class (0 or 1) and how far along it they lie (0 to 1).
 

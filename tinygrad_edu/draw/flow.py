@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..activations import activation_title
-from ..arrays import Array
 from ..explain.flow import Flow, LayerFlow, killer
+from ..explain.flow_text import error_symbol, headline, why_no_gradient
 from ..explain.notation import input_name, loss_formulas, output_name, unit_name
-from ..explain.story import error_symbol, headline, why_no_gradient
-from ..text import count, factor, number, subscript, vector
+from ..nn.activations import activation_title
+from ..support.arrays import Array
+from ..support.text import count, factor, number, subscript, vector
 from . import style
 from .picture import Picture
 from .style import INK, KILLER, MUTED, NEUTRAL, cell, signed, stack, table, text

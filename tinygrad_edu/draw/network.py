@@ -2,12 +2,12 @@
 
 from itertools import product
 
-from ..activations import activation_title
-from ..example import layers_of, sizes_of
+from ..check.checked_example import layers_of, sizes_of
 from ..explain.notation import input_name, output_name, unit_name
 from ..nn import Module
-from ..text import count, subscript
-from ..weights import matrix_name
+from ..nn.activations import activation_title
+from ..nn.weights import matrix_name
+from ..support.text import count, subscript
 from . import style
 from .picture import Picture
 from .style import GREY, INK, MUTED, stack, text

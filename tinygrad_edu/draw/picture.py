@@ -9,7 +9,7 @@ from typing import Any
 
 import graphviz
 
-from ..files import PathLike, write_file
+from ..support.files import PathLike, write_file
 
 _SECONDS = 30
 _INSTALL = "Install it from https://graphviz.org/download/, or run: pip install 'pygraphviz>=2'"

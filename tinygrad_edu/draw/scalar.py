@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .. import rules
+from ..autodiff.gradients import as_root, flow_along
 from ..engine import Value, topological_order
 from ..explain.chain import chain_in
 from ..explain.notation import NodeNames, expression
-from ..graph import as_root, flow_along
-from ..text import count, factor, number, printable
-from ..weights import size
+from ..support.errors import size
+from ..support.text import count, factor, number, printable
 from . import style
 from .fold import shown_nodes
 from .picture import Picture

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Iterable, Sequence
 
-from ..text import number, printable
+from ..support.text import number, printable
 from .picture import Picture
 
 INK, MUTED, GREY, LINE = "#1B2230", "#596273", "#8A919E", "#C5CAD3"

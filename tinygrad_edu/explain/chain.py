@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import rules
+from ..autodiff.gradients import as_root, flow_along
 from ..engine import Value, topological_order
-from ..graph import as_root, flow_along
-from ..text import Printed, Sentence, factor, listing, number
-from ..weights import size
+from ..support.errors import size
+from ..support.text import Printed, Sentence, factor, listing, number
 from .notation import NodeNames, expression, grouped
 
 _MOST_FACTORS = 9

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..activations import activation_title
-from ..arrays import Array, as_rows, as_targets, hits
+from ..autodiff.gradients import grad
 from ..check.analytic import CURVES, LOSS_SLOPES, Matrices, Pass, backpropagate
+from ..check.checked_example import layers_of, loss_and_slopes, sizes_of
 from ..engine import Value
-from ..errors import NumericError
-from ..example import layers_of, loss_and_slopes, sizes_of
-from ..graph import grad
 from ..losses import Loss, checked_loss
 from ..nn import Layer, Module, Neuron
-from ..text import Printed, count, html_lines, listing, number
+from ..nn.activations import activation_title
+from ..support.arrays import Array, as_rows, as_targets, hits
+from ..support.errors import NumericError
+from ..support.text import Printed, count, html_lines, listing, number
 
 _FLAT = 0.05  # of an activation's steepest slope
 _SAMPLE = np.linspace(-5, 5, 41)[None]  # where to look at an activation's slope

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..activations import Activation, activation_title
-from ..arrays import Array
+from ..autodiff.gradients import fresh_gradients, grad
+from ..check.checked_example import checked_example
 from ..engine import Value, topological_order
-from ..example import checked_example
-from ..graph import fresh_gradients, grad
 from ..losses import Loss, loss_of
 from ..nn import Module, Neuron
-from ..text import Printed
+from ..nn.activations import Activation, activation_title
+from ..support.arrays import Array
+from ..support.text import Printed
+from .flow_text import headline, story
 from .notation import input_name, output_name, unit_name
-from .story import headline, story
 
 FLAT = 0.05  # an activation with a slope below this starves its unit of gradient
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from .. import rules
 from ..engine import Value
 from ..losses import Loss
-from ..text import distinct, factor, number, printable, subscript
+from ..support.text import distinct, factor, number, printable, subscript
 
 _INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
 

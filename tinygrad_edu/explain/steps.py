@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..autodiff.gradients import flow_along
 from ..engine import Value
-from ..graph import flow_along
-from ..text import Printed, factor, number
+from ..support.text import Printed, factor, number
 from .notation import expression
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..activations import activation_title
-from ..arrays import Array, as_rows, as_targets
+from ..check.checked_example import sizes_of
 from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import activation_names
-from ..example import sizes_of
 from ..losses import Loss, checked_loss
 from ..nn import MLP
+from ..nn.activations import activation_title
 from ..optim import SGD, Adam
-from ..text import number, printable
+from ..support.arrays import Array, as_rows, as_targets
+from ..support.text import number, printable
 from ..train import History, fit
 from .lab_data import Rows, describe, loss_formula
 from .page import Page, assemble

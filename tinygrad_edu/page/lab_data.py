@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..activations import activation_title
-from ..arrays import Array, hits
+from ..check.checked_example import loss_and_slopes
 from ..data.encoding import Encoding
-from ..example import loss_and_slopes
 from ..explain.flow import FLAT
 from ..explain.notation import input_name, output_name
 from ..losses import Loss, loss_of
 from ..nn import MLP, Layer
+from ..nn.activations import activation_title
+from ..support.arrays import Array, hits
+from ..support.text import number, printable
 from ..tape import record
-from ..text import number, printable
 
 Rows = tuple[Array, Array]  # inputs and targets, both with one row per example
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ..files import PathLike, write_file
+from ..support.files import PathLike, write_file
 
 SUFFIXES = ".html", ".htm"
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from ..autodiff.gradients import as_root
 from ..draw.scalar import ScalarView
 from ..draw.style import colour, tint
 from ..engine import Value, topological_order
 from ..explain.notation import NodeNames
 from ..explain.steps import Step, steps_of
-from ..graph import as_root
-from ..text import Printed, count, html_lines, number
+from ..support.text import Printed, count, html_lines, number
 from .page import Page, assemble
 
 _MOST_EDGES = 10_000  # in a page

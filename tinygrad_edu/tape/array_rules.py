@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import rules
-from ..arrays import Array
 from ..engine import Rule
-from ..errors import UnknownData
+from ..support.arrays import Array
+from ..support.errors import UnknownData
 
 
 class ArrayRule(NamedTuple):

@@ -2,7 +2,7 @@
 
 import importlib
 
-from ..errors import RecordError
+from ..support.errors import RecordError
 from .numpy_replay import NumpyReplay
 from .program import Program
 from .replay import Replay, seconds

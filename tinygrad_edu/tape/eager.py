@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..autodiff.ops import Number, as_list
 from ..engine import Value, topological_order
-from ..errors import real
-from ..ops import Number, as_list
+from ..support.arrays import Array
+from ..support.errors import real
 
 RowFunction = Callable[[list[Value]], Any]
 

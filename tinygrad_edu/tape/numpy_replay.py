@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import rules
-from ..arrays import Array
+from ..support.arrays import Array
 from . import array_rules
 from .program import Block, Flow, Indices, Op, Program, Step
 from .replay import Replay, aligned, finite

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..arrays import Array
 from ..engine import Value
+from ..support.arrays import Array
+from .placeholder import LOCK
 from .program import Program
-from .unknown import LOCK
 
 SLICE = 0.1  # seconds of work, by estimate, between chances to show progress or to stop
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from .. import errors
-from ..arrays import Array, as_rows
+from ..autodiff.gradients import value_array
+from ..autodiff.ops import as_list
 from ..engine import Value
-from ..graph import value_array
-from ..ops import as_list
+from ..guards import warn_if_not_finite
+from ..support.arrays import Array, as_rows
+from ..support.errors import RecordError
 from . import eager
 from .backends import checked_backend, choose, make_replay
 from .eager import RowFunction
 from .numpy_replay import NumpyReplay
+from .placeholder import LOCK
 from .program import Program
 from .replay import Replay
 from .trace import trace
-from .unknown import LOCK
 
 _PIECE = 4096  # rows that are replayed, or if that fails run eagerly, together
 _FEW_ROWS = 24  # recording costs about as much as running this many rows eagerly
@@ -76,7 +77,7 @@ class Tape:
                     gradient += [p.grad for p in self._params]
                     if not spoiled and not np.isfinite(gradient).all():
                         spoiled = sums.spoiled
-                        errors.warn_if_not_finite(spoiled)
+                        warn_if_not_finite(spoiled)
         return float((outputs * seed).sum()), np.asarray(gradient[self._places])
 
     def _replay(self, n_rows: int) -> Replay:
@@ -119,7 +120,7 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], rows: Array) -> Array:
     if len(rows) > _FEW_ROWS:
         try:
             graph = trace(fn, list(dict.fromkeys(params)), rows.shape[1])
-        except errors.RecordError:
+        except RecordError:
             pass
         else:
             replay = NumpyReplay(Program(graph, 0))

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from ..autodiff.ops import as_list
 from ..engine import Rule, Value, has_own_backward
-from ..errors import RecordError, UnknownData, real
-from ..ops import as_list
+from ..support.errors import RecordError, UnknownData, real
 from .eager import RowFunction, cells
-from .randomness import generators, states
-from .unknown import Log, Unknown, hidden
+from .placeholder import Log, Unknown, hidden
+from .random_generators import generators, states
 
 _IMPURE = (
     "the function {}, so one recording cannot stand for every call. It must be pure: "

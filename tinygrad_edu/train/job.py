@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_rows, as_targets
+from ..autodiff.gradients import stale_node
+from ..autodiff.ops import as_list
 from ..engine import Value
-from ..graph import stale_node
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
-from ..ops import as_list
 from ..optim import SGD, Adam
+from ..support.arrays import Array, as_rows, as_targets
 from ..tape.eager import cells
 from ..tape.tape import distinct_leaves
 

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import weights
-from ..arrays import Array, as_targets, hits
-from ..errors import NumericError, RecordError
 from ..losses import Loss, checked_loss
-from ..nn import Module
+from ..nn import Module, weights
+from ..support.arrays import Array, as_targets, hits
+from ..support.errors import NumericError, RecordError, size
 from ..tape.backends import checked_backend
 from ..tape.program import Indices
 from .job import LOSS, OUTPUTS, Job, Penalty
@@ -80,8 +79,8 @@ def fit(
     """
     job = Job(model, X, y, loss, optimizer, penalty)
     n = len(job.data)
-    epochs = 0 if epochs == 0 else weights.size(epochs, "epochs")
-    batch_size = n if batch_size is None else min(n, weights.size(batch_size, "batch_size"))
+    epochs = 0 if epochs == 0 else size(epochs, "epochs")
+    batch_size = n if batch_size is None else min(n, size(batch_size, "batch_size"))
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the history but is {callback!r}")
     held_out = None if validation is None else job.validation(validation)
@@ -181,7 +180,7 @@ def _snapshot_epochs(snapshots: Any, epochs: int) -> list[int]:
     if snapshots is None:
         return []
     if not isinstance(snapshots, Iterable):
-        snapshots = [*range(0, epochs, weights.size(snapshots, "snapshots")), epochs]
+        snapshots = [*range(0, epochs, size(snapshots, "snapshots")), epochs]
     wanted = set(snapshots)
     for epoch in wanted:
         if not isinstance(epoch, numbers.Integral) or not 0 <= int(epoch) <= epochs:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import NumericError, RecordError, warn_if_not_finite
+from ..guards import warn_if_not_finite
 from ..optim import SGD
+from ..support.arrays import Array
+from ..support.errors import NumericError, RecordError
 from ..tape import eager
 from ..tape.backends import choose, make_replay
 from ..tape.program import Indices, Program

@@ -1,7 +1,7 @@
 """Replay by one compiled kernel that interprets any program. Importing this loads numba.
 
 simd.py          vector registers and raw pointers, as types that numba code can use
-twins.py         the rules of rules.py, compiled as they are, and vector twins of the hot ones
+vector_rules.py  the rules of rules.py, compiled as they are, and vector twins of the hot ones
 products.py      matrix products, in blocks that stay in registers
 instructions.py  the interpreter
 kernel.py        the loop over tiles of rows and over optimiser steps

@@ -24,7 +24,7 @@ from .simd import (
     where,
     zeros,
 )
-from .twins import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, run_twin
+from .vector_rules import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, run_twin
 
 FIELDS = 8
 (

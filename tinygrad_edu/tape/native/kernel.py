@@ -9,7 +9,7 @@ from typing import Any
 import numba
 
 from ... import rules
-from ...arrays import Array
+from ...support.arrays import Array
 from .. import array_rules
 from ..program import Indices
 from .instructions import FIELDS, all_finite, run_shared, run_tile

@@ -11,14 +11,14 @@ import numpy as np
 from numba.core import event
 
 from ... import rules
-from ...arrays import Array
 from ...optim import SGD, Adam
+from ...support.arrays import Array
 from ..program import Block, Flow, Indices, Op, Program, Step
 from ..replay import SLICE, Replay, aligned, seconds
 from . import instructions as ops
 from . import kernel
 from .simd import LANES
-from .twins import RULES
+from .vector_rules import RULES
 
 _LINE = 8  # floats in a cache line
 _TILE = 96  # rows at a time. A power of 2 would crowd the slots into a few sets of the cache.

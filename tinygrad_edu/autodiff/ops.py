@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import rules
-from .engine import Rule, Value, apply
-from .errors import REAL
+from .. import rules
+from ..engine import Rule, Value, apply
+from ..support.errors import REAL
 
 Number = Value | float
 

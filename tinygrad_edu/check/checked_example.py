@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .arrays import Array, as_array, as_targets
-from .engine import Value
-from .graph import grad
-from .losses import Loss, checked_loss, loss_of
-from .nn import MLP, Layer, Module, Neuron
-from .ops import as_list
+from ..autodiff.gradients import grad
+from ..autodiff.ops import as_list
+from ..engine import Value
+from ..losses import Loss, checked_loss, loss_of
+from ..nn import MLP, Layer, Module, Neuron
+from ..support.arrays import Array, as_array, as_targets
 
 
 class Example(NamedTuple):

@@ -10,9 +10,9 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array
-from ..files import PathLike
-from ..text import count, listing, printable
+from ...support.arrays import Array
+from ...support.files import PathLike
+from ...support.text import count, listing, printable
 
 BOM = "\ufeff"
 MAX_CELLS = 2_000_000

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, as_array
-from .engine import Value
-from .errors import real
-from .text import subscript
+from ..engine import Value
+from ..support.arrays import Array, as_array
+from ..support.errors import real
+from ..support.text import subscript
 
 Seed = int | random.Random | None
 
@@ -37,14 +37,6 @@ def initial(init: str | None, nin: int, nout: int, seed: Seed) -> tuple[list[flo
     limit = limits[init]
     weights = [rng.uniform(-limit, limit) for _ in range(nin)]
     return weights, rng.uniform(-limit, limit) if init == "torch" else 0.0
-
-
-def size(n: Any, what: str) -> int:
-    if not isinstance(n, numbers.Integral):
-        raise TypeError(f"{what} must be a whole number but is {n!r}")
-    if n < 1:
-        raise ValueError(f"{what} must be at least 1 but is {n}")
-    return int(n)
 
 
 def label(w: list[Value], b: Value | None, layer: int | None, row: int | None) -> None:

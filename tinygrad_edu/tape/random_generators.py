@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from ..engine import Value
-from ..weights import Weights
 
 _PACKAGE = __name__.partition(".")[0]
 _MOST_OBJECTS = 20_000  # the nearest, so that a function beside a heap of data records quickly
-_DEAD_ENDS = (Value, Weights, ModuleType, np.ndarray, str, int, float, random.SystemRandom)
+_DEAD_ENDS = (Value, ModuleType, np.ndarray, str, int, float, random.SystemRandom)
 
 
 def generators(fn: Any) -> list[Any]:
@@ -31,10 +30,16 @@ def generators(fn: Any) -> list[Any]:
             found.append(thing)
         elif len(seen) < _MOST_OBJECTS:
             for other in _held_by(thing)[:1000]:
-                if id(other) not in seen and not isinstance(other, _DEAD_ENDS):
+                if id(other) not in seen and not _is_dead_end(other):
                     seen.add(id(other))
                     queue.append(other)
     return found
+
+
+def _is_dead_end(thing: Any) -> bool:
+    """Numbers hold no generator, and nor does a list of Values, such as a neuron's weights."""
+    values = isinstance(thing, list) and all(isinstance(item, Value) for item in thing[:1000])
+    return values or isinstance(thing, _DEAD_ENDS)
 
 
 def states(generators: list[Any]) -> list[Any]:

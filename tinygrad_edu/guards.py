@@ -1,20 +1,16 @@
-"""The errors and warnings of the engine, kept here so that engine.py shows only the algorithm."""
+"""The engine's checks and messages, kept here so that engine.py shows only the algorithm.
 
-from __future__ import annotations
+The engine imports this file, so this file cannot name `Value`: a `Node` below is one.
+"""
 
 import math
-import numbers
-import reprlib
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
-import numpy as np
+from .support.errors import REAL, NumericError
 
-if TYPE_CHECKING:
-    from .engine import Value
-
-REAL = (float, int, numbers.Real, np.bool_)
+Node: TypeAlias = Any
 
 _HINTS = {
     "/": "The divisor is 0, or too near it.",
@@ -28,49 +24,6 @@ _HINTS = {
 }
 
 
-class NumericError(ArithmeticError, ValueError):
-    """A computation has no finite real result."""
-
-
-class RecordError(Exception):
-    """A function cannot be recorded as a tape, because replaying it could give wrong results."""
-
-
-class UnknownData(BaseException):
-    """Raised by any use of the placeholder that stands in for `.data` while a tape is recorded.
-
-    It is no `Exception`, so that a user's `except Exception` does not swallow it.
-    """
-
-    def __init__(self, placeholder: Any) -> None:
-        self.placeholder = placeholder
-        self.node: Value | None = None
-
-    def forgive(self, node: Value) -> Any:
-        """Accept this use as that of the op that makes `node`, and return the node's data."""
-        self.node = node
-        return self.placeholder
-
-
-def real(number: Any) -> float:
-    """`number` as a finite float, or an error that says what it is instead."""
-    if not isinstance(number, REAL):
-        hint = ""
-        if hasattr(number, "grad"):
-            hint = ". Its plain number is its .data, and only such a number may be put in a .data"
-        elif isinstance(number, list | tuple | np.ndarray):
-            hint = ". Inputs go one example at a time (or use predict), and a class is one index"
-        raise TypeError(
-            f"expected a real number but got {type(number).__name__} {reprlib.repr(number)}{hint}"
-        )
-    try:
-        if math.isfinite(number):
-            return float(number)
-    except OverflowError:
-        raise NumericError("this number is too large for a float") from None
-    raise NumericError(f"{number} is not a finite number")
-
-
 def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
     """The error for an op that has no finite value at these inputs."""
     op = "**" if op.startswith("**") else op
@@ -82,10 +35,10 @@ def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
     return NumericError(f"{call} is not a finite real number. {_HINTS.get(op, '')}".rstrip())
 
 
-def parents_from(children: Iterable[Value]) -> tuple[Value, ...]:
+def parents_from(children: Iterable[Node]) -> tuple[Node, ...]:
     if isinstance(children, str):
         raise TypeError(f"a label is given by name: Value(..., label={children!r})")
-    return tuple(dict.fromkeys(children))
+    return tuple({id(child): child for child in children}.values())
 
 
 def cuts_the_graph() -> TypeError:
@@ -95,7 +48,7 @@ def cuts_the_graph() -> TypeError:
     )
 
 
-def warn_of_lost_update(value: Value, other: object, sign: str) -> None:
+def warn_of_lost_update(value: Node, other: object, sign: str) -> None:
     """Catch `p -= lr * p.grad`, which makes a new Value and leaves the parameter as it was."""
     known = issubclass(type(value.grad), float)  # not the placeholder of a recording
     if not value.parents and isinstance(other, REAL) and known and value.grad != 0:
@@ -114,7 +67,7 @@ def warn_of_missing_backward(op: str) -> None:
     )
 
 
-def warn_if_not_finite(order: list[Value]) -> None:
+def warn_if_not_finite(order: list[Node]) -> None:
     """After a backward pass: if a leaf's gradient is not finite, name the op where that began."""
     spoiled = {node for node in order if not node.parents and not math.isfinite(node.grad)}
     if not spoiled:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
-from ..text import printable
+from ...support.arrays import Array
+from ...support.text import printable
 from .sheet import Sheet, fold
 
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ..engine import Value
-from ..errors import UnknownData
+from ..support.errors import UnknownData
 
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
 LOCK = threading.RLock()

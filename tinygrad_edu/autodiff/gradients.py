@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import rules
-from .arrays import Array
-from .engine import Value, topological_order
+from .. import rules
+from ..engine import Value, topological_order
+from ..support.arrays import Array
 
 
 def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:

@@ -14,12 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.ops import Number, as_list, dot
+from ..engine import Value
+from ..support.arrays import Array, as_array, as_rows
+from ..support.errors import size
+from ..support.text import distinct
+from ..tape.tape import outputs_of
 from . import weights
 from .activations import ACTIVATIONS, Activation, activation_title, checked_activation
-from .arrays import Array, as_array, as_rows
-from .engine import Value
-from .ops import Number, as_list, dot
-from .text import distinct
 from .weights import Seed
 
 Inputs = Number | Iterable[Number]
@@ -44,8 +46,6 @@ class Module:
 
     def predict(self, X: Any) -> Array:
         """The raw outputs for rows of inputs: shaped (n,) for one output, else (n, k)."""
-        from .tape.tape import outputs_of
-
         out = outputs_of(self, self.parameters(), as_rows(X, n_inputs(self)))
         return out[:, 0] if out.shape[1] == 1 else out
 
@@ -67,7 +67,7 @@ class Neuron(Module):
         self.nonlin = nonlin
         if activation is not None:
             self.activation = checked_activation(activation)
-        w, b = weights.initial(init, weights.size(nin, "nin"), _nout, seed)
+        w, b = weights.initial(init, size(nin, "nin"), _nout, seed)
         self.w = [Value(wi) for wi in w]
         self.b: Any = Value(b) if bias else None
         weights.label(self.w, self.b, layer=None, row=None)
@@ -117,7 +117,7 @@ class Layer(Module):
     """`nout` neurons side by side: h = g(Wx + b). It takes the keywords of Neuron."""
 
     def __init__(self, nin: int, nout: int, *, seed: Seed = None, **options: Any) -> None:
-        nout, rng = weights.size(nout, "a layer's width"), weights.stream(seed)
+        nout, rng = size(nout, "a layer's width"), weights.stream(seed)
         self.neurons = [Neuron(nin, seed=rng, _nout=nout, **options) for _ in range(nout)]
         for row, neuron in enumerate(self.neurons, 1):
             weights.label(neuron.w, neuron.b, layer=None, row=row)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from . import rules
-from .engine import Value, apply
+from .. import rules
+from ..engine import Value, apply
 
 Activation = str | Callable[[Value], Value]
 

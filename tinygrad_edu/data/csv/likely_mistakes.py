@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Array
-from ..text import listing
+from ...support.arrays import Array
+from ...support.text import listing
 from .sheet import Sheet
 
 Mask = NDArray[np.bool_]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..activations import activation_title
-from ..arrays import Array
-from ..text import listing, number, subscript, vector
-from ..weights import matrix_name
+from ..nn.activations import activation_title
+from ..nn.weights import matrix_name
+from ..support.arrays import Array
+from ..support.text import listing, number, subscript, vector
 from .notation import loss_formulas
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""More of the calculus: ops on many Values, and derivatives that leave every `.grad` alone."""
