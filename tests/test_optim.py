@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tinygrad_edu import SGD, Adam, NumericError, Value
+from tinygrad_edu import SGD, Adam, NumericError, Value, dot
 
 
 def descend(optimizer, p, steps):
@@ -51,3 +51,19 @@ def test_a_step_that_would_not_be_finite_changes_nothing(kind):
 def test_senseless_settings_are_refused(make):
     with pytest.raises(ValueError, match="parameter|must lie"):
         make(Value(1))
+
+
+def test_a_nan_is_not_blamed_on_the_rate():
+    p = Value(1)
+    p.grad = math.nan
+    with pytest.raises(NumericError, match="spoiled the gradient") as in_a_step:
+        Adam([p]).step()
+    p.data = math.nan  # what 0/0 gives in NumPy, in an update written by hand
+    with pytest.raises(NumericError, match="0/0") as in_the_next_pass:
+        dot([p], [2])
+    assert "rate" not in f"{in_a_step.value}{in_the_next_pass.value}"
+
+
+def test_a_tensor_is_told_to_give_its_item():
+    with pytest.raises(TypeError, match=r"\.item\(\)"):
+        Value(pytest.importorskip("torch").tensor(2.0))

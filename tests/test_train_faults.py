@@ -1,6 +1,7 @@
 """Bad data, divergence and Ctrl-C: a clear error, and the weights of a whole step."""
 
 import _thread
+import copy
 import gc
 import sys
 import threading
@@ -222,3 +223,32 @@ def test_a_schedule_that_makes_the_rate_negative_is_stopped(backend):
 
     with pytest.raises(ValueError, match="lr must lie in"):
         fit(model, X, y, optimizer=optimizer, callback=schedule, backend=backend)
+
+
+@pytest.mark.parametrize("own_loss", [False, True])
+def test_an_optimiser_of_another_model_is_refused_with_any_loss_or_penalty(own_loss):
+    model = net()
+    params, loss = model.parameters(), (lambda f, y: abs(f - y)) if own_loss else "squared"
+    for penalty in (None, lambda: tg.l2_penalty(params)):
+        with pytest.raises(ValueError, match="none of this model's"):
+            fit(copy.deepcopy(model), X, y, loss, optimizer=SGD(params, 0.1), penalty=penalty)
+
+
+def test_an_optimiser_may_hold_only_a_parameter_of_the_loss():
+    model, shift = net(), tg.Value(0)
+    fit(model, X, y, lambda f, y: (f + shift - y) ** 2, optimizer=SGD([shift], 0.25))
+    assert shift.data == pytest.approx(np.mean(y - model.predict(X)))
+
+
+@all_backends
+def test_a_run_that_blows_up_warns_once_and_names_the_rate(backend):
+    model = MLP(2, [4, 1], activation="tanh", seed=0)
+    with pytest.warns(UserWarning, match="blew up.*learning rate, which is 2") as caught:
+        fit(model, X, y, optimizer=SGD(model.parameters(), 2), epochs=30, backend=backend)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_loss_that_rises_from_next_to_nothing_is_no_blow_up(recwarn):
+    model = MLP.from_weights([([1 + 1e-9], None)])
+    history = fit(model, [1], [1], epochs=2)
+    assert history.loss[1] > 1e6 * history.loss[0] and not recwarn

@@ -22,6 +22,10 @@ _HINTS = {
     "cross_entropy": "The label, which comes last, must be the index of a score, counted from 0.",
     "dot": "If this is training, the weights have diverged: lower the learning rate.",
 }
+_NAN_HINT = (  # no op returns a NaN, so someone assigned it
+    "An operand is NaN already, so look at the code that assigns to .data. "
+    "An update makes a NaN from 0/0 (Adam without its eps), or from a gradient that is not finite."
+)
 
 
 def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
@@ -32,7 +36,8 @@ def not_finite(op: str, inputs: Sequence[float]) -> NumericError:
         call = f" {op} ".join(f"({x})" if x.startswith("-") else x for x in shown)
     else:
         call = f"{op}({', '.join(shown if len(shown) <= 8 else [*shown[:6], '...', shown[-1]])})"
-    return NumericError(f"{call} is not a finite real number. {_HINTS.get(op, '')}".rstrip())
+    hint = _NAN_HINT if "nan" in shown else _HINTS.get(op, "")
+    return NumericError(f"{call} is not a finite real number. {hint}".rstrip())
 
 
 def parents_from(children: Iterable[Node]) -> tuple[Node, ...]:

@@ -16,7 +16,8 @@ class Optimizer:
         self.params: list[Value] = list(dict.fromkeys(value_array(params).flat))
         if not self.params:
             raise ValueError("an optimiser needs at least one parameter")
-        self.lr = _within("lr", lr)
+        self.lr = lr
+        self.lr = self._rate()
         self.weight_decay = _within("weight_decay", weight_decay)
 
     def zero_grad(self) -> None:
@@ -26,17 +27,21 @@ class Optimizer:
     def _gradients(self) -> list[float]:
         return [p.grad + self.weight_decay * p.data for p in self.params]
 
-    def _check_lr(self) -> None:
-        _within("lr", self.lr)  # a schedule may have taken it below 0
+    def _rate(self) -> float:
+        """`lr`, checked at each use, since a schedule may have taken it below 0."""
+        return _within("lr", self.lr)
 
     def _move(self, directions: Iterable[float]) -> None:
-        self._check_lr()
-        moved = [p.data - self.lr * d for p, d in zip(self.params, directions)]
+        lr = self._rate()
+        moved = [p.data - lr * d for p, d in zip(self.params, directions)]
         for p, data in zip(self.params, moved):
             if not math.isfinite(data):
+                hint = "Try a lower learning rate."
+                if not math.isfinite(p.grad):
+                    hint = "The warning from backward() names the op that spoiled the gradient."
                 raise NumericError(
                     f"this step would set {p.label or 'a parameter'} to {data} (its gradient is "
-                    f"{p.grad}), so no weight was changed. Try a lower learning rate."
+                    f"{p.grad}), so no weight was changed. {hint}"
                 )
         for p, data in zip(self.params, moved):
             p.data = data

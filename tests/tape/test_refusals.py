@@ -5,6 +5,7 @@ import copy
 import itertools
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -133,3 +134,35 @@ def test_the_eager_backend_takes_a_function_with_a_branch():
     tape = record(lambda row: w * row[0] if row[0] > 0 else -w, [w], 1, backend="eager")
     assert tape([3, -3]).tolist() == [6, -2]
     assert tape.value_and_grad([3, -3])[1].tolist() == [1]
+
+
+@pytest.mark.parametrize("parse", [lambda x: float(f"{x:.3f}"), lambda x: int(str(x.data))])
+def test_a_number_read_back_from_its_text_is_refused(parse):
+    assert "reads the number" in refusal(lambda x, w: w * parse(x))
+
+
+def test_an_error_whose_message_shows_a_value_comes_through():
+    def fn(row):
+        raise KeyError(f"no entry for {row}")
+
+    with pytest.raises(KeyError, match="no entry"):
+        record(fn, [], 1)
+
+
+def test_an_op_whose_rule_ignores_the_parameter_records():
+    w, x = Value(0.1), Value(2)
+    tape = record(lambda row: x.leaky_relu(w) * row[0], [w], 1)
+    assert tape.value_and_grad([3]) == (6, 0)
+    x.data = -2.0
+    assert tape.value_and_grad([5]) == (-1, -10)
+
+
+def test_another_thread_that_meets_a_recording_gets_an_ordinary_error_and_does_it_no_harm():
+    w = Value(2)
+
+    def fn(row):
+        with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="another thread"):
+            pool.submit(lambda: (repr(w), w * 3)).result()
+        return w * row[0]
+
+    assert record(fn, [w], 1)([4]).tolist() == [8]

@@ -1,6 +1,7 @@
 """Train a network on toy data or a CSV file, and write a page on which to watch it learn."""
 
 import argparse
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -77,7 +78,9 @@ def run(args: argparse.Namespace) -> int:
                 seed=seed, **options,
             )  # fmt: skip
 
-        model, page = _while_drawable(train, recipe.epochs)
+        with warnings.catch_warnings():  # `report` says it, in terms of the flags
+            warnings.filterwarnings("ignore", "training blew up")
+            model, page = _while_drawable(train, recipe.epochs)
         epochs = len(page.history.loss)
         cut_short = epochs < recipe.epochs
         diverged = report(model, split, epochs, page._losses, cut_short, recipe.weight_decay)

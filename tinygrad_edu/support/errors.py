@@ -38,7 +38,9 @@ def real(number: Any) -> float:
     """`number` as a finite float, or an error that says what it is instead."""
     if not isinstance(number, REAL):
         hint = ""
-        if hasattr(number, "grad"):
+        if hasattr(number, "grad") and hasattr(number, "item"):
+            hint = ". The plain number in a tensor is its .item()"
+        elif hasattr(number, "grad"):
             hint = ". Its plain number is its .data, and only such a number may be put in a .data"
         elif isinstance(number, list | tuple | np.ndarray):
             hint = ". Inputs go one example at a time (or use predict), and a class is one index"

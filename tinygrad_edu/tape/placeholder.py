@@ -24,6 +24,7 @@ class Log:
     """Every use of the placeholders of one recording."""
 
     def __init__(self) -> None:
+        self.thread = threading.get_ident()
         self.raised: list[UnknownData] = []
         self.shown: list[str] = []  # the lines that turned one into text
 
@@ -43,6 +44,11 @@ class Unknown:
         self._log = log
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if self._log.thread != threading.get_ident():
+            raise RuntimeError(
+                "another thread is recording this model, in fit, predict or record, and its "
+                "weights hold no numbers meanwhile. Give each thread a copy.deepcopy(model)."
+            )
         raised = self._log.raised
         if raised and raised[-1].node is not None:
             raised[-1].__traceback__ = None  # it was forgiven, and its frames take up memory
@@ -51,7 +57,8 @@ class Unknown:
 
     def _show(self, spec: str = "") -> str:
         """This use does not raise, so that an error message that shows a Value gets to its end."""
-        self._log.shown.append(_users_line(traceback.walk_stack(sys._getframe())))
+        if self._log.thread == threading.get_ident():
+            self._log.shown.append(_users_line(traceback.walk_stack(sys._getframe())))
         return "?"
 
     __getattr__ = __array_ufunc__ = _refuse

@@ -4,6 +4,7 @@ A function that gets through without looking at a number does the same ops on ev
 graph can be replayed. Anything else is refused with a RecordError.
 """
 
+import dis
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,6 +65,7 @@ class _Run(NamedTuple):
     made: list[Value]  # every node that depends on an input or parameter, used later or not
     result: Any
     unchanged: dict[int, Value]  # by id, the nodes with parents that depend on neither
+    ignoring: list[Value]  # those of them whose rule ignored an operand that does
 
 
 def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
@@ -76,6 +78,13 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
     if before != between != states(watched):
         raise RecordError(_IMPURE.format("draws random numbers"))
     older = first.unchanged.keys() & second.unchanged.keys()
+    for node in first.ignoring:
+        if id(node) in older:
+            raise RecordError(
+                f"the graph holds a {node._op!r} node that was computed from a parameter before "
+                "recording began, so it would not follow that parameter. Compute it inside the "
+                "function."
+            )
     graph, again = _flatten(first, params, older), _flatten(second, params, older)
     if not graph.same_as(again):
         raise RecordError(_IMPURE.format("built two different graphs in two calls"))
@@ -86,8 +95,10 @@ def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | N
     """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
     watched = generators(fn)
     before = states(watched)
-    again = _flatten(_run(fn, params, graph.n_inputs), params, {*map(id, graph.leaves.values())})
-    return again if before == states(watched) and graph.same_as(again) else None
+    run = _run(fn, params, graph.n_inputs)
+    again = _flatten(run, params, {*map(id, graph.leaves.values())})
+    same = before == states(watched) and not run.ignoring and graph.same_as(again)
+    return again if same else None
 
 
 def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
@@ -101,7 +112,7 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             result = fn(list(inputs))
             result = as_list(result) if isinstance(result, Iterable) else result
         except (UnknownData, Exception) as error:
-            _refuse_uses(log.misuses())
+            _refuse_uses(log.misuses() + ([] if _on_purpose(error) else log.shown))
             if not isinstance(error, UnknownData):
                 raise
             raise RecordError(_IMPURE.format("keeps numbers from one call to the next")) from None
@@ -113,7 +124,15 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
         ):
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
     log.raised.clear()  # or a reference cycle would keep the graph alive
-    return _Run(inputs, made, result, _unchanged([*made, *as_list(result)], given, made))
+    return _Run(inputs, made, result, *_unchanged([*made, *as_list(result)], given, made))
+
+
+def _on_purpose(error: BaseException) -> bool:
+    """Whether it comes from a `raise`, whose message may show a Value, and not from float("?")."""
+    last: Any = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    return bool(last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"])
 
 
 def _refuse_uses(lines: list[str]) -> None:
@@ -125,7 +144,9 @@ def _refuse_uses(lines: list[str]) -> None:
         ) from None
 
 
-def _unchanged(roots: list[Any], given: list[Value], made: list[Value]) -> dict[int, Value]:
+def _unchanged(
+    roots: list[Any], given: list[Value], made: list[Value]
+) -> tuple[dict[int, Value], list[Value]]:
     """Check the part of the graph that held real numbers, and return its nodes with parents."""
     unknowns = {*map(id, given), *map(id, made)}
     stack = [v for v in roots if isinstance(v, Value) and id(v) not in unknowns]
@@ -134,6 +155,7 @@ def _unchanged(roots: list[Any], given: list[Value], made: list[Value]) -> dict[
         if not unknowns.issuperset(map(id, node.parents)):
             stack += [parent for parent in node.parents if id(parent) not in unknowns]
     found: dict[int, Value] = {}
+    ignoring = []
     while stack:
         node = stack.pop()
         if id(node) in found:
@@ -142,15 +164,11 @@ def _unchanged(roots: list[Any], given: list[Value], made: list[Value]) -> dict[
             raise RecordError(_IMPURE.format("keeps numbers from one call to the next"))
         if not unknowns.isdisjoint(map(id, node.parents)):
             _refuse_closure(node)
-            raise RecordError(
-                f"the graph holds a {node._op!r} node that was computed from a parameter before "
-                "recording began, so it would not follow that parameter. Compute it inside the "
-                "function."
-            )
+            ignoring.append(node)
         if node.parents or node._rule:
             found[id(node)] = node
-            stack += node.parents
-    return found
+            stack += [parent for parent in node.parents if id(parent) not in unknowns]
+    return found, ignoring
 
 
 def _refuse_closure(node: Value) -> None:

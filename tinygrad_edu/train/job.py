@@ -7,7 +7,7 @@ import numpy as np
 
 from ..autodiff.gradients import stale_node
 from ..autodiff.ops import as_list
-from ..engine import Value
+from ..engine import Value, topological_order
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
 from ..optim import SGD, Adam
@@ -19,6 +19,8 @@ Penalty = Callable[[], Value]
 
 # The results for a row are the objective (loss + penalty), the loss, and the model's outputs.
 LOSS, OUTPUTS = 1, slice(2, None)
+
+_SAMPLE = 20  # rows to look at, since a loss with a branch may read a parameter on only some
 
 
 class Job:
@@ -101,8 +103,14 @@ class Job:
         if self.has_own_optimizer:
             return
         held, own = distinct_leaves(self.optimizer.params), set(self.model.parameters())
-        if own and own.isdisjoint(held) and isinstance(self.loss, str) and not self.penalty:
+        if own and own.isdisjoint(held) and not self._loss_reads(held):
             raise ValueError(
                 "the optimiser holds none of this model's parameters, so nothing would be "
                 "trained. Make it from model.parameters() after making the model."
             )
+
+    def _loss_reads(self, params: list[Value]) -> bool:
+        """Whether the loss depends on one of these, as on a temperature of its own."""
+        wanted = {*map(id, params)}
+        losses = (self.results(cells(row))[LOSS] for row in self.data[:_SAMPLE].tolist())
+        return any(id(node) in wanted for loss in losses for node in topological_order(loss))

@@ -21,6 +21,7 @@ from .job import LOSS, OUTPUTS, Job, Penalty
 from .trainers import TapeTrainer, Trainer
 
 _QUIET_SECONDS = 2  # a run that is over by then shows no progress bar
+_BLOWN_UP = 1000  # times the first epoch's loss, or times 1 if that was smaller
 
 
 @dataclass(repr=False, eq=False)
@@ -126,6 +127,7 @@ def fit(
     except BaseException:  # which may be a Ctrl-C in the middle of that very store()
         trainer.store()
         raise
+    _warn_of_blow_up(history.loss, job.optimizer)
     return history
 
 
@@ -173,6 +175,18 @@ def _give_way(error: RecordError, job: Job, batch_size: int, backend: str) -> Tr
     job.check_fresh()
     warnings.warn(f"fit runs eagerly, which is far slower, because {error}", stacklevel=4)
     return Trainer(job, batch_size)
+
+
+def _warn_of_blow_up(losses: list[float], optimizer: Any) -> None:
+    """A loss can grow for a long time before it overflows, which would stop the run."""
+    if losses and losses[-1] > _BLOWN_UP * max(abs(losses[0]), 1):
+        lr = getattr(optimizer, "lr", None)
+        rate = f", which is {lr:g}" if isinstance(lr, float | int) else ""
+        warnings.warn(
+            f"training blew up: the loss rose from {losses[0]:.3g} to {losses[-1]:.3g}. "
+            f"Start again from new weights, and lower the learning rate{rate}.",
+            stacklevel=3,
+        )
 
 
 def _snapshot_epochs(snapshots: Any, epochs: int) -> list[int]:

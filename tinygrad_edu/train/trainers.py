@@ -103,7 +103,6 @@ class TapeTrainer(Trainer):
     def __init__(self, job: Job, batch_size: int, backend: str, epochs: int) -> None:
         super().__init__(job, batch_size)
         self._state: State | None = None  # None while the model and optimiser are up to date
-        job.optimizer._check_lr()
         program, n = self._record(), len(job.data)
         self.backend = choose(backend, program, epochs * self.steps_per_epoch, epochs * n)
         self._use(program)
@@ -125,7 +124,6 @@ class TapeTrainer(Trainer):
         job = self.job
         if job.has_own_optimizer:
             raise RecordError("the callback replaced the optimiser's step, which no replay can run")
-        job.optimizer._check_lr()
         graph = retrace(self._graph, job.penalised, job.parameters())
         if graph is None:
             self._use(self._record())
@@ -226,10 +224,10 @@ class TapeTrainer(Trainer):
             g = g + optimizer.weight_decay * w
         if isinstance(optimizer, SGD):
             m = optimizer.momentum * m + g if optimizer.momentum else g.copy()
-            return State(w - optimizer.lr * m, m, v, t + 1)
+            return State(w - optimizer._rate() * m, m, v, t + 1)
         (beta1, beta2), t = optimizer.betas, t + 1
         m = beta1 * m + (1 - beta1) * g
         v = beta2 * v + (1 - beta2) * g * g
         root = math.sqrt(1 - beta2**t)
-        rate = optimizer.lr * root / (1 - beta1**t)
+        rate = optimizer._rate() * root / (1 - beta1**t)
         return State(w - rate * m / (np.sqrt(v) + optimizer.eps * root), m, v, t)

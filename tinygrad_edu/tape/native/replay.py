@@ -69,7 +69,7 @@ class NativeReplay(Replay):
             mode, own = kernel.SGD, (optimizer.momentum, 0.0, 0.0)
         else:
             mode, own = kernel.ADAM, (*optimizer.betas, optimizer.eps)
-        settings = np.array([optimizer.lr, optimizer.weight_decay, *own], float)
+        settings = np.array([optimizer._rate(), optimizer.weight_decay, *own], float)
         batches = rows, order, start, batch_size, n_steps, outputs
         return self._call(*batches, mode, 0.0, settings, moments, steps_before)
 
