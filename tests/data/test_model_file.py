@@ -9,6 +9,7 @@ from support import ACTIVATIONS, random_net
 from tinygrad_edu import MLP, Encoding, Layer, load, load_encoding, save
 
 VERSION_1 = Path(__file__).with_name("model_v1.json")  # never to be written again
+VERSION_2 = Path(__file__).with_name("model_v2.json")  # nor is this
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -41,6 +42,20 @@ def test_a_version_1_file_still_opens_and_means_the_same():
     assert outputs == pytest.approx(h @ np.transpose(second["W"]) + second["b"], rel=1e-12)
 
 
+def test_what_format_1_can_hold_is_written_as_format_1(tmp_path):
+    path = save(load(VERSION_1), tmp_path / "m.json", encoding=load_encoding(VERSION_1))
+    assert path.read_text() == VERSION_1.read_text()
+
+
+def test_a_version_2_file_keeps_its_categories(tmp_path):
+    model, encoding = load(VERSION_2), load_encoding(VERSION_2)
+    assert encoding.categories == {"soil": ("clay", "sand", "NA")}
+    # The output is (height − 20) / 5, plus 1 on clay, −2 on sand and 0.5 for a gap.
+    outputs = model.predict(encoding.inputs([[25, "clay"], [25, "sand"], [20, None]]))
+    assert outputs.tolist() == [2, -1, 0.5] and encoding.decode(outputs) == ["oak", "birch", "oak"]
+    assert load_encoding(save(model, tmp_path / "m.json", encoding=encoding)) == encoding
+
+
 def test_a_file_cut_anywhere_is_refused(tmp_path):
     text, path = VERSION_1.read_text().rstrip(), tmp_path / "cut.json"
     for length in range(0, len(text), 37):
@@ -53,7 +68,8 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda d: d.pop("format"), "no model file"),
-        (lambda d: d.update(version=2), "version 2.*Upgrade"),
+        (lambda d: d.update(version=3), "version 3.*Upgrade"),
+        (lambda d: d.update(version=2), "lacks the field 'categories'"),
         (lambda d: d.update(version="1"), "no format version '1'"),
         (lambda d: d.update(layers=[]), "damaged"),
         (lambda d: d.update(layers=7), "damaged"),

@@ -12,7 +12,7 @@ from .csv.sheet import BOM, read_text
 from .encoding import Encoding, check_encoding
 
 _FORMAT = "tinygrad_edu model"
-_VERSION = 1
+_VERSION = 2  # the newest. A file gets the oldest that can hold it
 _MAX_BYTES = 256_000_000
 
 
@@ -28,12 +28,11 @@ def save(model: MLP, path: PathLike, *, encoding: Encoding | None = None) -> Pat
     ]
     if encoding is not None:
         check_encoding(encoding, model)
-    document = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "encoding": encoding and asdict(encoding),
-        "layers": layers,
-    }
+    fields = asdict(encoding) if encoding else None
+    version = 2 if encoding and encoding.categories else 1
+    if fields and version == 1:
+        del fields["categories"]
+    document = {"format": _FORMAT, "version": version, "encoding": fields, "layers": layers}
     return write_file(path, f"{json.dumps(document, allow_nan=False, indent=1)}\n".encode())
 
 
@@ -74,15 +73,15 @@ def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
             "release reads. Upgrade tinygrad-edu"
         )
     try:
-        return _version_1(document)
+        return _contents(document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks the field {error}") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
-def _version_1(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
-    if document["version"] != 1:
+def _contents(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
+    if document["version"] not in (1, 2):
         raise ValueError(f"there is no format version {document['version']!r}")
     model = MLP.from_weights((layer["W"], layer["b"]) for layer in document["layers"])
     for layer, saved in zip(model.layers, document["layers"]):
@@ -93,6 +92,7 @@ def _version_1(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
     # Every field is needed: a default in place of a lost one would change predictions unseen.
     inputs = [saved[key] for key in ("features", "mean", "scale")]
     rest = {key: saved[key] for key in ("target", "classes", "target_mean", "target_scale", "loss")}
-    encoding = Encoding(*inputs, **rest)
+    categories = saved["categories"] if document["version"] > 1 else {}
+    encoding = Encoding(*inputs, **rest, categories=categories)
     check_encoding(encoding, model)
     return model, encoding

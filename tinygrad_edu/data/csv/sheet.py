@@ -32,7 +32,9 @@ class Sheet:
     def find(self, name: str) -> int:
         """The index of the column with this name. Case and spacing only break a tie."""
         found = [j for j, title in enumerate(self.header) if title == name]
-        found = found or [j for j, title in enumerate(self.header) if _key(title) == _key(name)]
+        found = found or [
+            j for j, title in enumerate(self.header) if title_key(title) == title_key(name)
+        ]
         if len(found) > 1:
             raise ValueError(f"{self.path} has {len(found)} columns named {name!r}: rename one")
         if not found:
@@ -59,12 +61,17 @@ class Sheet:
         )
 
 
+def cell_text(value: object) -> str:
+    """A cell of a list or a data frame as a CSV file would have it. What is missing is empty."""
+    return "" if value is None or str(value) in ("<NA>", "NaT") else str(value).strip()
+
+
 def fold(name: str) -> str:
     """What is left of a name when letter case, spacing and the coding of accents are ignored."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def _key(title: str) -> str:
+def title_key(title: str) -> str:
     return fold(title.replace("_", " "))
 
 
@@ -111,7 +118,7 @@ def read_text(path: PathLike, most: int) -> str:
 
 def _find_header(text: str, names: Sequence[str]) -> tuple[str, int]:
     """The delimiter and the index of the line that, split by it, look most like the header."""
-    wanted = set(map(_key, names))
+    wanted = set(map(title_key, names))
     lines = list(islice(io.StringIO(text[:1_000_000], newline=""), _HEADER_WITHIN))
 
     def likeness(choice: tuple[str, int]) -> tuple[int, int, int]:
@@ -120,7 +127,7 @@ def _find_header(text: str, names: Sequence[str]) -> tuple[str, int]:
             cells = next(csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True))
         except csv.Error:
             cells = []
-        titles = [_key(cell) for cell in cells if cell.strip()]
+        titles = [title_key(cell) for cell in cells if cell.strip()]
         return len(wanted.intersection(titles)), min(len(titles), 2), len(cells)
 
     choices = [(delimiter, start) for start in range(len(lines)) for delimiter in ",;\t|"]
