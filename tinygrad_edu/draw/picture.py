@@ -36,25 +36,34 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
     def pipe(
         self,
         format: str | None = None,
-        *options: Any,
+        renderer: str | None = None,
+        formatter: str | None = None,
+        neato_no_op: int | None = None,
+        quiet: bool = False,
+        *,
         engine: str | None = None,
         encoding: str | None = None,
-        **more: Any,
     ) -> Any:
-        if options or more.keys() - {"quiet"}:  # a particular renderer needs a system Graphviz
-            return super().pipe(format, *options, engine=engine, encoding=encoding, **more)
+        special = {"renderer": renderer, "formatter": formatter, "neato_no_op": neato_no_op}
+        if any(special.values()):  # these need a system Graphviz
+            return super().pipe(format, quiet=quiet, engine=engine, encoding=encoding, **special)
         image = _run(self.source, format or self.format, engine or self.engine)
         return image.decode(encoding) if encoding else image
 
     @property
     def _render(self) -> Any:
         """What `Digraph.render` calls once it has saved the source."""
+        return self._render_saved
 
-        def render(engine: str, format: str, source: str, **options: Any) -> str:
-            path = options.get("outfile") or f"{source}.{format}"
-            return str(write_file(path, self.pipe(format, engine=engine)))
-
-        return super()._render if shutil.which("dot") else render
+    def _render_saved(self, engine: str, format: str, source: str, **options: Any) -> Any:
+        try:
+            # It checks its arguments, and for a result that exists, before it looks for `dot`.
+            return graphviz.render(engine, format, source, **options)
+        except (graphviz.ExecutableNotFound, graphviz.CalledProcessError):
+            if any(options.get(name) for name in ("renderer", "formatter", "neato_no_op")):
+                raise
+        path = options.get("outfile") or f"{source}.{format}"
+        return str(write_file(path, self.pipe(format, engine=engine)))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle = dict(super()._repr_mimebundle_(**options))
@@ -62,13 +71,25 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
 
 
 def _run(source: str, format: str, engine: str) -> bytes:
-    # Always a process of its own: a layout can take minutes, holds the GIL, and may abort.
+    """The picture from the system's Graphviz or, if that is missing or fails, the bundled one."""
+    commands, failures = [], []
     if dot := shutil.which("dot"):
-        command = [dot, f"-T{format}", f"-K{engine}"]
-    elif find_spec("pygraphviz"):
-        command = [sys.executable, str(Path(__file__).with_name("bundled_dot.py")), format, engine]
-    else:
-        raise FileNotFoundError(f"drawing needs Graphviz. {_INSTALL}")
+        commands.append([dot, f"-T{format}", f"-K{engine}"])
+    if find_spec("pygraphviz"):
+        script = str(Path(__file__).with_name("bundled_dot.py"))
+        commands.append([sys.executable, script, format, engine])
+    for command in commands:
+        try:
+            return _output(command, source)
+        except TimeoutError:
+            raise
+        except OSError as error:
+            failures.append(error)
+    raise failures[0] if failures else FileNotFoundError(f"drawing needs Graphviz. {_INSTALL}")
+
+
+def _output(command: list[str], source: str) -> bytes:
+    # Always a process of its own: a layout can take minutes, holds the GIL, and may abort.
     try:
         done = subprocess.run(
             command, input=source.encode("utf-8"), capture_output=True, timeout=_SECONDS
