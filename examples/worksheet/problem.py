@@ -31,6 +31,9 @@ def code_for(student: str, series: str = "") -> str:
     """Six letters that depend on the name, but not its case or spacing, and two that check them."""
     name = " ".join(unicodedata.normalize("NFC", student).casefold().split())
     stem = _letters(f"{series}\n{name}", 6)
+    # A new demand on the problems goes here: it passes over a code, and changes none.
+    while not _tells_rows_from_columns(problem_for(stem + _letters(stem, 2))):
+        stem = _letters(stem, 6)
     return stem + _letters(stem, 2)
 
 
@@ -101,6 +104,12 @@ def _is_instructive(problem: Problem) -> bool:
     rough = solution(problem, boxes=2) + solution(problem, boxes=2, products=2)
     rounding = [abs(a - b) for a, b in zip(right * 2, rough)]
     return min(gaps) > 2 * TOLERANCE and max(rounding) < TOLERANCE / 2
+
+
+def _tells_rows_from_columns(problem: Problem) -> bool:
+    """Whether reading W1 by columns costs marks. With a symmetric W1 it does not."""
+    by_columns = problem._replace(W1=[list(column) for column in zip(*problem.W1)])
+    return any(abs(a - b) > 2 * TOLERANCE for a, b in zip(solution(problem), solution(by_columns)))
 
 
 def _letters(text: str, n: int) -> str:
