@@ -2,6 +2,8 @@ import math
 import os
 import subprocess
 import sys
+from importlib import metadata
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +70,17 @@ def test_a_bad_flag_gets_one_line(flags, words, capsys, tmp_path):
         sys.exit(main(["flow", *flags.split()]))
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
+
+
+def test_a_file_that_is_skipped_does_not_stay_from_an_earlier_run(capsys):
+    os.mkdir("flow")
+    for name in ("steps.html", "notes.txt"):
+        Path("flow", name).write_text("earlier")
+    assert main(["flow", "--hidden", "80,80"]) == 0
+    assert "Skipped steps.html" in capsys.readouterr().out
+    assert sorted(os.listdir("flow")) == ["neuron.svg", "notes.txt", "scalar.svg"]
+
+
+def test_it_runs_from_a_checkout_that_is_not_installed(monkeypatch, capsys):
+    monkeypatch.setattr("tinygrad_edu.cli.version", lambda _: metadata.version("not installed"))
+    assert main([]) == 0 and "predict" in capsys.readouterr().out

@@ -7,6 +7,7 @@ from tinygrad_edu.cli import main
 UNITS = ["age", "mass"], [40, 70], [10, 5]  # so that 50,70 is x = (1, 0), where XOR gives 1
 NUMBERS = Encoding(*UNITS, target="price", target_mean=100, target_scale=50)
 CLASSES = Encoding(*UNITS, target="kind", classes=["Oak", "Elm"], loss="logistic")
+SOILS = Encoding(["soil=clay", "soil=sand"], [0, 0], [1, 1], categories={"soil": ["clay", "sand"]})
 
 
 @pytest.fixture
@@ -38,6 +39,9 @@ def test_an_example_is_given_in_the_users_units_and_names(flow, encoding, flags,
     ("encoding", "flags", "words"),
     [
         (None, "--input 1,0", "--target"),
+        (SOILS, "--input 1,0 --target 1", "1 value (soil: clay or sand)"),
+        (SOILS, "--input peat --target 1", "Its values are: clay, sand"),
+        (NUMBERS, "--input 50,x --target 1", "--input, mass"),
         (CLASSES, "--input 50 --target Oak", "2 numbers (age, mass)"),
         (CLASSES, "--input 50,70", "kind (Oak, Elm)"),
         (CLASSES, "--input 50,70 --target Yew", "Its classes are: Oak, Elm"),

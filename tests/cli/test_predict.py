@@ -1,5 +1,8 @@
 import csv
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from tinygrad_edu import MLP, Encoding, save
 from tinygrad_edu.cli import main
 
+COMMAND = [sys.executable, "-m", "tinygrad_edu", "predict", "m.json", "t.csv"]
 DIFFERENCE = MLP.from_weights([([1, -1], 0)])
 UNITS = ["a", "b"], [10, 100], [1, 10]  # so the output is (a − 10) − (b − 100) / 10
 
@@ -94,3 +98,46 @@ def test_a_class_that_is_a_number_takes_the_files_decimal_mark(predict):
     encoding = Encoding(*UNITS, classes=["St. Anne", "1.3"], loss="logistic")
     out = predict("a;b\n12,5;110\n9,5;110\n", encoding)[1]
     assert out.splitlines()[1:] == ["12,5;110;1,3", "9,5;110;St. Anne"]
+
+
+SOILS = Encoding(["soil=-wet", "soil=dry"], [0, 0], [1, 1], categories={"soil": ["-wet", "dry"]})
+TREES = Encoding(*UNITS, target="kind", classes=["pin", "chêne"], loss="logistic")
+
+
+def test_an_unseen_value_gets_an_empty_prediction_and_a_note(predict):
+    status, out, error = predict("n,soil\n1,-wet\n2,Dry\n3,peat\n4,\n", SOILS)
+    assert status == 0 and [row[-1] for row in rows(out)[1:]] == ["1.0", "-1.0", "", ""]
+    assert "line 4: 'peat' in column 'soil'" in error and "No prediction on line 4, 5" in error
+    assert predict(out, SOILS)[1] == out
+    assert rows(predict("n,soil\n3,peat\n", SOILS)[1])[1] == ["3", "peat", ""]
+
+
+def test_a_file_with_new_accents_is_marked_as_utf8_for_excel_and_can_be_read_again(predict):
+    expected = "\ufeffa,b,predicted_kind\r\n12,110,chêne\r\n"
+    predict("a,b\n12,110\n", TREES, "--out", "o.csv")
+    assert Path("o.csv").read_bytes() == expected.encode()
+    with open("redirected.csv", "wb") as file:
+        subprocess.run(COMMAND, stdout=file, check=True)
+    assert Path("redirected.csv").read_bytes() == expected.encode()
+    assert predict(expected, TREES)[1] == expected
+
+
+def test_a_private_file_stays_private(predict):
+    Path("o.csv").touch(0o600)
+    predict("a,b\n12,110\n", TREES, "--out", "o.csv")
+    assert Path("o.csv").stat().st_size and Path("o.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_is_an_error(predict, unbuffered):
+    resource = pytest.importorskip("resource")
+    predict("a,b\n" + "12,110\n" * 100, TREES)
+    with open("o.csv", "wb") as file:
+        done = subprocess.run(
+            COMMAND,
+            stdout=file,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)),
+        )
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1) and b"too large" in done.stderr

@@ -136,7 +136,11 @@ def test_a_million_cells_load_and_more_than_the_limit_are_refused(read, monkeypa
 @pytest.fixture
 def sorted_table(read):
     kinds = ["a"] * 80 + ["b"] * 16 + ["c"] * 4
-    return read("kind,row,same\n" + "".join(f"{k},{i},0.1\n" for i, k in enumerate(kinds)))
+    return read(
+        "kind,row,same\n" + "".join(f"{k},{i},0.1\n" for i, k in enumerate(kinds)),
+        "kind",
+        ["row", "same"],
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,7 +3,7 @@
 import argparse
 import csv
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 
@@ -12,6 +12,16 @@ def column_names(text: str) -> list[str]:
     return [
         name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row
     ]
+
+
+def add_reading_flags(add: Callable[..., object]) -> None:
+    """How to read a CSV file. Like any flag that is not given, each is None by default."""
+    add("--charset", metavar="NAME", help="its character set, such as cp1252 (default: utf-8)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a row names the columns; with none, they are 1, 2, 3 and so on",
+    )
 
 
 def check_outputs(outputs: Mapping[str, str | None], reads: Sequence[str]) -> None:

@@ -2,9 +2,11 @@
 
 import argparse
 import math
+import os
 import re
+import sys
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from ..support.text import for_console
 
@@ -22,8 +24,18 @@ class Parser(argparse.ArgumentParser):
         return for_console(super().format_help())
 
 
-def say(*lines: object) -> None:
-    print(for_console("\n".join(map(str, lines))), flush=True)
+def say(*lines: object, file: TextIO | None = None) -> None:
+    """Print. If the reader has left, as `| head` does, the command still writes its files."""
+    try:
+        print(for_console("\n".join(map(str, lines))), file=file, flush=True)
+    except BrokenPipeError:
+        discard(file or sys.stdout)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what is yet to be written nowhere, or Python would fail at it once more on exit."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def check_size(sizes: list[int], most: int) -> None:

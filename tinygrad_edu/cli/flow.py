@@ -13,7 +13,7 @@ from ..nn.activations import ACTIVATIONS
 from ..page.stepper import backward_steps
 from . import flags
 from .flags import say
-from .saved_example import Example, numeric_target, saved_example
+from .saved_example import Example, numbers_of, saved_example
 
 _XOR = [([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)]
 _MOST_WEIGHTS = 100_000
@@ -31,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--activation", choices=ACTIVATIONS, help="default: relu")
     add("--loss", choices=LOSSES, help="default: squared, or a saved model's own")
     add("--seed", type=flags.seed, metavar="N", help="for random weights; default: 0")
-    add("--input", type=flags.numbers, metavar="1,0", help="x; default: 1,0")
+    add("--input", metavar="1,0", help="x; default: 1,0")
     add("--target", metavar="0.4", help="y: one per output, or a class from 0")
     add("--model", metavar="FILE", help="a saved model; x and y are then in your units and names")
     add("--out", type=Path, default=Path("flow"), metavar="DIR", help="default: flow")
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _fresh_example(args: argparse.Namespace) -> tuple[str, Example]:
-    args.input, args.target = args.input or [1, 0], numeric_target(args.target)
+    args.input, args.target = numbers_of(args, "input") or [1, 0], numbers_of(args, "target")
     args.activation, args.loss = args.activation or "relu", args.loss or "squared"
     model, origin = _network(args)
     n = len(model.layers[-1].neurons)
@@ -78,9 +78,13 @@ def _write(flow: Flow, folder: Path) -> None:
     }.items():
         try:
             say(f"Wrote {save_as(folder / name)}")
+            continue
         except ValueError as too_large:
             say(f"Skipped {name}: {too_large}")
         except OSError as error:  # without Graphviz, each picture still leaves its source
             failures.append(error)
+        if (folder / name).is_file():
+            (folder / name).unlink()
+            say(f"Removed {folder / name}, which was from an earlier run.")
     if failures:
         raise failures[0]

@@ -29,12 +29,8 @@ _REMEDIES = {
 def summary(table: Table) -> list[str]:
     lines, target = [table._kept()], printable(table.target)
     if table.dropped > len(table.y):
-        lines.append("To keep more rows, name the inputs that have few gaps with --features.")
-    lines.append(f"Inputs: {listing(map(printable, table.features), most=20)}")
-    if table.skipped:
-        lines.append(
-            f"Skipped, as unnamed or not numeric: {listing(map(printable, table.skipped), most=20)}"
-        )
+        lines.append("To keep more rows, leave out the columns with many gaps, with --ignore.")
+    lines += [f"Inputs: {listing(map(printable, table.features), most=20)}", *table._notes]
     if table.classes is None:
         return [*lines, f"Target: {target}, a number"]
     sizes = zip(table.classes, np.bincount(table.y.astype(int)))

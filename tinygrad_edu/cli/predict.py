@@ -3,22 +3,27 @@
 import argparse
 import csv
 import io
+import os
+import stat
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
 
+from ..data.categories import one_hot
 from ..data.csv.cells import is_number, numeric_columns, read_numbers
-from ..data.csv.sheet import BOM, Sheet, read_sheet
+from ..data.csv.sheet import BOM, Sheet
 from ..data.encoding import Encoding
 from ..data.model_file import read_model
+from ..data.table import open_sheet
 from ..nn import MLP, n_inputs
 from ..support.arrays import Array
 from ..support.files import write_file
-from ..support.text import count, for_console, listing, printable
-from . import flags
-from .file_flags import check_outputs, column_names
+from ..support.text import count, listing, printable
+from .file_flags import add_reading_flags, check_outputs, column_names
+from .flags import say
 
 _FAR = 4  # standard deviations
 
@@ -31,18 +36,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--features", type=column_names, metavar="A,B", help="its input columns, if named otherwise"
     )
     add("--out", metavar="FILE", help="the CSV file to write (default: standard output)")
+    add_reading_flags(add)
 
 
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--out": args.out}, reads=[args.model, args.table])
     model, encoding = read_model(args.model)
-    names = args.features or (encoding.features if encoding else [])
-    sheet = read_sheet(args.table, names)
-    columns = _input_columns(sheet, names, model)
-    X = read_numbers(sheet, columns)
+    names = args.features or (encoding.columns if encoding else [])
+    sheet = open_sheet(args.table, names, args.charset or "utf-8", args.header)
+    columns = _input_columns(sheet, names, len(encoding.columns) if encoding else n_inputs(model))
+    X, notes = _read_inputs(sheet, columns, encoding)
     whole = np.asarray(~np.isnan(X).any(axis=1))
-    if not whole.any():
-        raise sheet.no_whole_row(sheet.gaps(columns, X))
 
     titles, predictions = _predictions(model, encoding, X[whole])
     if _decimal_commas(sheet, columns):
@@ -58,43 +62,86 @@ def run(args: argparse.Namespace) -> int:
     text = io.StringIO()
     csv.writer(text, delimiter=sheet.delimiter).writerows(map(_inert, row) for row in rows)
 
-    content = (BOM * sheet.bom + text.getvalue()).encode("utf-8", "replace")
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark. A table that was
+    # UTF-8 without one, and a pipe, lead to programs that may not expect it.
+    new_to_utf8 = args.charset or all(
+        c.isascii() for row in [sheet.header, *sheet.rows] for c in row
+    )
+    marked = new_to_utf8 and not text.getvalue().isascii() and (args.out or _prints_to_a_file())
+    content = ((BOM if sheet.bom or marked else "") + text.getvalue()).encode("utf-8", "replace")
     if args.out:
-        flags.say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
-    else:  # as bytes, so that a redirected file is UTF-8 whatever the console's encoding
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
-    if gaps := [line for line, ok in zip(sheet.lines, whole) if not ok]:
-        note = f"No prediction for {count(len(gaps), 'row')} with a gap, on line {listing(gaps)}."
-        print(for_console(note), file=sys.stderr)
-    if encoding:
-        _note_far_inputs(sheet, columns, (X - encoding.mean) / encoding.scale)
+        say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
+    else:
+        _print_bytes(content)
+    for note in notes:
+        say(note, file=sys.stderr)
     return 0
 
 
-def _note_far_inputs(sheet: Sheet, columns: Sequence[int], scaled: Array) -> None:
-    rows, ks = np.nonzero(abs(scaled) > _FAR)
-    if len(rows):
-        problem = f"is over {_FAR} standard deviations from the mean of the training rows"
-        lines = listing(sheet.lines[i] for i in np.unique(rows))
-        first = sheet.fault(rows[0], columns[ks[0]], problem)
-        note = f"{first}. Check the units, and distrust the prediction on line {lines}."
-        print(for_console(note), file=sys.stderr)
+def _prints_to_a_file() -> bool:
+    with suppress(OSError):
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    return False
 
 
-def _input_columns(sheet: Sheet, names: Sequence[str], model: MLP) -> list[int]:
-    if not names and all(map(is_number, filter(None, sheet.header))):
-        raise ValueError(f"{sheet.path} starts with numbers: add a header that names the columns")
+def _print_bytes(content: bytes) -> None:
+    """As bytes, so that a redirected file is UTF-8 whatever the console's encoding."""
+    rest = memoryview(content)
+    while rest:  # an unbuffered write may take only a part, and raises only on the next try
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.flush()
+
+
+def _input_columns(sheet: Sheet, names: Sequence[str], wanted: int | None) -> list[int]:
     columns = [sheet.find(name) for name in names] or numeric_columns(sheet)
     if len(set(columns)) < len(columns):
         raise ValueError("--features names a column twice")
-    if len(columns) != n_inputs(model):
+    if len(columns) != wanted:
         titles = listing(printable(sheet.header[j]) for j in columns)
         raise ValueError(
-            f"the model takes {n_inputs(model)} input(s), not {len(columns)} ({titles}). "
+            f"the model takes {wanted} input(s), not {len(columns)} ({titles}). "
             "Name their columns, in order, with --features"
         )
     return columns
+
+
+def _read_inputs(
+    sheet: Sheet, columns: list[int], encoding: Encoding | None
+) -> tuple[Array, list[str]]:
+    """The rows, one-hot and with NaN where they cannot be used, and notes on what is amiss."""
+    named = zip(columns, encoding.columns) if encoding else ()
+    values = {j: encoding.categories[n] for j, n in named if encoding and n in encoding.categories}
+    numeric = [j for j in columns if j not in values]
+    numbers, notes = read_numbers(sheet, numeric), []
+    gaps = np.flatnonzero(np.isnan(numbers).any(axis=1))
+    if len(gaps) == len(numbers):
+        raise sheet.no_whole_row(sheet.gaps(numeric, numbers))
+    if len(gaps):
+        notes = [
+            f"No prediction for {count(len(gaps), 'row')} with a gap, on {sheet.where(*gaps)}."
+        ]
+    blocks = dict(zip(numeric, numbers.T[:, :, None]))
+    for j, known in values.items():
+        blocks[j] = one_hot(sheet.column(j), known)
+        if len(unseen := np.flatnonzero(~blocks[j].any(axis=1))):
+            blocks[j][unseen] = np.nan
+            problem = f"is not among the values learned ({listing(map(printable, known))})"
+            first = sheet.fault(unseen[0], j, problem)
+            notes.append(f"{first}. No prediction on {sheet.where(*unseen)}.")
+    X = np.hstack([blocks[j] for j in columns])
+    if encoding:
+        sources = [j for j in columns for _ in blocks[j].T]
+        notes += _far_inputs(sheet, sources, (X - encoding.mean) / encoding.scale)
+    return X, notes
+
+
+def _far_inputs(sheet: Sheet, columns: Sequence[int], scaled: Array) -> list[str]:
+    rows, ks = np.nonzero(abs(scaled) > _FAR)
+    if not len(rows):
+        return []
+    problem = f"is over {_FAR} standard deviations from the mean of the training rows"
+    first, where = sheet.fault(rows[0], columns[ks[0]], problem), sheet.where(*np.unique(rows))
+    return [f"{first}. Check the units, and distrust the prediction on {where}."]
 
 
 def _predictions(
@@ -102,7 +149,7 @@ def _predictions(
 ) -> tuple[list[str], list[list[str]]]:
     """The titles of the new columns, and their cells. With no encoding these are raw outputs."""
     if encoding:
-        decoded = encoding.decode(model.predict(encoding.inputs(X)))
+        decoded = encoding.decode(model.predict(encoding.inputs(X))) if len(X) else []
         return [f"predicted_{encoding.target}"], [[str(answer)] for answer in decoded]
     outputs = model.predict(X).reshape(len(X), -1).tolist()
     titles = [f"output_{k}" for k in range(1, len(outputs[0]) + 1)]
@@ -111,7 +158,9 @@ def _predictions(
 
 def _decimal_commas(sheet: Sheet, columns: Sequence[int]) -> bool:
     """Whether the file writes them. Where no input has a decimal mark, other columns may tell."""
-    if sheet.delimiter == "," or any("." in row[j] for row in sheet.rows for j in columns):
+    if sheet.delimiter == "," or any(
+        "." in c and is_number(c) for j in columns for c in sheet.column(j)
+    ):
         return False
     return any("," in cell and is_number(cell.strip()) for row in sheet.rows for cell in row)
 

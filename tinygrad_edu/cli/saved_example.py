@@ -4,12 +4,13 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ..data.encoding import check_encoding
+from ..data.categories import GAP
+from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import read_model
 from ..nn import MLP
 from ..support.text import count, listing, number, printable, vector
 from . import flags
-from .file_flags import refuse
+from .file_flags import column_names, refuse
 
 Example = tuple[MLP, Any, Any, str]  # a model, x, y and a loss
 
@@ -22,33 +23,53 @@ def saved_example(args: argparse.Namespace) -> tuple[str, Example]:
     if encoding is None:
         if args.input is None or args.target is None:
             raise ValueError("--model needs an example: give both --input and --target")
-        return origin, (model, args.input, numeric_target(args.target), args.loss or "squared")
+        x, y = numbers_of(args, "input"), numbers_of(args, "target")
+        return origin, (model, x, y, args.loss or "squared")
 
     encoding = replace(encoding, loss=args.loss or encoding.loss)
     check_encoding(encoding, model)
-    names, target = list(map(printable, encoding.features)), printable(encoding.target)
-    if len(args.input or ()) != len(names):
-        wanted = f"{count(len(names), 'number')} ({listing(names, most=20)})"
-        raise ValueError(f"this model needs --input with {wanted}")
+    row, target = _row(args, encoding), printable(encoding.target)
     if args.target is None:
         classes = f" ({listing(map(printable, encoding.classes))})" if encoding.classes else ""
         raise ValueError(f"this model needs --target with the example's {target}{classes}")
-    x = encoding.inputs([args.input])[0]
-    y = encoding.targets([args.target] if encoding.classes else numeric_target(args.target)).ravel()
-    (answer,) = encoding.decode(model.predict([x]))
+    seen = encoding.inputs([row])[0]
+    goal = encoding.targets(
+        [args.target] if encoding.classes else numbers_of(args, "target")
+    ).ravel()
+    (answer,) = encoding.decode(model.predict([seen]))
     prediction = printable(answer) if isinstance(answer, str) else number(answer, 4)
-    given = listing(f"{name} = {number(value, 6)}" for name, value in zip(names, args.input))
+    shown = [printable(cell) or GAP if isinstance(cell, str) else number(cell, 6) for cell in row]
+    given = listing(f"{printable(name)} = {cell}" for name, cell in zip(encoding.columns, shown))
     lines = [
         origin,
-        f"It sees {given} as x = {vector(x)},",
-        f"and {target} = {printable(args.target)} as y = {vector(y)}.",
+        f"It sees {given} as x = {vector(seen)},",
+        f"and {target} = {printable(args.target)} as y = {vector(goal)}.",
         f"It predicts {target} = {prediction}.",
     ]
-    return "\n".join(lines), (model, x, y, encoding.loss)
+    return "\n".join(lines), (model, seen, goal, encoding.loss)
 
 
-def numeric_target(text: str | None) -> list[float] | None:
+def _row(args: argparse.Namespace, encoding: Encoding) -> list[str | float]:
+    """--input, with a name for each category and a number for each other column."""
+    cells, columns, named = column_names(args.input or ""), encoding.columns, encoding.categories
+    if len(cells) != len(columns):
+        wanted = count(len(columns), "value" if named else "number")
+        titles = [f"{c}: {' or '.join(named[c])}" if c in named else c for c in columns]
+        listed = listing((printable(title, 80) for title in titles), most=20)
+        raise ValueError(f"this model needs --input with {wanted} ({listed})")
+    row: list[str | float] = []
+    for column, cell in zip(columns, cells):
+        row += [cell] if column in named else _numbers(cell, f"--input, {printable(column)}")
+    return row
+
+
+def numbers_of(args: argparse.Namespace, flag: str) -> list[float] | None:
+    text = getattr(args, flag)
+    return None if text is None else _numbers(text, f"--{flag}")
+
+
+def _numbers(text: str, flag: str) -> list[float]:
     try:
-        return None if text is None else flags.numbers(text)
+        return flags.numbers(text)
     except argparse.ArgumentTypeError as error:
-        raise ValueError(f"argument --target: {error}") from None
+        raise ValueError(f"argument {flag}: {error}") from None

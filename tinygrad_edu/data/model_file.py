@@ -7,8 +7,7 @@ from typing import Any
 
 from ..nn import MLP
 from ..nn.activations import checked_activation
-from ..support.files import PathLike, write_file
-from .csv.sheet import BOM, read_text
+from ..support.files import PathLike, read_file, write_file
 from .encoding import Encoding, check_encoding
 
 _FORMAT = "tinygrad_edu model"
@@ -59,9 +58,9 @@ def activation_names(model: MLP, who: str) -> list[str]:
 
 
 def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
-    text = read_text(path, _MAX_BYTES).removeprefix(BOM)
+    content = read_file(path, _MAX_BYTES)
     try:
-        document = json.loads(text)
+        document = json.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is cut short, or is no model file (not JSON: {error})") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:

@@ -1,8 +1,10 @@
-"""A user's CSV file as inputs and targets, and its split into rows to train and to test on."""
+"""A user's table as inputs and targets, and its split into rows to train and to test on."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +12,15 @@ from numpy.typing import NDArray
 from ..support.arrays import Array
 from ..support.files import PathLike
 from ..support.text import count, listing, printable
-from .csv.cells import as_number, is_number, is_numeric, numeric_columns, read_labels, read_numbers
-from .csv.likely_mistakes import check_foot, warn_of_lone_classes, warn_of_strays
-from .csv.sheet import Sheet, fold, read_sheet
+from .categories import GAP, one_hot, one_hot_names
+from .csv import likely_mistakes
+from .csv.cells import as_number, is_number, is_numeric, read_labels, read_numbers
+from .csv.columns import Columns, choose_columns, skipped_notes
+from .csv.sheet import CellError, Sheet, fold, frame_sheet, read_sheet
 from .encoding import Encoding
 
 TASKS = ("classification", "regression")
+_MAX_NUMBERS = 20_000_000  # in X, where a category takes a column for each value
 _MAX_CLASSES = 100
 _MAX_GUESSED_CLASSES = 10
 
@@ -30,7 +35,7 @@ class Split(NamedTuple):
 
 @dataclass(eq=False)
 class Table:
-    """`X` is in the file's units. So is `y`, or else it holds indices into `classes`."""
+    """`X` and `y` are in the file's units, but categories are one-hot and classes are indices."""
 
     X: Array = field(repr=False)
     y: Array = field(repr=False)
@@ -38,8 +43,10 @@ class Table:
     target: str
     classes: list[str] | None
     dropped: int = 0  # how many rows were left out for a gap
-    skipped: list[str] = field(default_factory=list)  # the columns left out as not numeric
+    skipped: list[str] = field(default_factory=list)  # the columns left out unasked
     _gaps: str = field(default="", init=False, repr=False)  # the columns that dropped rows
+    _notes: Sequence[str] = field(default=(), init=False, repr=False)  # why some were skipped
+    _categories: Sequence[tuple[str, list[str]]] = field(default=(), init=False, repr=False)
 
     def split(self, test: float = 0.25, *, seed: int | None = 0, loss: str | None = None) -> Split:
         """Hold out a shuffled share of the rows, of each class alike, and standardise on the rest.
@@ -71,8 +78,11 @@ class Table:
     def _encoding(self, rows: NDArray[np.int64], loss: str | None) -> Encoding:
         columns = np.column_stack([self.X[rows], self.y[rows]])
         varies = (np.ptp(columns, axis=0) > 0) & (columns.std(axis=0) > 0)
-        *mean, target_mean = columns.mean(axis=0)
-        *scale, target_scale = np.where(varies, columns.std(axis=0), 1.0)
+        # One-hot inputs stay 0 and 1: standardised, a rare value would be a huge input.
+        hot = {name for category in self._categories for name in one_hot_names(*category)}
+        scaled = np.array([*(name not in hot for name in self.features), True])
+        *mean, target_mean = np.where(scaled, columns.mean(axis=0), 0.0)
+        *scale, target_scale = np.where(scaled & varies, columns.std(axis=0), 1.0)
         usual = "squared"
         if self.classes:
             usual = "logistic" if len(self.classes) == 2 else "cross_entropy"
@@ -86,66 +96,112 @@ class Table:
             target_mean=target_mean,
             target_scale=target_scale,
             loss=loss or usual,
+            categories=dict(self._categories),
         )
 
 
 def load_table(
-    path: PathLike, target: str, features: Sequence[str] | None = None, *, task: str | None = None
+    path: PathLike | Any,
+    target: str,
+    features: Sequence[str] | None = None,
+    *,
+    task: str | None = None,
+    categories: bool = False,
+    ignore: Sequence[str] = (),
+    charset: str = "utf-8",
+    header: bool | None = None,
 ) -> Table:
-    """Read a CSV file, to predict the column `target` from `features` or all numeric columns.
+    """Read a CSV file or a data frame, to predict the column `target` from `features`.
+
+    By default these are all the numeric columns but those in `ignore`. With `categories`, columns
+    of text with up to 30 values are inputs too, one-hot; so is one that `features` names.
 
     A target of text, or of a few whole numbers that repeat, is taken for classes, unless `task`
     says "classification" or "regression".
+
+    With `header=False` the file has none, and its columns are named "1", "2" and so on.
+    `header=True` vouches for a header that looks like a row of data.
     """
     if task not in (None, *TASKS):
         raise ValueError(f"unknown task {task!r}: use {' or '.join(TASKS)}")
-    features = [features] if isinstance(features, str) else features
-    sheet = read_sheet(path, [target, *(() if features is None else features)])
+    target, features = str(target), None if features is None else _as_names(features)
+    if isinstance(path, str | bytes | os.PathLike):
+        sheet = open_sheet(os.fsdecode(path), [target, *(features or ())], charset, header)
+    else:
+        sheet = frame_sheet(path)
     goal = sheet.find(target)
-    columns, skipped = _feature_columns(sheet, goal, features)
+    chosen = choose_columns(sheet, goal, features, _as_names(ignore or ()), categories)
     labelled = (task or _guess_task(sheet, goal)) == "classification"
-    numeric = columns if labelled else [*columns, goal]
-    cells = numbers = read_numbers(sheet, numeric)
+    measured = [j for j in chosen.inputs if j not in chosen.categories]
+    numeric = measured if labelled else [*measured, goal]
+    try:
+        cells = numbers = read_numbers(sheet, numeric)
+        labels = {j: read_labels(sheet, j) for j in sorted(chosen.categories)}
+    except CellError as error:
+        way_out = f". {likely_mistakes.how_to_ignore(sheet.header[error.column])}"
+        raise ValueError(f"{error}{way_out if error.column != goal else ''}") from None
     classes = None
     if labelled:
         whole = np.asarray(~np.isnan(numbers).any(axis=1))
         y, classes = _class_indices(sheet, goal, whole.tolist())
         cells = np.column_stack([numbers, y])
-    used, gaps = np.asarray(~np.isnan(cells).any(axis=1)), sheet.gaps([*columns, goal], cells)
+    used, gaps = np.asarray(~np.isnan(cells).any(axis=1)), sheet.gaps([*measured, goal], cells)
     if not used.any():
         raise sheet.no_whole_row(gaps)
-    check_foot(sheet, numeric, numbers, used)
-    names, dropped = [sheet.header[j] for j in columns], int((~used).sum())
-    X, y = cells[used, :-1], cells[used, -1]
-    table = Table(X, y, names, sheet.header[goal], classes, dropped, skipped)
-    table._gaps = gaps
+    likely_mistakes.check_foot(sheet, numeric, numbers, used)
+
+    X, names, values = _inputs(sheet, chosen, dict(zip(measured, numbers.T)), labels, used)
+    dropped, skipped = int((~used).sum()), [name for name, _ in chosen.skipped]
+    table = Table(X, cells[used, -1], names, sheet.header[goal], classes, dropped, skipped)
+    table._gaps, table._notes, table._categories = gaps, skipped_notes(chosen), values
     if classes:
         _check_classes(sheet, table, classes)
-        warn_of_lone_classes(sheet, goal, cells[:, -1], used)
-    warn_of_strays(sheet, numeric, numbers, used)
+        likely_mistakes.warn_of_lone_classes(sheet, goal, cells[:, -1], used)
+    likely_mistakes.warn_of_strays(sheet, numeric, numbers, used)
+    if features is None and len(chosen.inputs) > 1:
+        likely_mistakes.warn_of_row_numbers(sheet, measured, cells[used, :-1])
     return table
 
 
-def _feature_columns(
-    sheet: Sheet, goal: int, features: Sequence[str] | None
-) -> tuple[list[int], list[str]]:
-    """The columns to use, and the names of those that were passed over unasked."""
-    skipped = []
-    if features is None:
-        numeric = set(numeric_columns(sheet)) - {goal}
-        features = [sheet.header[j] for j in sorted(numeric)]
-        skipped = [
-            title or f"column {j + 1}"
-            for j, title in enumerate(sheet.header)
-            if j != goal and j not in numeric and (title or any(sheet.column(j)))
-        ]
-    columns = [sheet.find(name) for name in features]
-    if not columns:
-        others = f". Not numeric: {listing(map(printable, skipped))}" if skipped else ""
-        raise ValueError(f"there is no column of numbers to learn from in {sheet.path}{others}")
-    if len({*columns, goal}) <= len(columns):
-        raise ValueError("the features must differ from each other and from the target")
-    return columns, skipped
+def open_sheet(path: str, names: Sequence[str], charset: str, header: bool | None) -> Sheet:
+    sheet = read_sheet(path, names, charset, headed=header is not False)
+    if header is None:
+        likely_mistakes.check_header(sheet, names)
+    return sheet
+
+
+def _as_names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _inputs(
+    sheet: Sheet,
+    chosen: Columns,
+    numbers: dict[int, Array],
+    labels: dict[int, list[str | None]],
+    used: NDArray[np.bool_],
+) -> tuple[Array, list[str], list[tuple[str, list[str]]]]:
+    """X and the names of its columns, and each category with its values."""
+    labels = {j: list(compress(column, used)) for j, column in labels.items()}
+    values = {j: _sorted(column) + [GAP] * (None in column) for j, column in labels.items()}
+    for j in values:
+        if len(values[j]) < 2:
+            way_out = likely_mistakes.how_to_ignore(sheet.header[j])
+            raise sheet.fault(used.argmax(), j, f"is the same in every row that is kept. {way_out}")
+    names = []
+    for j in chosen.inputs:
+        names += one_hot_names(sheet.header[j], values[j]) if j in values else [sheet.header[j]]
+    if len(names) * used.sum() > _MAX_NUMBERS:
+        raise ValueError(f"one-hot, {sheet.path} is past the limit of {_MAX_NUMBERS:,} numbers")
+    blocks = [
+        one_hot(labels[j], values[j]) if j in values else numbers[j][used] for j in chosen.inputs
+    ]
+    return np.column_stack(blocks), names, [(sheet.header[j], values[j]) for j in values]
+
+
+def _sorted(labels: Iterable[str | None]) -> list[str]:
+    names = sorted({label for label in labels if label}, key=fold)
+    return sorted(names, key=as_number) if all(map(is_number, names)) else names
 
 
 def _guess_task(sheet: Sheet, goal: int) -> str:
@@ -167,9 +223,7 @@ def _guess_task(sheet: Sheet, goal: int) -> str:
 def _class_indices(sheet: Sheet, goal: int, used: list[bool]) -> tuple[Array, list[str]]:
     """Each row's index into the sorted classes of the rows that are used, or NaN for a gap."""
     labels = read_labels(sheet, goal)
-    classes = sorted({label for label, use in zip(labels, used) if label and use}, key=fold)
-    if all(map(is_number, classes)):
-        classes.sort(key=as_number)
+    classes = _sorted(compress(labels, used))
     index = {name: k for k, name in enumerate(classes)}
     return np.array([index.get(label, -1) if label else np.nan for label in labels], float), classes
 

@@ -27,10 +27,15 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell))
 
 
+def n_words(column: Sequence[str]) -> int:
+    """How many of these cells are neither gaps nor meant as numbers."""
+    return sum(not (is_gap(c) or is_number(c) or _FORMATTED.fullmatch(c)) for c in column)
+
+
 def is_numeric(column: Sequence[str]) -> bool:
     """Whether a column is meant to hold numbers: at least half of its filled cells do."""
-    votes = [is_number(c) or bool(_FORMATTED.fullmatch(c)) for c in column if not is_gap(c)]
-    return 2 * sum(votes) >= len(votes) > 0
+    filled = sum(not is_gap(cell) for cell in column)
+    return filled > 0 and 2 * n_words(column) <= filled
 
 
 def numeric_columns(sheet: Sheet) -> list[int]:
@@ -102,7 +107,7 @@ def _ambiguous(sheet: Sheet, i: int, j: int) -> ValueError:
 
 
 def read_labels(sheet: Sheet, j: int) -> list[str | None]:
-    """A column of class names, with None for a gap. The class 1.0 is 1, and 1,5 is 1.5."""
+    """Classes or categories, with None for a gap. The name 1.0 is 1, and 1,5 is 1.5."""
     labels = [None if is_gap(cell) else cell for cell in sheet.column(j)]
     numeric = all(map(is_number, filter(None, labels)))
     if numeric:
@@ -117,7 +122,7 @@ def read_labels(sheet: Sheet, j: int) -> list[str | None]:
             raise sheet.fault(
                 i,
                 j,
-                f"differs from '{printable(labels[other])}' on line {sheet.lines[other]} only in "
-                f"{slight}. Spell one class one way, and two classes apart",
+                f"differs from '{printable(labels[other])}' on {sheet.where(other)} only in "
+                f"{slight}. Spell one name one way, and two names apart",
             )
     return labels

@@ -1,0 +1,78 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tinygrad_edu import load_encoding, load_table
+from tinygrad_edu.cli import main
+
+COMMAND = [sys.executable, "-m", "tinygrad_edu"]
+
+
+@pytest.fixture(autouse=True)
+def beside_a_table(tmp_path, monkeypatch):
+    """Smoking decides most of the charges."""
+    monkeypatch.chdir(tmp_path)
+    rng, rows = np.random.default_rng(0), ["age,bmi,smoker,region,charges"]
+    for _ in range(600):
+        age, bmi, smoker = rng.integers(18, 65), rng.normal(30, 6), rng.random() < 0.2
+        charges = 260 * age + smoker * (20_000 + 900 * (bmi - 30)) + rng.normal(3000, 2500)
+        region = rng.choice(["north", "south", "east", ""])
+        rows.append(f"{age},{bmi:.1f},{'yes' if smoker else 'no'},{region},{charges:.2f}")
+    Path("t.csv").write_text("\n".join(rows))
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command):
+        assert main(command.split()) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_without_the_flag_text_is_skipped_and_the_flag_is_named(run):
+    output = run("lab t.csv --target charges --epochs 1")
+    assert "Inputs: age, bmi\n" in output and "To use smoker, region, add --categories" in output
+
+
+def test_with_categories_it_is_level_with_scikit_learn(run):
+    networks = pytest.importorskip("sklearn.neural_network")
+    output = run("lab t.csv --target charges --categories")
+    ours = float(re.search(r"test RMS error (\S+)", output)[1])
+    train, (X, y), encoding = load_table("t.csv", "charges", categories=True).split()
+    peer = networks.MLPRegressor(max_iter=2000, random_state=0).fit(*train)
+    assert ours < 1.05 * np.sqrt(np.mean((peer.predict(X) - y) ** 2)) * encoding.target_scale
+
+
+def test_categories_go_with_the_model_to_predict_and_flow(run):
+    run("lab t.csv --target charges --categories --ignore bmi --save m.json --epochs 30")
+    assert load_encoding("m.json").columns == ("age", "smoker", "region")
+    Path("new.csv").write_text("region,smoker,age\n,yes,40\n,no,40\n")
+    lines = run("predict m.json new.csv").splitlines()[1:]
+    smoker, other = (float(line.split(",")[-1]) for line in lines)
+    assert smoker - other == pytest.approx(20_000, rel=0.25)
+    output = run("flow --model m.json --input 40,yes, --target 30000")
+    assert "age = 40, smoker = yes, region = NA" in output
+    assert float(re.search(r"predicts charges = (\d+)", output)[1]) == pytest.approx(smoker, 1e-3)
+
+
+def test_the_flags_for_reading_reach_the_table(run):
+    Path("u.csv").write_bytes("1,5;chêne\n2;pin\n".encode("cp1252") * 3)
+    flags = "--no-header --charset cp1252"
+    assert "chêne (3)" in run(f"lab u.csv --target 2 {flags} --save m.json")
+    assert run(f"predict m.json u.csv {flags}").splitlines()[1] == "1,5;chêne;chêne"
+
+
+def test_the_files_are_written_though_nobody_reads_the_output():
+    reader, writer = os.pipe()
+    os.close(reader)
+    flags = ["lab", "t.csv", "--target", "charges", "--epochs", "1", "--save", "m.json"]
+    done = subprocess.run([*COMMAND, *flags], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert sorted(os.listdir()) == ["lab.html", "m.json", "t.csv"]

@@ -1,0 +1,104 @@
+"""Which columns of a sheet become inputs, as numbers or as categories, and which are left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...support.text import listing, printable
+from .cells import is_gap, is_numeric, n_words
+from .sheet import Sheet
+
+MAX_VALUES = 30
+_NOT_NUMERIC = "as unnamed or not numeric"
+
+
+@dataclass
+class Columns:
+    inputs: list[int] = field(default_factory=list)
+    categories: set[int] = field(default_factory=set)  # the inputs that are text
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # each one's name, and the reason
+    on_offer: list[str] = field(default_factory=list)  # the skipped that could be categories
+
+
+def choose_columns(
+    sheet: Sheet, goal: int, features: Sequence[str] | None, ignore: Sequence[str], categories: bool
+) -> Columns:
+    """The `features` if they are given, or else every column that can be used."""
+    ignored = {j for name in ignore for j in sheet.find_all(name)}
+    if features is None:
+        others = [j for j in range(len(sheet.header)) if j != goal and j not in ignored]
+        chosen = _usable(sheet, others, categories)
+    else:
+        named = [j for j in map(sheet.find, features) if j not in ignored]
+        if len({*named, goal}) <= len(named):
+            raise ValueError("the features must differ from each other and from the target")
+        chosen = Columns(named, {j for j in named if _is_text(sheet.column(j), categories)})
+        for j in chosen.categories:
+            if problem := _no_category(sheet.column(j)):
+                first = next(i for i, cell in enumerate(sheet.column(j)) if n_words([cell]))
+                raise sheet.fault(first, j, f"is no number, and as a category it has {problem}")
+    if not chosen.inputs:
+        kind = "numbers or categories" if categories else "numbers"
+        notes = "".join(f". {note}" for note in skipped_notes(chosen))
+        raise ValueError(f"there is no column of {kind} to learn from in {sheet.path}{notes}")
+    return chosen
+
+
+def skipped_notes(chosen: Columns) -> list[str]:
+    """The columns that were left out, by reason, and how to use more of them."""
+    groups: dict[str, list[str]] = {}
+    for name, reason in chosen.skipped:
+        groups.setdefault(reason, []).append(printable(name))
+    notes = [f"Skipped, {reason}: {listing(names, most=20)}" for reason, names in groups.items()]
+    if chosen.on_offer:
+        names = listing(map(printable, chosen.on_offer), most=20)
+        notes.append(f"To use {names}, add --categories (in Python, categories=True)")
+    return notes
+
+
+def _usable(sheet: Sheet, candidates: list[int], categories: bool) -> Columns:
+    chosen = Columns()
+    for j in candidates:
+        title, cells = sheet.header[j], sheet.column(j)
+        if not title and not any(cells):
+            continue
+        if not title:  # as are the row numbers that pandas and R write
+            reason: str | None = "as unnamed" if categories else _NOT_NUMERIC
+        elif categories:
+            reason = _why_not(cells)
+        else:
+            reason = None if is_numeric(cells) else _NOT_NUMERIC
+            if reason and not _why_not(cells):
+                chosen.on_offer.append(title)
+        if reason:
+            chosen.skipped.append((title or f"column {j + 1}", reason))
+        else:
+            chosen.inputs.append(sheet.find(title))  # which refuses two columns of one name
+            if _is_text(cells, categories):
+                chosen.categories.add(j)
+    return chosen
+
+
+def _why_not(cells: list[str]) -> str | None:
+    """Why a column is of no use even with categories, if it is not."""
+    if 2 * sum(map(is_gap, cells)) > len(cells):
+        return "as mostly gaps"
+    problem = _is_text(cells, categories=True) and _no_category(cells)
+    return f"as text with {problem}" if problem else None
+
+
+def _is_text(cells: list[str], categories: bool) -> bool:
+    """A few words among numbers are typing mistakes. With categories, many are meant: 0, 1, 2+."""
+    words = n_words(cells)
+    if not is_numeric(cells):
+        return words > 0
+    return categories and words > max(1, sum(not is_gap(cell) for cell in cells) / 10)
+
+
+def _no_category(cells: list[str]) -> str | None:
+    filled = [cell for cell in cells if not is_gap(cell)]
+    n_values = len(set(filled))
+    if n_values > MAX_VALUES:
+        return f"over {MAX_VALUES} values"
+    if n_values + (len(filled) < len(cells)) < 2:
+        return "only one value"
+    return "values that hardly repeat" if n_values > max(0.8 * len(filled), 4) else None
