@@ -1,52 +1,64 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 import tinygrad_edu
 
 PACKAGE = Path(tinygrad_edu.__file__).parent
-# Each module of the core may import those before it.
-CORE = ["text", "files", "errors", "rules", "engine", "arrays", "ops", "graph", "activations"]
-CORE += ["weights", "nn", "losses", "optim", "example"]
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+# Each part of the core may import those before it.
+CORE = ["support", "rules", "guards", "engine", "autodiff", "optim", "tape", "nn", "losses"]
 MAY_IMPORT = {
     **{name: set(CORE[:k]) for k, name in enumerate(CORE)},
+    "moved": set(),
     "check": {*CORE},
-    "tape": {*CORE},
     "data": {*CORE},
+    "train": {*CORE},
     "explain": {*CORE, "check"},
-    "train": {*CORE, "tape"},
-    "draw": {*CORE, "explain"},
-    "page": {*CORE, "explain", "draw", "tape", "train", "data"},
+    "draw": {*CORE, "check", "explain"},
+    "page": {*CORE, "check", "explain", "draw", "train", "data"},
     "cli": {*CORE, "check", "explain", "draw", "train", "data", "page"},
 }
 
 
-def imports(node, package, in_function=False):
-    """(part of the package, whether inside a function) for each import that runs."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.ImportFrom):
-        module = resolve_name("." * node.level + (node.module or ""), package)
-        for alias in node.names:
-            top, part, *_ = f"{module}.{alias.name}".split(".")
-            if top == "tinygrad_edu":
-                yield part, in_function
-    for child in ast.iter_child_nodes(node):
-        yield from imports(child, package, in_function or isinstance(node, ast.FunctionDef))
+def imports(module):
+    """The package's modules that this one imports, wherever the statement stands."""
+    path = FILES[module]
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in FILES)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names if source in FILES else ():
+                yield f"{source}.{alias.name}" if f"{source}.{alias.name}" in FILES else source
 
 
-def test_imports_point_one_way_but_for_two_inside_methods():
+def test_there_is_no_import_circle():
+    sorter = TopologicalSorter({module: set(imports(module)) for module in FILES})
+    order = list(sorter.static_order())  # raises on a circle, and names it
+    assert order.index("tinygrad_edu.engine") < order.index("tinygrad_edu.nn.layers")
+
+
+def test_parts_import_only_what_lies_before_them():
     against = set()
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        if not parts[0].startswith("__"):
-            package = ".".join(["tinygrad_edu", *parts[:-1]])
-            for target, in_function in imports(ast.parse(path.read_text("utf-8")), package):
-                if target != parts[0] and target not in MAY_IMPORT[parts[0]]:
-                    against.add((parts[0], target, in_function))
-    assert against == {("nn", "tape", True), ("explain", "draw", True)}
+    for module in FILES.keys() - {"tinygrad_edu", "tinygrad_edu.__main__"}:
+        part = module.split(".")[1]
+        allowed = {part, *MAY_IMPORT[part]}
+        against |= {
+            (module, m) for m in imports(module) if m.partition(".")[2].split(".")[0] not in allowed
+        }
+    assert against == set()
+
+
+def test_few_modules_lie_loose():
+    assert len(list(PACKAGE.glob("*.py"))) <= 8
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -6,7 +6,8 @@ from typing import Any
 from . import rules
 from .autodiff.ops import Number, as_list, dot, total
 from .engine import Rule, Value, apply
-from .nn import MLP, Inputs, Layer, Module, Neuron
+from .nn import Inputs, Module
+from .nn.matrices import plain_layers
 
 Loss = str | Callable[[Any, Any], Value]
 
@@ -57,9 +58,8 @@ def checked_loss(loss: Loss, model: Module) -> Loss:
         raise ValueError(
             f"unknown loss {loss!r}: use one of {', '.join(LOSSES)}, or a function (f, y) -> Value"
         )
-    last = model.layers[-1] if isinstance(model, MLP) else model
-    last = last.neurons[0] if isinstance(last, Layer) else last
-    if loss != "squared" and isinstance(last, Neuron) and last.activation == "sigmoid":
+    layers = plain_layers(model)
+    if loss != "squared" and layers and layers[-1].neurons[0].activation == "sigmoid":
         raise ValueError(
             f"the {loss} loss takes raw scores, but this model ends in a sigmoid. "
             "Give it a linear output, or use the squared loss."

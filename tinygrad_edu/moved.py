@@ -9,7 +9,7 @@ _NOW_IN = {
     "errors": ["support.errors", "guards"],
     "graph": ["autodiff.gradients"],
     "ops": ["autodiff.ops"],
-    "weights": ["nn.weights"],
+    "weights": ["nn.weights", "nn.readonly"],
 }
 
 

@@ -97,4 +97,4 @@ def test_a_relu_network_is_not_told_to_use_relu():
 
 def test_a_gradient_that_overflows_is_called_infinite():
     message = problems(MLP(2, [4, 1], seed=0), X * 1e200)["exploding"].message
-    assert tg.text.number(np.inf) in message
+    assert "inf" in message

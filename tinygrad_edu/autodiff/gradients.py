@@ -1,14 +1,17 @@
 """Read gradients and structure from a graph, leaving every `.grad` as it was."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import rules
 from ..engine import Value, topological_order
 from ..support.arrays import Array
+
+_BORROWING = threading.RLock()  # held while a graph's `.grad`s are borrowed
 
 
 def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
@@ -36,12 +39,12 @@ def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | 
 
     Such a node keeps its old number when the leaf moves, and yet passes gradients on to it.
     """
-    older, reached = set(topological_order(again)), {root}
+    older, reached, moves = {*map(id, topological_order(again))}, {id(root)}, {*map(id, moving)}
     for node in reversed(topological_order(root)):
-        if node in reached and node._rule is not rules.detach:
-            if node in older and any(parent in moving for parent in node.parents):
+        if id(node) in reached and node._rule is not rules.detach:
+            if id(node) in older and not moves.isdisjoint(map(id, node.parents)):
                 return node
-            reached.update(node.parents)
+            reached.update(map(id, node.parents))
     return None
 
 
@@ -50,17 +53,42 @@ def flow_along(local: float, upstream: float) -> float:
     return local * upstream if local and upstream else 0.0
 
 
+class Update(NamedTuple):
+    """`parent.grad += local × upstream`, with the gradient before and after."""
+
+    parent: Value
+    local: float
+    before: float
+    after: float
+
+
+def sweep(
+    order: Sequence[Value],
+    slopes: Callable[[Value], Iterable[float]] = lambda node: node.local_grads,
+) -> Iterator[tuple[Value, float, list[Update]]]:
+    """The backward pass on paper: each node, root first, with its gradient and what it hands on."""
+    gradients = {id(order[-1]): 1.0}
+    for node in reversed(order):
+        upstream, updates = gradients.pop(id(node), 0.0), []
+        for parent, local in zip(node.parents, slopes(node)):
+            before = gradients.get(id(parent), 0.0)
+            gradients[id(parent)] = after = before + flow_along(local, upstream)
+            updates.append(Update(parent, local, before, after))
+        yield node, upstream, updates
+
+
 @contextmanager
 def fresh_gradients(nodes: Iterable[Value]) -> Iterator[None]:
     """Set these Values' gradients to 0 for the length of a block, then put the old ones back."""
-    saved = {node: node.grad for node in nodes}
-    try:
-        for node in saved:
-            node.grad = 0.0
-        yield
-    finally:
-        for node, old in saved.items():
-            node.grad = old
+    with _BORROWING:
+        saved = [(node, node.grad) for node in nodes]
+        try:
+            for node, _ in saved:
+                node.grad = 0.0
+            yield
+        finally:
+            for node, old in saved:
+                node.grad = old
 
 
 def value_array(values: Any) -> np.ndarray[Any, Any]:

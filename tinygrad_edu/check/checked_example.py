@@ -1,6 +1,5 @@
 """One checked example (x, y) for a network, as the checks and explanations take it."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..autodiff.gradients import grad
@@ -8,6 +7,7 @@ from ..autodiff.ops import as_list
 from ..engine import Value
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import MLP, Layer, Module, Neuron
+from ..nn.matrices import sizes_of as sizes_of
 from ..support.arrays import Array, as_array, as_targets
 
 
@@ -47,11 +47,6 @@ def layers_of(model: Module) -> list[Layer]:
                 "it. Pass your function as activation=, or use gradcheck, chain_rule and draw_dot."
             )
     return layers
-
-
-def sizes_of(layers: Sequence[Layer]) -> list[int]:
-    """The number of inputs, then the width of each layer."""
-    return [len(layers[0].neurons[0].w), *(len(layer.neurons) for layer in layers)]
 
 
 def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:

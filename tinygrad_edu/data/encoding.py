@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..check.checked_example import sizes_of
 from ..losses import LOSSES, checked_loss
 from ..nn import MLP
+from ..nn.matrices import sizes_of
 from ..support.arrays import Array, as_array, as_rows
 from ..support.text import count, listing, printable
 from .categories import one_hot, one_hot_names, positions

@@ -13,7 +13,7 @@ from ..check.checked_example import layers_of, loss_and_slopes, sizes_of
 from ..engine import Value
 from ..losses import Loss, checked_loss
 from ..nn import Layer, Module, Neuron
-from ..nn.activations import activation_title
+from ..nn.activations import activate, activation_title
 from ..support.arrays import Array, as_rows, as_targets, hits
 from ..support.errors import NumericError
 from ..support.text import Printed, count, html_lines, listing, number
@@ -223,7 +223,7 @@ def _numbered(units: Sequence[int]) -> str:
 def _curve(neuron: Neuron, Z: Array) -> tuple[Array, Array]:
     """An activation of the user's own and its slope, number by number."""
     zs = [Value(z) for z in Z.flat]
-    hs = [neuron._activate(z) for z in zs]
+    hs = [activate(neuron.activation, z) for z in zs]
     slopes = [grad(h, z) for h, z in zip(hs, zs)]
     return np.reshape([h.data for h in hs], Z.shape), np.reshape(slopes, Z.shape)
 

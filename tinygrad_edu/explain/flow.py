@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..autodiff.gradients import fresh_gradients, grad
+from ..autodiff.ops import dot
 from ..check.checked_example import checked_example
 from ..engine import Value, topological_order
 from ..losses import Loss, loss_of
 from ..nn import Module, Neuron
-from ..nn.activations import Activation, activation_title
+from ..nn.activations import Activation, activate, activation_title
 from ..support.arrays import Array
 from ..support.text import Printed
 from .flow_text import headline, story
@@ -81,8 +82,8 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     h = [Value(xi, label=input_name(i)) for i, xi in enumerate(x)]
     stages = []
     for k, layer in enumerate(layers):
-        inputs, z = h, [neuron._score(h) for neuron in layer.neurons]
-        h = [neuron._activate(zi) for neuron, zi in zip(layer.neurons, z)]
+        inputs, z = h, [dot(neuron.w, h, neuron.b) for neuron in layer.neurons]
+        h = [activate(neuron.activation, zi) for neuron, zi in zip(layer.neurons, z)]
         for i, (zi, hi) in enumerate(zip(z, h)):  # with no activation they are one node
             if k < len(layers) - 1:
                 zi.label, hi.label = (unit_name(letter, k, i, len(layers)) for letter in "zh")
@@ -135,7 +136,7 @@ def killer(upstream: float, slope: float) -> str | None:
 def _slope(neuron: Neuron, z: Value) -> float:
     """g′(z), from a graph of the activation alone, however many nodes that takes."""
     alone = Value(z.data)
-    return float(grad(neuron._activate(alone), alone))
+    return float(grad(activate(neuron.activation, alone), alone))
 
 
 def _data(values: list[Value]) -> Array:

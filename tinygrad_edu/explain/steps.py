@@ -2,21 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ..autodiff.gradients import flow_along
+from ..autodiff.gradients import Update, sweep
 from ..engine import Value
 from ..support.text import Printed, factor, number
 from .notation import expression
-
-
-class Update(NamedTuple):
-    """`parent.grad += local × upstream`, with the gradient before and after."""
-
-    parent: Value
-    local: float
-    before: float
-    after: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,11 +35,4 @@ class Step(Printed):
 
 def steps_of(order: Sequence[Value], names: Mapping[Value, str]) -> Iterator[Step]:
     """One step per node, root first. Gradients start from 0 and are kept apart from `.grad`."""
-    gradients = {order[-1]: 1.0}
-    for node in reversed(order):
-        upstream, updates = gradients.pop(node), []
-        for parent, local in zip(node.parents, node.local_grads):
-            before = gradients.get(parent, 0.0)
-            gradients[parent] = before + flow_along(local, upstream)
-            updates.append(Update(parent, local, before, gradients[parent]))
-        yield Step(node, upstream, updates, names)
+    return (Step(*step, names) for step in sweep(order))

@@ -1,5 +1,6 @@
 """Networks. Start with layers.py; the other files keep its bookkeeping out of the way."""
 
-from .layers import MLP, Inputs, Layer, Module, Neuron, n_inputs
+from .layers import MLP, Inputs, Layer, Neuron
+from .module import Module, n_inputs
 
 __all__ = ["MLP", "Inputs", "Layer", "Module", "Neuron", "n_inputs"]

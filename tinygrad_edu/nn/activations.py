@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from .. import rules
+from ..autodiff.gradients import grad
 from ..engine import Value, apply
+from ..support.arrays import Array
 
 Activation = str | Callable[[Value], Value]
 
@@ -33,3 +37,18 @@ def activation_title(activation: Activation) -> str:
         return activation.replace("relu", "ReLU").replace("_", " ")
     name = getattr(activation, "__name__", "")
     return name if name.isidentifier() else "custom"
+
+
+def activate(g: Activation, z: Value) -> Value:
+    h = g(z) if callable(g) else ACTIVATIONS[g](z)
+    if not isinstance(h, Value):
+        raise TypeError(f"an activation must return a Value but returned {h!r}")
+    return h
+
+
+def curve(g: Activation, zs: Array) -> tuple[Array, Array]:
+    """g(z) and g′(z), each from a graph of the activation alone, however many nodes that takes."""
+    alone = [Value(z) for z in zs.flat]
+    hs = [activate(g, z) for z in alone]
+    slopes = np.array([grad(h, z) for h, z in zip(hs, alone)])
+    return np.reshape([h.data for h in hs], zs.shape), slopes.reshape(zs.shape)

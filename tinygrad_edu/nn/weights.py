@@ -1,14 +1,14 @@
-"""Bookkeeping for nn.py: how weights start, what they are called, and how they are assigned."""
+"""Bookkeeping for layers.py: how weights start, what they are called, and how they are assigned."""
 
 import math
 import numbers
 import random
+import reprlib
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
+from ..autodiff.ops import as_list
 from ..engine import Value
 from ..support.arrays import Array, as_array
 from ..support.errors import real
@@ -39,7 +39,9 @@ def initial(init: str | None, nin: int, nout: int, seed: Seed) -> tuple[list[flo
     return weights, rng.uniform(-limit, limit) if init == "torch" else 0.0
 
 
-def label(w: list[Value], b: Value | None, layer: int | None, row: int | None) -> None:
+def label(
+    w: list[Value], b: Value | None, layer: int | None = None, row: int | None = None
+) -> None:
     """Name one neuron's parameters, as W₁[2,1] and b₁[2], or with no row as w₂[1] and b₂."""
     k = "" if layer is None else subscript(layer)
     for column, weight in enumerate(w, 1):
@@ -94,45 +96,33 @@ class Weights(list[Value]):
             super().__setitem__(index, assigned(self[index], new))
 
 
-class _Snapshot(np.ndarray[Any, Any]):
-    """An array that says what to do when it refuses a write. What is computed from it is plain."""
-
-    def _check(self) -> None:
-        if not self.flags.writeable:
-            raise ValueError(
-                "a layer's arrays are read-only copies. Assign a whole one, as in "
-                "layer.W = layer.W - lr * layer.dW, or one weight, as in layer.neurons[0].w[0] = 1."
-            )
-
-    def __setitem__(self, index: Any, new: Any) -> None:
-        self._check()
-        super().__setitem__(index, new)
-
-    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
-        if out := options.get("out"):
-            if any(array is self for array in out):
-                self._check()
-            options["out"] = tuple(map(_plain, out))
-        return getattr(ufunc, method)(*map(_plain, inputs), **options)
-
-    def __repr__(self) -> str:
-        return repr(_plain(self))
-
-
-def _plain(x: Any) -> Any:
-    return np.asarray(x) if isinstance(x, _Snapshot) else x
-
-
-def snapshot(numbers: Iterable[Any]) -> Array:
-    """A read-only array, so that `layer.W[0, 0] = 1` raises where it would otherwise be lost."""
-    array = np.array(list(numbers), dtype=float)
-    array.flags.writeable = False
-    return array.view(_Snapshot)
-
-
 def shaped(data: Any, shape: tuple[int, ...], name: str) -> Array:
     """`data` as an array of this shape. The axis of a lone neuron may be left out."""
     array = as_array(data, name)
     if array.shape != shape and (1, *array.shape) != shape:
         raise ValueError(f"{name} must have the shape {shape} but has {array.shape}")
     return array.reshape(shape)
+
+
+def label_layer(neurons: list[Any], layer: int | None = None, is_output: bool = False) -> None:
+    lone_output = is_output and len(neurons) == 1
+    for row, neuron in enumerate(neurons, 1):
+        label(neuron.w, neuron.b, layer, None if lone_output else row)
+
+
+def widths(nouts: Any) -> list[int]:
+    if not isinstance(nouts, Iterable):
+        raise TypeError(f"nouts is a list of layer widths, such as [4, 1], not {nouts!r}")
+    if not (listed := list(nouts)):
+        raise ValueError("an MLP needs at least one layer, but nouts is empty")
+    return listed
+
+
+def inputs(x: Any, n: int, what: str) -> list[Any]:
+    """`x` as a list, with one input for each of `n` weights."""
+    listed = as_list(x)
+    if len(listed) != n:
+        hint = ". For many rows, use predict(X)" if listed and isinstance(listed[0], list) else ""
+        shown = reprlib.repr(listed)
+        raise ValueError(f"this {what} takes {n} inputs but got {len(listed)}: {shown}{hint}")
+    return listed

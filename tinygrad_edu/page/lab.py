@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..check.checked_example import sizes_of
 from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import activation_names
 from ..losses import Loss, checked_loss
 from ..nn import MLP
 from ..nn.activations import activation_title
+from ..nn.matrices import sizes_of
 from ..optim import SGD, Adam
 from ..support.arrays import Array, as_rows, as_targets
 from ..support.text import number, printable

@@ -1,0 +1,163 @@
+"""Run the real `model(x)`, and note each call of a layer. Reports and pictures read that list."""
+
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from operator import is_
+from typing import Any, NamedTuple
+
+from .. import rules
+from ..autodiff.ops import Number, as_list
+from ..engine import Value, topological_order
+from ..support.text import listing, printable
+from ..tape.eager import Cell, cells
+from .matrices import LayerBase, MLPBase, NeuronBase, layer_of, plain_layers
+from .module import Module, parts
+
+_NOTES: ContextVar[list[Any] | None] = ContextVar("notes", default=None)
+_UNNAMED = "unnamed layer"
+
+
+@dataclass
+class Call:
+    path: str  # of the layer in the model
+    layer: LayerBase
+    inputs: list[Number]
+    z: list[Value]
+    h: list[Value]
+    turn: int = 1  # this is call `turn` of `turns` of that layer
+    turns: int = 1
+
+    @property
+    def name(self) -> str:
+        return self.path if self.turns == 1 else f"{self.path}, call {self.turn}"
+
+
+class Run(NamedTuple):
+    x: list[Value]
+    calls: list[Call]
+    result: Any  # as the model returned it
+    outputs: list[Any]  # the same as a flat list
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether each layer feeds the next and nothing else happens, as in an MLP."""
+        given = [self.x, *(call.h for call in self.calls)]
+        taken = [*(call.inputs for call in self.calls), self.outputs]
+        once = all(call.turns == 1 for call in self.calls)
+        return bool(self.calls) and once and all(map(_same, given, taken))
+
+
+def note(neuron: NeuronBase, x: list[Number], z: Value, h: Value) -> None:
+    if (notes := _NOTES.get()) is not None:
+        notes.append((neuron, list(x), z, h))
+
+
+def run(model: Module, x: Sequence[float], owners: dict[int, str] | None = None) -> Run:
+    """`owners` is `layer_paths(model)`, which a caller with many rows need find only once."""
+    notes: list[Any] = []
+    token = _NOTES.set(notes)
+    try:
+        inputs, result = forward(model, x)
+    finally:
+        _NOTES.reset(token)
+    owners = layer_paths(model) if owners is None else owners
+    calls: list[Call] = []
+    for neuron, given, z, h in notes:
+        path, last = owners.get(id(neuron), _UNNAMED), calls[-1] if calls else None
+        goes_on = last and last.path == path and neuron is not last.layer.neurons[0]
+        if not (goes_on and last and _same(last.inputs, given)):
+            calls.append(Call(path, layer_of([]), given, [], []))
+        for numbers, new in zip(
+            (calls[-1].layer.neurons, calls[-1].z, calls[-1].h), (neuron, z, h)
+        ):
+            numbers.append(new)
+    for same_layer in by_layer(calls):
+        for turn, call in enumerate(same_layer, 1):
+            call.turn, call.turns = turn, len(same_layer)
+    return Run(inputs, calls, result, flat(result))
+
+
+def forward(model: Module, x: Sequence[float]) -> tuple[list[Value], Any]:
+    """The inputs as Values, and the model's result. It is given a row just as `fit` gives it."""
+    if plain_layers(model):
+        inputs = [Value(xi) for xi in x]
+        return inputs, model(inputs)
+    inputs = cells(x)
+    result = model(list(inputs))
+    for node in [*inputs, *behind(flat(result))]:
+        if isinstance(node, Cell):  # it equals any other of its number, and would merge with it
+            node.__class__ = Value  # type: ignore[assignment]
+    return inputs, result
+
+
+def flat(result: Any) -> list[Any]:
+    """A model's result as one list, also if it has a list of scores per position."""
+    return [v for item in as_list(result) for v in as_list(item)]
+
+
+def behind(outputs: Sequence[Any]) -> list[Value]:
+    """The outputs and all that they were computed from, parents first."""
+    top = Value(0)
+    top.parents = tuple(v for v in outputs if isinstance(v, Value))
+    return topological_order(top)[:-1]
+
+
+def by_layer(calls: Sequence[Call]) -> list[list[Call]]:
+    """The calls of each layer, in the order in which the layers are first used."""
+    groups: dict[int, list[Call]] = {}
+    for call in calls:
+        groups.setdefault(id(call.layer.neurons[0]), []).append(call)
+    return list(groups.values())
+
+
+def layers_in(model: Module, path: str = "") -> Iterator[tuple[str, LayerBase]]:
+    """Each layer with its path. Those of an MLP count from 1, as their weights do."""
+    done = []
+    if isinstance(model, NeuronBase):
+        yield path or "layer 1", layer_of([model])
+    elif isinstance(model, LayerBase):
+        done = model.neurons
+        yield path or "layer 1", model
+    elif isinstance(model, MLPBase):
+        done = model.layers
+        for k, layer in enumerate(done, 1):
+            yield from layers_in(layer, f"{path} layer {k}".strip())
+    listed = set(map(id, done))
+    with parts(model) as found:
+        for name, part in found:
+            if isinstance(part, Module) and id(part) not in listed:
+                yield from layers_in(part, printable(f"{path}.{name}".lstrip("."), 60))
+
+
+def layer_paths(model: Module) -> dict[int, str]:
+    """For each neuron's id, the first path of its layer."""
+    return {id(n): path for path, layer in reversed([*layers_in(model)]) for n in layer.neurons}
+
+
+def left_out(model: Module, x: Sequence[float]) -> str:
+    """A sentence on the layers that the output depends on and `parameters()` lacks, or ""."""
+    if plain_layers(model) and type(model).parameters.__module__ == f"{__package__}.layers":
+        return ""
+    listed, (_, calls, _, outputs) = set(model.parameters()), run(model, x)
+    reached = {id(v) for v in outputs}
+    for node in reversed(behind(outputs)):
+        if id(node) in reached and node._rule is not rules.detach:
+            reached.update(map(id, node.parents))
+    lost = dict.fromkeys(
+        "one that is in no attribute" if call.path == _UNNAMED else repr(call.path)
+        for call in calls
+        for neuron, z in zip(call.layer.neurons, call.z)
+        if id(z) in reached and listed.isdisjoint(neuron.w)
+    )
+    if not lost:
+        return ""
+    return (
+        f"{type(model).__name__}.parameters() leaves out layers that the output depends on, so "
+        f"they are not trained: {listing(lost)}. List them there. To freeze a layer on purpose, "
+        "leave it out of the optimiser instead."
+    )
+
+
+def _same(these: Sequence[Any], those: Sequence[Any]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
