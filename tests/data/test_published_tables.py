@@ -53,6 +53,12 @@ def test_a_category_may_have_30_values_and_some_may_be_numbers(read):
     assert (len(table.features), table.features[-1], table.skipped) == (33, "children=2+", ["more"])
 
 
+def test_a_value_of_one_row_gets_a_warning_but_an_accent_coded_another_way_is_no_new_value(read):
+    text = "soil,kind\n" + "l\u00f6ss,oak\nsand,elm\n" * 2 + "lo\u0308ss,oak\nsand.,elm\n"
+    with pytest.warns(UserWarning, match=r"line 7: 'sand.'.*only row of its value.*mistake\?$"):
+        assert read(text, categories=True).features == ["soil=l\u00f6ss", "soil=sand", "soil=sand."]
+
+
 def test_a_value_that_only_dropped_rows_have_is_no_input(read):
     text = "soil,kind\n" + "clay,oak\nsand,elm\n" * 2 + "Source: a survey,\n"
     assert read(text, categories=True).features == ["soil=clay", "soil=sand"]

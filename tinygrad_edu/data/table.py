@@ -143,7 +143,8 @@ def load_table(
     classes = None
     if labelled:
         whole = np.asarray(~np.isnan(numbers).any(axis=1))
-        y, classes = _class_indices(sheet, goal, whole.tolist())
+        answers = read_labels(sheet, goal)
+        y, classes = _class_indices(answers, whole.tolist())
         cells = np.column_stack([numbers, y])
     used, gaps = np.asarray(~np.isnan(cells).any(axis=1)), sheet.gaps([*measured, goal], cells)
     if not used.any():
@@ -156,7 +157,9 @@ def load_table(
     table._gaps, table._notes, table._categories = gaps, skipped_notes(chosen), values
     if classes:
         _check_classes(sheet, table, classes)
-        likely_mistakes.warn_of_lone_classes(sheet, goal, cells[:, -1], used)
+        likely_mistakes.warn_of_lone_names(sheet, goal, answers, used, "class")
+    for j in labels:
+        likely_mistakes.warn_of_lone_names(sheet, j, labels[j], used, "value")
     likely_mistakes.warn_of_strays(sheet, numeric, numbers, used)
     if features is None and len(chosen.inputs) > 1:
         likely_mistakes.warn_of_row_numbers(sheet, measured, cells[used, :-1])
@@ -220,9 +223,8 @@ def _guess_task(sheet: Sheet, goal: int) -> str:
     return "regression"
 
 
-def _class_indices(sheet: Sheet, goal: int, used: list[bool]) -> tuple[Array, list[str]]:
+def _class_indices(labels: list[str | None], used: list[bool]) -> tuple[Array, list[str]]:
     """Each row's index into the sorted classes of the rows that are used, or NaN for a gap."""
-    labels = read_labels(sheet, goal)
     classes = _sorted(compress(labels, used))
     index = {name: k for k, name in enumerate(classes)}
     return np.array([index.get(label, -1) if label else np.nan for label in labels], float), classes

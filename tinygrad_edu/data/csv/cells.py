@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -108,7 +109,9 @@ def _ambiguous(sheet: Sheet, i: int, j: int) -> ValueError:
 
 def read_labels(sheet: Sheet, j: int) -> list[str | None]:
     """Classes or categories, with None for a gap. The name 1.0 is 1, and 1,5 is 1.5."""
-    labels = [None if is_gap(cell) else cell for cell in sheet.column(j)]
+    coded: dict[str, str] = {}  # é may be one character or two, which look the same
+    cells = [coded.setdefault(unicodedata.normalize("NFC", c), c) for c in sheet.column(j)]
+    labels = [None if is_gap(cell) else cell for cell in cells]
     numeric = all(map(is_number, filter(None, labels)))
     if numeric:
         read_numbers(sheet, [j])  # for its checks

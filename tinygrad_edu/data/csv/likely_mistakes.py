@@ -1,8 +1,10 @@
-"""What reads well but looks like a mistake: no header, totals, strays, lone classes and IDs."""
+"""What reads well but looks like a mistake: no header, totals, strays, lone names and IDs."""
 
 import shlex
 import warnings
+from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,10 +96,13 @@ def warn_of_row_numbers(sheet: Sheet, columns: Sequence[int], numbers: Array) ->
         )
 
 
-def warn_of_lone_classes(sheet: Sheet, goal: int, y: Array, used: Mask) -> None:
-    lone = np.flatnonzero(np.bincount(y[used].astype(int)) == 1)
-    if len(rows := np.flatnonzero(np.isin(y, lone) & used)):
-        _warn(sheet, rows, goal, "is the only row of its class")
+def warn_of_lone_names(
+    sheet: Sheet, j: int, labels: Sequence[str | None], used: Mask, what: str
+) -> None:
+    sizes = Counter(compress(labels, used))
+    rows = [i for i, label in enumerate(labels) if used[i] and label and sizes[label] == 1]
+    if rows:
+        _warn(sheet, np.array(rows), j, f"is the only row of its {what}")
 
 
 def _warn(sheet: Sheet, rows: NDArray[np.intp], j: int, problem: str) -> None:
