@@ -18,13 +18,7 @@ from ..train import History, fit
 from .lab_data import Rows, describe, loss_formula
 from .page import Page, assemble
 
-_SCRIPTS = [
-    *(
-        f"lab_{job}.js"
-        for job in ("network", "plot", "inputs", "units", "space", "curves", "errors")
-    ),
-    "lab.js",
-]
+_SCRIPTS = ["network", "plot", "inputs", "units", "space", "curves", "errors", "lab"]
 _WEIGHTS_PER_PAGE = 100_000  # about 1 MB
 
 

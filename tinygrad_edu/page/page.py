@@ -10,12 +10,11 @@ from typing import Any
 from ..support.files import PathLike, write_file
 
 SUFFIXES = ".html", ".htm"
+_NOTEBOOK_HEIGHT = 520  # pixels, which the notebook pane of a laptop has room for
 
 
 class Page:
     """A page that needs no network. A subclass supplies `html`."""
-
-    _notebook_height = 760
 
     @property
     def html(self) -> str:
@@ -28,15 +27,18 @@ class Page:
 
     def _repr_html_(self) -> str:
         # In a frame, the page's ids, styles and keys stay apart from the notebook's. The div
-        # keeps IPython from warning about a bare iframe.
+        # keeps IPython from warning about a bare iframe. An untrusted notebook drops the frame,
+        # and so shows the text in it.
         return (
-            f'<div><iframe sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
-            f'style="width:100%;height:{self._notebook_height}px;border:0"></iframe></div>'
+            '<div><iframe sandbox="allow-scripts allow-downloads" title="An interactive page" '
+            f'style="width:100%;height:{_NOTEBOOK_HEIGHT}px;border:0" '
+            f'srcdoc="{html.escape(self.html)}">'
+            "To see this page, run the cell again or trust the notebook.</iframe></div>"
         )
 
 
 def assemble(name: str, title: str, data: Any, scripts: Sequence[str]) -> str:
-    """The page made of `name`.html, page.css, `name`.css and the scripts, which see `DATA`."""
+    """The page in assets/`name`/. Its scripts run in this order, in one scope, and see `DATA`."""
     # With no "<" in it, users' text can neither end the script nor open a comment.
     payload = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
     return f"""<!doctype html>
@@ -47,18 +49,18 @@ def assemble(name: str, title: str, data: Any, scripts: Sequence[str]) -> str:
 <link rel="icon" href="data:,">
 <title>{html.escape(title)}</title>
 <style>
-{_read("page.css", f"{name}.css")}</style>
+{_read("shared/page.css", f"{name}/{name}.css")}</style>
 </head>
 <body>
-{_read(f"{name}.html")}
+{_read(f"{name}/{name}.html")}
 <script>
 "use strict";
 const DATA = {payload};
-{_read(*scripts)}</script>
+{_read("shared/lists.js", "shared/elements.js", *(f"{name}/{job}.js" for job in scripts))}</script>
 </body>
 </html>
 """
 
 
 def _read(*names: str) -> str:
-    return "\n".join((files(__package__) / name).read_text("utf-8") for name in names)
+    return "\n".join((files(__package__) / "assets" / name).read_text("utf-8") for name in names)

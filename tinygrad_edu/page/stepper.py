@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
-from ..autodiff.gradients import as_root
-from ..draw.scalar import ScalarView
-from ..draw.style import colour, tint
+from ..autodiff.gradients import as_root, flow_along
 from ..engine import Value, topological_order
-from ..explain.notation import NodeNames
+from ..explain.notation import NodeNames, expression
 from ..explain.steps import Step, steps_of
-from ..support.text import Printed, count, html_lines, number
+from ..support.text import Printed, count, factor, html_lines, number, printable
 from .page import Page, assemble
 
+_SCRIPTS = ["layout", "graph", "camera", "stepper"]
 _MOST_EDGES = 10_000  # in a page
 _PRINTED_STEPS = 60
 
@@ -41,24 +41,31 @@ class Steps(Printed, Page):
                 f"this graph has {n_edges:,} edges, and a page of steps holds {_MOST_EDGES:,}. "
                 "Loop over backward_steps(root), or use draw_flow or chain_rule."
             )
-        steps = list(self)
-        view = ScalarView(self._order, {s.node: s.upstream for s in steps})
-        svg = view.draw(title="").pipe("svg", encoding="utf-8")
-        data = {
-            "svg": svg[svg.index("<svg") :],
-            "edges": [[edge.child, edge.parent] for edge in view.edges],
-            "start": _badge(view, self._order[-1], 1.0),
-            "steps": [
+        ids = {node: i for i, node in enumerate(self._order)}
+        nodes = [self._described(step, ids) for step in self][::-1]
+        return assemble("stepper", "Backpropagation, step by step", {"nodes": nodes}, _SCRIPTS)
+
+    def _described(self, step: Step, ids: dict[Value, int]) -> dict[str, Any]:
+        """All that the page says of one node, on the way forward and on the way back."""
+        name, how = self._names[step.node], expression(step.node, self._names)
+        return {
+            "name": name,
+            "how": printable(how, 48),
+            "value": number(step.node.data),
+            "forward": f"{name} = {how} has the value {number(step.node.data)}.",
+            "heading": step._heading(),
+            "lines": step._lines(),
+            "links": [
                 {
-                    "node": view.ids[step.node],
-                    "heading": step._heading(),
-                    "lines": step._lines(),
-                    "badges": [_badge(view, u.parent, u.after) for u in step.updates],
+                    "parent": ids[update.parent],
+                    "child": ids[step.node],
+                    "local": factor(update.local),
+                    "error": number(flow_along(update.local, step.upstream)),
+                    "after": number(update.after),
                 }
-                for step in steps
+                for update in step.updates
             ],
         }
-        return assemble("stepper", "Backpropagation, step by step", data, ["stepper.js"])
 
     def _repr_html_(self) -> str:
         try:
@@ -78,12 +85,3 @@ def backward_steps(root: Value) -> Steps:
     Loop over the result, print it, show it in a notebook, or `save_as("steps.html")`.
     """
     return Steps(root)
-
-
-def _badge(view: ScalarView, node: Value, gradient: float) -> dict[str, str]:
-    return {
-        "id": view.ids[node],
-        "text": f"grad {number(gradient)}",
-        "colour": colour(gradient),
-        "tint": tint(gradient),
-    }

@@ -1,10 +1,5 @@
 // The numbers: the recorded weights, a forward pass and the error flow. Nothing here draws.
 
-const range = (n) => new Array(n).fill(0).map((_, i) => i);
-const sum = (xs) => xs.reduce((a, b) => a + b, 0);
-const mean = (xs) => sum(xs) / xs.length;
-const argmax = (xs) => xs.indexOf(Math.max(...xs));
-const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 const floats = (base64) =>
   new Float64Array(Uint8Array.from(atob(base64), (c) => c.charCodeAt(0)).buffer);
 

@@ -5,20 +5,7 @@ const GREY = "#c9ced6";
 const POSITIVE = "#a84300";
 const NEGATIVE = "#00629b";
 const WARM = "#cf5a0a"; // stands in for POSITIVE in pale tints, where that would look brown
-const $ = (id) => document.getElementById(id);
 let rem; // in pixels; lab.js keeps it up to date
-
-// Strings go in as text nodes, never as markup, so users' names stay text.
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.flat(2));
-  return element;
-}
-const html = (tag, attributes, ...children) =>
-  filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const put = (id, ...children) => $(id).replaceChildren(...children.flat());
 
 /** As text.py writes it: 3 significant digits and a true minus sign. */
 function number(x, digits = 3) {

@@ -187,7 +187,7 @@ function connectControls() {
     const step = { n: 1, p: -1 }[key.toLowerCase()];
     if (step && !ctrlKey && !metaKey && target.tagName !== "SELECT") select(state.selected + step);
   };
-  window.onresize = () => update();
+  whenSized(document.body, update);
 }
 
 setUp();

@@ -1,0 +1,62 @@
+// Which part of the picture is in view: panning and zooming, by mouse, touch and keys.
+
+const camera = { x: 0, y: 0, scale: 1, byHand: false };
+
+/** The scale at which a rectangle just fits. */
+function fitting({ width, height }) {
+  return Math.min($("graph").clientWidth / width, $("graph").clientHeight / height, 1.4);
+}
+
+function inView({ x, y, width, height }) {
+  return (
+    (2 * Math.abs(x - camera.x) + width) * camera.scale <= $("graph").clientWidth + 1 &&
+    (2 * Math.abs(y - camera.y) + height) * camera.scale <= $("graph").clientHeight + 1
+  );
+}
+
+function lookAt({ x, y }, scale) {
+  if (!scale) return; // a hidden frame has no size
+  Object.assign(camera, { x, y, scale });
+  const [width, height] = [$("graph").clientWidth / scale, $("graph").clientHeight / scale];
+  $("graph").setAttribute("viewBox", `${x - width / 2} ${y - height / 2} ${width} ${height}`);
+}
+
+function pan(dx, dy) {
+  camera.byHand = true;
+  lookAt({ x: camera.x - dx / camera.scale, y: camera.y - dy / camera.scale }, camera.scale);
+}
+
+/** Zoom about a pointer, or about the middle. */
+function zoom(factor, pointer) {
+  const { left, top, width, height } = $("graph").getBoundingClientRect();
+  const dx = pointer ? pointer.clientX - left - width / 2 : 0;
+  const dy = pointer ? pointer.clientY - top - height / 2 : 0;
+  pan(-dx, -dy);
+  lookAt(camera, clamp(camera.scale * factor, 0.002, 5));
+  pan(dx, dy);
+}
+
+function connectCamera() {
+  const pointers = new Map();
+  const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
+  $("graph").onpointerdown = (event) => {
+    $("graph").setPointerCapture(event.pointerId);
+    pointers.set(event.pointerId, event);
+  };
+  $("graph").onpointermove = (event) => {
+    const last = pointers.get(event.pointerId);
+    if (!last) return;
+    const other = [...pointers.values()].find((pointer) => pointer !== last);
+    if (other) zoom(apart(event, other) / apart(last, other), other);
+    else pan(event.clientX - last.clientX, event.clientY - last.clientY);
+    pointers.set(event.pointerId, event);
+  };
+  $("graph").onpointerup = $("graph").onpointercancel = (event) => pointers.delete(event.pointerId);
+  $("graph").onwheel = (event) => {
+    if (window.parent !== window && !event.ctrlKey) return; // the wheel scrolls the notebook
+    event.preventDefault();
+    zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 400), event);
+  };
+  $("zoom-in").onclick = () => zoom(1.3);
+  $("zoom-out").onclick = () => zoom(1 / 1.3);
+}
