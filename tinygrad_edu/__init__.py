@@ -18,7 +18,7 @@ from .explain.diagnosis import diagnose
 from .explain.flow import error_flow
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
 from .moved import add_aliases as _add_aliases
-from .nn import MLP, Layer, Module, Neuron
+from .nn import MLP, Embedding, Layer, Module, Neuron
 from .optim import SGD, Adam
 from .page.lab import lab
 from .page.stepper import backward_steps
@@ -33,6 +33,7 @@ __all__ = [
     "SGD",
     "Adam",
     "Encoding",
+    "Embedding",
     "Layer",
     "Module",
     "Neuron",

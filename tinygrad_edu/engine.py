@@ -52,12 +52,7 @@ class Value:
     def backward(self) -> None:
         """Add ∂self/∂v to `v.grad` for every Value v that this one was computed from."""
         order = topological_order(self)
-        for node in order:
-            if node.parents:  # leaves accumulate; computed nodes start afresh
-                node.grad = 0.0
-        self.grad += 1.0
-        for node in reversed(order):
-            node._backward()
+        backpropagate(order)
         guards.warn_if_not_finite(order)
 
     def _backward(self) -> None:
@@ -223,6 +218,16 @@ def topological_order(root: Value) -> list[Value]:
             order.append(node)
             stack.pop()
     return order
+
+
+def backpropagate(order: list[Value]) -> None:
+    """Start with a gradient of 1 at the result, and take the chain rule back from there."""
+    for node in order:
+        if node.parents:  # leaves accumulate; computed nodes start afresh
+            node.grad = 0.0
+    order[-1].grad += 1.0
+    for node in reversed(order):
+        node._backward()
 
 
 # That is all of backpropagation. The rest of this file is small print.

@@ -149,7 +149,7 @@ class MLPBase(_Plain):
             raise IndexError(f"there is no layer {layer}: this MLP has {len(self.layers)}")
         front = self.layers[: layer % len(self.layers) + 1]
         nin, *_, width = sizes_of(front)
-        return _Chain(front).predict(as_rows(X, nin)).reshape(-1, width)
+        return np.reshape(_Chain(front).predict(as_rows(X, nin)), (-1, width))
 
     def collapse(self) -> tuple[Array, Array]:
         """(W, b) of the single layer that is left when the activations are dropped."""

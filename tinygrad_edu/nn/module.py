@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ..autodiff.gradients import value_array
 from ..engine import Value
-from ..support.arrays import Array, as_array, as_rows
+from ..support.arrays import Array, as_array, as_sequences
 from ..support.text import distinct, listing, printable
 from ..tape.eager import Cell
-from ..tape.tape import outputs_of
+from ..tape.outputs import outputs_of
 
 Slots = dict[str, NDArray[Any]]  # arrays of Values, under the keys of a `state_dict`
 Part = tuple[str, "Module | NDArray[Any]"]
@@ -44,10 +44,12 @@ class Module:
         for p in self.parameters():
             p.grad = 0.0
 
-    def predict(self, X: Any) -> Array:
-        """The raw outputs for rows of inputs: shaped (n,) for one output, else (n, k)."""
-        out = outputs_of(self, self.parameters(), as_rows(X, self._fixed_inputs()))
-        return out[:, 0] if out.shape[1] == 1 else out
+    def predict(self, X: Any) -> Any:
+        """The raw outputs for rows of inputs: shaped (n,) for one output, else (n, k).
+
+        With a list of scores per position, it is a list with an array (positions, k) for each row.
+        """
+        return outputs_of(self, self.parameters(), *as_sequences(X, self._fixed_inputs()))
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, under the keys that the same model has in PyTorch."""

@@ -3,6 +3,8 @@
 import math
 import numbers
 import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,14 +26,21 @@ class UnknownData(BaseException):
     It is no `Exception`, so that a user's `except Exception` does not swallow it.
     """
 
-    def __init__(self, placeholder: Any) -> None:
-        self.placeholder = placeholder
-        self.node: Any = None
-
     def forgive(self, node: Any) -> Any:
         """Accept this use as that of the op that makes `node`, and return the node's data."""
-        self.node = node
-        return self.placeholder
+        raise NotImplementedError
+
+
+class RowError(ValueError, IndexError):
+    """One row of data does not suit the model. Whoever runs that row adds its number."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        raise RowError(f"{place}: {error}") from None
 
 
 def real(number: Any) -> float:

@@ -154,6 +154,17 @@ def _ranges(k: int, n: int) -> tuple[Array, Array, Any]:
     return np.arange(k, dtype=float), np.ones(k), np.arange(n)
 
 
+def lookup(table: Array, indices: Array, out: Array) -> None:
+    """Each column of `out` becomes a row of the table."""
+    whole = indices.ravel().astype(np.intp).clip(0, len(table) - 1)
+    out[...] = table[whole].T if (whole == indices.ravel()).all() else np.nan
+
+
+def lookup_gradient(indices: Array, upstream: Array, out: Array) -> None:
+    out.fill(0.0)
+    np.add.at(out, indices.ravel().astype(np.intp), upstream.T)
+
+
 def custom(rule: Rule, xs: Array, out: Array, slopes: Array) -> None:
     """Any other rule, element by element."""
     try:

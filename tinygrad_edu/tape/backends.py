@@ -1,11 +1,12 @@
 """Which replay runs a job."""
 
 import importlib
+from collections.abc import Iterable
 
 from ..support.errors import RecordError
 from .numpy_replay import NumpyReplay
 from .program import Program
-from .replay import Replay, seconds
+from .replay import Replay
 
 BACKENDS = ("auto", "eager", "numpy", "native")
 
@@ -19,16 +20,17 @@ def checked_backend(backend: str) -> str:
     return backend
 
 
-def choose(backend: str, program: Program, n_batches: int, n_rows: int) -> str:
+def choose(backend: str, programs: Iterable[Program], numpy_seconds: float) -> str:
     if backend != "auto":
         return backend
-    large = seconds("numpy", program, n_batches, n_rows) > _WORTH_NATIVE
-    return "native" if large and not program.custom_ops and _has_numba() else "numpy"
+    suits = numpy_seconds > _WORTH_NATIVE and not any(p.custom_ops for p in programs)
+    return "native" if suits and _has_numba() else "numpy"
 
 
-def make_replay(backend: str, program: Program) -> Replay:
+def make_replay(backend: str, program: Program, share: float = 1) -> Replay:
+    """Replays that live side by side each get a `share` of the usual memory."""
     if backend == "numpy":
-        return NumpyReplay(program)
+        return NumpyReplay(program, share)
     if program.custom_ops:
         raise RecordError(
             f"the native backend cannot run the custom op {program.custom_ops[0]!r}. "
@@ -38,7 +40,7 @@ def make_replay(backend: str, program: Program) -> Replay:
         raise ImportError("the native backend needs the fast extra: pip install numba")
     from .native import NativeReplay
 
-    return NativeReplay(program)
+    return NativeReplay(program, share)
 
 
 def _has_numba() -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.ops import Number, as_list
-from ..engine import Value, topological_order
-from ..support.arrays import Array
-from ..support.errors import real
+from ..engine import Value, backpropagate, topological_order
+from ..support.arrays import Array, Indices
+from ..support.errors import naming, real
 
 RowFunction = Callable[[list[Value]], Any]
 
@@ -79,9 +79,15 @@ def numbers(result: Any) -> list[float]:
     return [v.data if isinstance(v, Value) else real(v) for v in as_list(result)]
 
 
-def evaluate(fn: RowFunction, rows: Array) -> Array:
+def call(fn: RowFunction, row: Array, number: int) -> Any:
+    """`fn` of one row, which an error may name by its number."""
+    with naming(f"row {number}"):
+        return fn(cells(row.tolist()))
+
+
+def evaluate(fn: RowFunction, rows: Array, row_numbers: Indices) -> Array:
     """The outputs of `fn`, shaped (outputs, rows)."""
-    return np.array([numbers(fn(cells(row.tolist()))) for row in rows]).T
+    return np.array([numbers(call(fn, *pair)) for pair in zip(rows, row_numbers)]).T
 
 
 class Gradients:
@@ -94,17 +100,12 @@ class Gradients:
     def add(self, root: Number, weight: float) -> None:
         if not isinstance(root, Value):
             return
-        order = topological_order(root)
+        order = topological_order(weight * root)
         leaves = [node for node in order if not node.parents and not isinstance(node, Cell)]
         for leaf in leaves:
             if leaf not in self.before:
                 self.before[leaf], leaf.grad = leaf.grad, 0.0
-        for node in order:
-            if node.parents:
-                node.grad = 0.0
-        root.grad += weight
-        for node in reversed(order):
-            node._backward()
+        backpropagate(order)
         if not self.spoiled and not np.isfinite(sum(leaf.grad for leaf in leaves)):
             self.spoiled = order
 

@@ -6,11 +6,12 @@ A number is *shared* if it is the same for every row of a batch, as weights are.
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 from .. import rules
 from ..engine import Rule
 from .array_rules import ELEMENTWISE
-from .trace import Graph, Node
+from .trace import Graph, Ids
 
 # These make shared results from shared operands. Any other rule runs once for each row.
 _SHAREABLE = {*ELEMENTWISE, rules.total, rules.dot}
@@ -29,15 +30,12 @@ def fuse(graph: Graph) -> tuple[Graph, set[int]]:
     return rewriter.graph, rewriter.per_row
 
 
-Ids = tuple[int, ...]
-
-
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self.graph = replace(graph, nodes={}, constants=dict(graph.constants))
         self.per_row = set(range(graph.n_inputs))
-        for i, node in graph.nodes.items():
-            self._mark(i, node)
+        for i, (rule, operands) in graph.nodes.items():
+            self._mark(i, rule, operands)
 
     def node(self, i: int, rule: Rule, operands: Ids) -> None:
         if rule is rules.dot:
@@ -76,47 +74,44 @@ class _Rewriter:
 
     def _emit(self, rule: Rule, operands: Ids, i: int | None = None) -> int:
         i = self.graph.new() if i is None else i
-        self.graph.nodes[i] = Node(rule, operands)
-        self._mark(i, self.graph.nodes[i])
+        self.graph.nodes[i] = rule, operands
+        self._mark(i, rule, operands)
         return i
 
-    def _mark(self, i: int, node: Node) -> None:
-        if node.rule not in _SHAREABLE or not self.per_row.isdisjoint(node.operands):
+    def _mark(self, i: int, rule: Rule, operands: Ids) -> None:
+        if rule not in _SHAREABLE or not self.per_row.isdisjoint(operands):
             self.per_row.add(i)
 
 
 def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Ids, Ids]], set[int]]:
     """Sums written with bare + and *, as (weights, inputs, other terms), and the nodes inside."""
     nodes = graph.nodes
-    roots = [i for i, node in nodes.items() if node.rule in (rules.add, rules.total)]
+    roots = [i for i, (rule, _) in nodes.items() if rule is rules.add or rule is rules.total]
     if not roots:
         return {}, set()
-    uses = Counter(graph.outputs)
-    for node in nodes.values():
-        uses.update(node.operands)
-
-    def private(i: int, *kinds: Rule) -> bool:
-        return uses[i] == 1 and i in nodes and nodes[i].rule in kinds
-
-    found, inner = [], set[int]()
+    uses = Counter(chain(graph.outputs, *[operands for _, operands in nodes.values()]))
+    # Only a node that nothing else reads may vanish into a sum.
+    private_adds, private_products = (
+        {i: operands for i, (rule, operands) in nodes.items() if rule is kind and uses[i] == 1}
+        for kind in (rules.add, rules.mul)
+    )
+    found, inner, zero = [], set[int](), graph.constants.get(0.0)
     for root in reversed(roots):
         if root in inner:
             continue
-        terms, adds, stack = [], [], list(nodes[root].operands[::-1])
+        terms, adds, products, stack = [], [], {}, list(nodes[root][1][::-1])
         while stack:
             i = stack.pop()
-            if private(i, rules.add) and (i in per_row) == (root in per_row):
+            if i in private_adds and (i in per_row) == (root in per_row):
                 adds.append(i)
-                stack += nodes[i].operands[::-1]
-            elif i != graph.constants.get(0.0):
+                stack += private_adds[i][::-1]
+            elif i != zero:
                 terms.append(i)
+                if i in private_products:
+                    a, b = private_products[i]
+                    if (a in per_row) != (b in per_row):
+                        products[i] = (a, b) if b in per_row else (b, a)
         inner.update(adds)
-        pairs = {i: nodes[i].operands for i in terms if private(i, rules.mul)}
-        products = {
-            i: (a, b) if b in per_row else (b, a)
-            for i, (a, b) in pairs.items()
-            if (a in per_row) != (b in per_row)
-        }
         found.append((root, terms, adds, products, tuple(x for _, x in products.values())))
 
     siblings = Counter(xs for *_, xs in found)

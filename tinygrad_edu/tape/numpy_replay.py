@@ -7,26 +7,27 @@ from typing import Any
 import numpy as np
 
 from .. import rules
-from ..support.arrays import Array
+from ..support.arrays import Array, Indices
 from . import array_rules
-from .program import Block, Flow, Indices, Op, Program, Step
+from .program import Block, Flow, Op, Program, Step
 from .replay import Replay, aligned, finite
 
 Call = Callable[[], Any]
 
 
 class NumpyReplay(Replay):
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, share: float = 1) -> None:
         super().__init__(program, aligned(program.n_shared), aligned(program.n_shared))
         # Enough rows to make up for the cost of a call, in memory that stays near the cache.
         slots = max(program.n_per_row, 1)
-        self.most_rows = max(2**16 // slots, min(512, 2**22 // slots), 1)
+        self.most_rows = max(2**16 // slots, min(512, int(share * 2**22) // slots), 1)
         self._frames: dict[int, _Frame] = {}
 
     def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
         width = len(rows)
         if width not in self._frames:
-            if len(self._frames) == 6:  # batches, a last batch and validation, each in two widths
+            # Room for batches, a last batch and validation, each in two widths, or for many small.
+            if sum(self._frames) > 5 * self.most_rows or len(self._frames) == 16:
                 self._frames.clear()
             self._frames[width] = _Frame(self, width)
         return self._frames[width].run(rows, outputs, seed)
@@ -50,7 +51,6 @@ class _Frame:
         self._value, self._grad = _views(self.values), _views(self.grads)
         self.inputs = self.values[False][: program.n_inputs].T
         self.loaded: Array | None = None
-        self.ones = np.ones((width, 1))
         self.scratch: dict[tuple[int, ...], Array] = {}
         self.slopes: dict[Block, Array] = {}
         self.forward = [call for step in program.steps for call in self._forward(step)]
@@ -94,8 +94,14 @@ class _Frame:
             return [partial(before.take, step.index, 0, out, "clip")]
         if step.op is Op.SPREAD:
             return [partial(out.__setitem__, ..., operands[0])]
+        if step.op is Op.LOOKUP:
+            out = _matrix(out, step)
+            return [
+                partial(array_rules.lookup, operands[0].reshape(-1, len(out)), operands[1], out)
+            ]
         if step.op is Op.AFFINE:
-            W, x, b = operands
+            (W, x, b), out = operands, _matrix(out, step)
+            x = _matrix(x, step)
             return [partial(np.dot, W.reshape(len(out), -1), x, out), partial(np.add, out, b, out)]
         if step.op is Op.ELEMENTWISE:
             return [partial(array_rules.ELEMENTWISE[step.rule].value, *operands, out)]
@@ -117,12 +123,18 @@ class _Frame:
             return _scatter(self.grads[step.out.shared], step.index, upstream)
         if step.op is Op.REDUCE:
             upstream, target = upstream.reshape(-1), target.reshape(-1, upstream.size)
+        if step.op in (Op.AFFINE, Op.LOOKUP):
+            upstream, operands[1] = _matrix(upstream, step), _matrix(operands[1], step)
 
         write: Callable[[Array], Any]  # puts the operand's share into an array
         if step.op is Op.SPREAD or (step.op is Op.AFFINE and k == 2):
-            write = partial(np.dot, upstream, self.ones)
+            write = partial(np.dot, upstream, np.ones((upstream.shape[1], 1)))
+        elif step.op is Op.LOOKUP:
+            write = partial(array_rules.lookup_gradient, operands[1], upstream)
+            target = target.reshape(-1, len(upstream))
         elif step.op is Op.AFFINE and k == 1:
             write = partial(np.dot, operands[0].reshape(len(upstream), -1).T, upstream)
+            target = _matrix(target, step)
         elif step.op is Op.AFFINE:
             write = partial(np.dot, upstream, operands[1].T)
             target = target.reshape(len(upstream), -1)
@@ -149,6 +161,11 @@ class _Frame:
 def _views(memory: dict[bool, Array]) -> Callable[[Block], Array]:
     """One view for each block. In a long program, more array objects mean more cache misses."""
     return cache(lambda block: memory[block.shared][block.slots])
+
+
+def _matrix(block: Array, step: Step) -> Array:
+    """The columns of a step, each for every row of the batch, side by side."""
+    return block.reshape(-1, step.columns * block.shape[1])
 
 
 def _product(local: Array, upstream: Array, out: Array) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import math
 import sys
 import threading
 import traceback
@@ -11,7 +12,8 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn
 
-from ..engine import Value
+from .. import rules
+from ..engine import Rule, Value
 from ..support.errors import UnknownData
 
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
@@ -25,13 +27,28 @@ class Log:
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
-        self.raised: list[UnknownData] = []
+        self.made: list[Value] = []  # the results of the ops that used one
+        self.datas: list[Any] = []  # and the placeholder that each was given
+        self.raised: list[UnknownData] = []  # the uses that no op accepted as its own
         self.shown: list[str] = []  # the lines that turned one into text
 
+    def note(self, node: Value) -> Any:
+        """Keep the node, and return its data."""
+        data = Unknown(self)
+        self.made.append(node)
+        self.datas.append(data)
+        return data
+
     def misuses(self) -> list[str]:
-        """The lines of the uses that no op accepted as its own."""
-        refused = [use for use in self.raised if use.node is None]
-        return [_users_line([*traceback.walk_tb(use.__traceback__)][::-1]) for use in refused]
+        return [_users_line([*traceback.walk_tb(use.__traceback__)][::-1]) for use in self.raised]
+
+
+class _Use(UnknownData):
+    def forgive(self, node: Value) -> Any:
+        log = self.args[0]
+        log.raised.remove(self)
+        node.__class__ = Pending
+        return log.note(node)
 
 
 class Unknown:
@@ -49,11 +66,8 @@ class Unknown:
                 "another thread is recording this model, in fit, predict or record, and its "
                 "weights hold no numbers meanwhile. Give each thread a copy.deepcopy(model)."
             )
-        raised = self._log.raised
-        if raised and raised[-1].node is not None:
-            raised[-1].__traceback__ = None  # it was forgiven, and its frames take up memory
-        raised.append(UnknownData(Unknown(self._log)))
-        raise raised[-1]
+        self._log.raised.append(_Use(self._log))
+        raise self._log.raised[-1]
 
     def _show(self, spec: str = "") -> str:
         """This use does not raise, so that an error message that shows a Value gets to its end."""
@@ -70,6 +84,36 @@ _OTHERS = ["eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "float", "int", "
 _OTHERS += ["neg", "pos", "abs", "round", "trunc", "floor", "ceil", "reduce_ex"]
 for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS):
     setattr(Unknown, f"__{_name}__", Unknown._refuse)
+
+
+class Pending(Value):
+    """The result of an op on a placeholder.
+
+    Sums of products are most of a large graph, so its + and * make their node directly, which is
+    several times quicker than by way of `UnknownData`.
+    """
+
+    __slots__ = ()
+
+
+def _shortcut(name: str, op: str, rule: Rule) -> None:
+    usual, reflected, slopes = getattr(Value, name), name.startswith("__r"), (math.nan, math.nan)
+
+    def method(self: Any, other: Any) -> Any:
+        if not isinstance(other, Value) or type(self.data) is not Unknown:
+            return usual(self, other)
+        out = object.__new__(Pending)
+        out.parents = out._operands = (other, self) if reflected else (self, other)
+        out.grad, out.label, out._locals = 0.0, "", slopes
+        out.data, out._op, out._rule = self.data._log.note(out), op, rule
+        return out
+
+    setattr(Pending, name, method)
+
+
+for _side in ("", "r"):
+    _shortcut(f"__{_side}add__", "+", rules.add)
+    _shortcut(f"__{_side}mul__", "*", rules.mul)
 
 
 @contextmanager

@@ -2,8 +2,7 @@
 
 There are two memories. The shared one holds a number per slot, with the trained parameters first.
 The other holds, per slot, a number for each row of the batch, side by side. Gradients have
-memories of the same shapes. Siblings (nodes with one rule, whose operands come from the same
-steps) get neighbouring slots, and so become one step.
+memories of the same shapes. Siblings get neighbouring slots, and so become one step.
 """
 
 from dataclasses import dataclass
@@ -11,21 +10,22 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import rules
 from ..engine import Rule
+from ..support.arrays import Indices
 from .array_rules import ELEMENTWISE
 from .fuse import fuse
-from .trace import Graph
-
-Indices = NDArray[np.int64]
+from .lookup import lookup
+from .siblings import MATRIX_RULES, Group, siblings
+from .trace import Graph, collector_paused
 
 
 class Op(Enum):
     GATHER = auto()  # out = the slots in `index`
     SPREAD = auto()  # out = a shared block, repeated for every row
     AFFINE = auto()  # out = W x + b, from the blocks W, x, b
+    LOOKUP = auto()  # out = row x of W, from the blocks W, x
     ELEMENTWISE = auto()  # out = rule(a) or rule(a, b), slot by slot
     REDUCE = auto()  # out = rule(k operands), from one block of k × len(out) slots
 
@@ -56,17 +56,22 @@ class Step:
     flows: list[Flow]
     index: Indices  # only GATHER has any
     rule: Rule = rules.detach  # only ELEMENTWISE and REDUCE use it
+    columns: int = 1  # in AFFINE and LOOKUP, x and out are matrices with this many columns
 
 
 class Program:
-    """The steps of a graph whose first `n_trained` parameters need the gradient of output 0."""
+    """The steps of a graph whose first `n_trained` parameters need the gradient of output 0.
 
-    def __init__(self, graph: Graph, n_trained: int) -> None:
-        built_in = {*ELEMENTWISE, *REDUCTIONS, rules.dot, rules.softmax}
+    They get the same slots as in the program `like`, so that weights pass between the two as is.
+    """
+
+    @collector_paused()
+    def __init__(self, graph: Graph, n_trained: int, like: "Program | None" = None) -> None:
+        built_in = {*ELEMENTWISE, *REDUCTIONS, *MATRIX_RULES, rules.softmax}
         self.custom_ops = [name for rule, name in graph.names.items() if rule not in built_in]
         self.n_inputs, self.n_trained = graph.n_inputs, n_trained
         graph, per_row = fuse(graph)
-        layout = _Layout(graph, per_row, n_trained)
+        layout = _Layout(graph, per_row, n_trained, like)
         self.outputs = layout.per_row_slots(np.array(graph.outputs, dtype=np.int64))
         self.steps = sorted(layout.steps, key=lambda step: not step.out.shared)
         self.n_shared, self.n_per_row = layout.sizes[True], layout.sizes[False]
@@ -75,12 +80,7 @@ class Program:
         self.constants = list(graph.constants)
         self.stale = self._plan_backward()
 
-        # A rough cost per row, in element-wise operations. A product's terms are far cheaper.
-        self.work = self.n_inputs + sum(
-            max(step.out.size, step.operands[0].size // (16 if step.op is Op.AFFINE else 1))
-            for step in self.steps
-            if not step.out.shared and step.operands[0].size
-        )
+        self.work = self.n_inputs + sum(_work(step) for step in self.steps if not step.out.shared)
 
     def _plan_backward(self) -> dict[bool, Indices]:
         """Settle each flow, and return the gradient slots to clear before a backward pass."""
@@ -109,43 +109,18 @@ REDUCTIONS = (rules.total, rules.logsumexp, rules.cross_entropy)
 _NO_INDEX = np.zeros(0, np.int64)
 
 
-class _Group(NamedTuple):
-    rule: Rule
-    members: Indices
-    operands: list[Indices]  # for each block that the step reads, the nodes in it
-
-
-def _groups(graph: Graph, per_row: set[int], n_trained: int) -> list[_Group]:
-    """The siblings. A group is made after those that it reads, so they can run in this order."""
-    inputs, trained, fixed = -1, -2, -3
-    source = [inputs] * graph.n_inputs + [trained] * n_trained
-    source += [fixed] * (graph.size - len(source))
-    found: dict[object, tuple[int, list[int]]] = {}
-    for i, (rule, operands) in graph.nodes.items():
-        if rule is rules.dot:  # its weights are shared, so they are ready before any row starts
-            key: object = operands[len(operands) // 2 : -1]
-        else:
-            key = rule, i in per_row, *map(source.__getitem__, operands)
-        source[i], members = found.setdefault(key, (len(found), []))
-        members.append(i)
-
-    groups = []
-    for _, members in found.values():
-        rule = graph.nodes[members[0]].rule
-        table = np.array([graph.nodes[i].operands for i in members], dtype=np.int64)
-        if rule is rules.dot:
-            k = table.shape[1] // 2
-            blocks = [table[:, :k].ravel(), table[0, k:-1], table[:, -1]]
-        else:
-            blocks = list(table.T) if rule in ELEMENTWISE else [table.T.ravel()]
-        groups.append(_Group(rule, np.array(members), blocks))
-    return sorted(groups, key=lambda group: group.members[0] in per_row)
+def _work(step: Step) -> int:
+    """A rough cost per row, in element-wise operations. A product's terms are far cheaper."""
+    read = step.operands[0].size * step.columns
+    return max(step.out.size, read // 16 if step.rule in MATRIX_RULES else read)
 
 
 class _Layout:
     """Gives every node a slot, and copies operands that do not lie side by side."""
 
-    def __init__(self, graph: Graph, per_row: set[int], n_trained: int) -> None:
+    def __init__(
+        self, graph: Graph, per_row: set[int], n_trained: int, like: Program | None
+    ) -> None:
         self.steps: list[Step] = []
         self.sizes = {True: 0, False: graph.n_inputs}
         self.slots = np.arange(graph.size)
@@ -155,14 +130,16 @@ class _Layout:
         self.learns[graph.n_inputs : graph.n_inputs + n_trained] = True
         self._copies: dict[tuple[bool, bytes], Block] = {}
 
-        groups = _groups(graph, per_row, n_trained)
+        groups = siblings(graph, per_row, n_trained)
         self._place_leaves(graph, groups)
+        if like:
+            self.slots[graph.n_inputs :][:n_trained] = like.leaf_slots[:n_trained]
         for group in groups:
             self._place(group)
 
-    def _place_leaves(self, graph: Graph, groups: list[_Group]) -> None:
+    def _place_leaves(self, graph: Graph, groups: list[Group]) -> None:
         """In the order of their first use, matrices first, so that those need no copying."""
-        matrices_first = sorted(groups, key=lambda group: group.rule is not rules.dot)
+        matrices_first = sorted(groups, key=lambda group: group.rule not in MATRIX_RULES)
         leaves = np.array([*graph.leaves, *graph.constants.values()], dtype=np.int64)
         used = np.concatenate([ids for g in matrices_first for ids in g.operands] + [leaves])
         first_use = np.full(graph.size, len(used))
@@ -171,19 +148,32 @@ class _Layout:
         self.slots[leaves[order]] = np.arange(len(leaves))
         self.sizes[True] = len(leaves)
 
-    def _place(self, group: _Group) -> None:
-        rule, members, operands = group
+    def _place(self, group: Group) -> None:
+        rule, members, operands, columns = self._aligned(group)
         shared = bool(self.shared[members[0]])
-        if rule is rules.dot:
-            op, memories = Op.AFFINE, [True, False, True]
+        if rule in MATRIX_RULES:
+            op, memories = Op.LOOKUP if rule is lookup else Op.AFFINE, [True, False, True]
         else:
             op, memories = Op.ELEMENTWISE if rule in ELEMENTWISE else Op.REDUCE, [shared] * 2
         blocks = [self._block(ids, memory) for ids, memory in zip(operands, memories)]
         flat = rule in (rules.detach, rules.step)
         flows = [Flow.NONE if flat else self._flow(ids) for ids in operands]
+        if rule is lookup:
+            flows[1] = Flow.NONE
         out = self._emit(op, shared, len(members), blocks, flows, rule=rule)
+        self.steps[-1].columns = columns
         self.slots[members] = np.arange(out.start, out.start + out.size)
         self.learns[members] = any(flows)
+
+    def _aligned(self, group: Group) -> Group:
+        """Element-wise siblings, if possible in an order that spares one operand a copy."""
+        if group.rule in ELEMENTWISE and len(group.members) > 1:
+            for ids in group.operands:
+                order = np.argsort(self.slots[ids])
+                if not self.shared[ids].any() and _side_by_side(self.slots[ids[order]]):
+                    operands = [ids[order] for ids in group.operands]
+                    return Group(group.rule, group.members[order], operands)
+        return group
 
     def _block(self, ids: Indices, shared: bool) -> Block:
         """These nodes side by side in one memory."""
@@ -196,7 +186,7 @@ class _Layout:
             )
         else:
             slots = self.slots[ids] if shared else self.per_row_slots(ids)
-            if (slots[1:] - slots[:-1] == 1).all():
+            if _side_by_side(slots):
                 block = Block(shared, int(slots[0]) if len(ids) else 0, len(ids))
             else:
                 source = Block(shared, 0, len(ids))
@@ -228,3 +218,7 @@ class _Layout:
         self.sizes[shared] += size
         self.steps.append(Step(op, out, operands, flows, index, rule))
         return out
+
+
+def _side_by_side(slots: Indices) -> bool:
+    return bool((slots[1:] - slots[:-1] == 1).all())

@@ -10,19 +10,15 @@ from ..autodiff.gradients import value_array
 from ..autodiff.ops import as_list
 from ..engine import Value
 from ..guards import warn_if_not_finite
-from ..support.arrays import Array, as_rows
-from ..support.errors import RecordError
+from ..support.arrays import Array, Indices, as_rows
 from . import eager
 from .backends import checked_backend, choose, make_replay
 from .eager import RowFunction
-from .numpy_replay import NumpyReplay
-from .placeholder import LOCK
 from .program import Program
-from .replay import Replay
+from .replay import Replay, seconds
 from .trace import trace
 
-_PIECE = 4096  # rows that are replayed, or if that fails run eagerly, together
-_FEW_ROWS = 24  # recording costs about as much as running this many rows eagerly
+_PIECE = 64 * 64  # rows that are replayed together
 
 
 class Tape:
@@ -50,10 +46,10 @@ class Tape:
         """The outputs for each row: shaped (n,) if `fn` returns a Value, else (n, k)."""
         rows = as_rows(rows, self._n_inputs, "rows")
         if self.backend == "eager":
-            results = (self._fn(eager.cells(row.tolist())) for row in rows)
+            results = (eager.call(self._fn, row, i) for i, row in enumerate(rows))
             return np.array([_data(result) for result in results])
         with self._lock:
-            outputs = evaluate(self._replay(len(rows)), self._fn, rows)
+            outputs = evaluate(self._replay(len(rows)), self._fn, rows, np.arange(len(rows)))
         return np.ascontiguousarray(outputs.T if self._graph.returns_list else outputs[0])
 
     def value_and_grad(self, rows: Any) -> tuple[float, Array]:
@@ -71,7 +67,7 @@ class Tape:
                     continue
                 with eager.gradients(self._params) as sums:
                     for i in range(len(rows))[piece]:
-                        root = _one_output(as_list(self._fn(eager.cells(rows[i].tolist()))))
+                        root = _one_output(as_list(eager.call(self._fn, rows[i], i)))
                         outputs[0, i] = _data(root)
                         sums.add(root, seed)
                     gradient += [p.grad for p in self._params]
@@ -81,7 +77,9 @@ class Tape:
         return float((outputs * seed).sum()), np.asarray(gradient[self._places])
 
     def _replay(self, n_rows: int) -> Replay:
-        self.backend = choose(self._asked, self._program, 1, n_rows)
+        self.backend = choose(
+            self._asked, [self._program], seconds("numpy", self._program, 1, n_rows)
+        )
         if self.backend not in self._replays:
             self._replays[self.backend] = make_replay(self.backend, self._program)
         self._replays[self.backend].read(self._graph.leaves.values())
@@ -105,29 +103,23 @@ def record(fn: RowFunction, params: Any, n_inputs: int, *, backend: str = "auto"
     return Tape(fn, params, n_inputs, backend=backend)
 
 
-def evaluate(replay: Replay, fn: RowFunction, rows: Array) -> Array:
-    """The outputs, shaped (outputs, rows). Where the replay is not sound, `fn` decides."""
+def evaluate(
+    replay: Replay, fn: RowFunction, rows: Array, numbers: Indices, size: int = _PIECE
+) -> Array:
+    """The outputs, shaped (outputs, rows). Where the replay is not sound, `fn` decides.
+
+    Smaller and smaller pieces single out those rows, since `fn` may be very slow.
+    """
     outputs = np.empty((len(replay.program.outputs), len(rows)))
     with np.errstate(all="ignore"):
-        for piece in _pieces(len(rows)):
-            if not replay.run(rows[piece], outputs[:, piece]):
-                outputs[:, piece] = eager.evaluate(fn, rows[piece])
+        for piece in _pieces(len(rows), size):
+            if replay.run(rows[piece], outputs[:, piece]):
+                continue
+            if size > 1:
+                outputs[:, piece] = evaluate(replay, fn, rows[piece], numbers[piece], size // 64)
+            else:
+                outputs[:, piece] = eager.evaluate(fn, rows[piece], numbers[piece])
     return outputs
-
-
-def outputs_of(fn: RowFunction, params: Iterable[Value], rows: Array) -> Array:
-    """The outputs of any function, shaped (rows, outputs): by replay if that works and pays."""
-    if len(rows) > _FEW_ROWS:
-        try:
-            graph = trace(fn, list(dict.fromkeys(params)), rows.shape[1])
-        except RecordError:
-            pass
-        else:
-            replay = NumpyReplay(Program(graph, 0))
-            replay.read(graph.leaves.values())
-            return np.ascontiguousarray(evaluate(replay, fn, rows).T)
-    with LOCK:
-        return eager.evaluate(fn, rows).T
 
 
 def distinct_leaves(params: Iterable[Value]) -> list[Value]:
@@ -141,8 +133,8 @@ def distinct_leaves(params: Iterable[Value]) -> list[Value]:
     return leaves
 
 
-def _pieces(n: int) -> list[slice]:
-    return [slice(start, start + _PIECE) for start in range(0, n, _PIECE)]
+def _pieces(n: int, size: int = _PIECE) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n, size)]
 
 
 def _data(result: Any) -> Any:

@@ -5,9 +5,12 @@ graph can be replayed. Anything else is refused with a RecordError.
 """
 
 import dis
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..autodiff.ops import as_list
@@ -23,9 +26,8 @@ _IMPURE = (
 )
 
 
-class Node(NamedTuple):
-    rule: Rule
-    operands: tuple[int, ...]
+Ids = tuple[int, ...]
+Node = tuple[Rule, Ids]  # a rule, and the numbers of its operands
 
 
 @dataclass
@@ -68,12 +70,31 @@ class _Run(NamedTuple):
     ignoring: list[Value]  # those of them whose rule ignored an operand that does
 
 
-def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
-    """The graph of `fn`. The parameters must be distinct."""
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python would search a growing graph for cycles again and again, and it has none."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
+def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int, trusted: bool = False) -> Graph:
+    """The graph of `fn`. The parameters must be distinct.
+
+    A second call shows whether the function is pure, and which nodes are older than the first.
+    One that is `trusted`, from rows of another length, is spared it if it raises neither question.
+    """
     watched = generators(fn)
     before = states(watched)
     first = _run(fn, params, n_inputs)
     between = states(watched)
+    if trusted and before == between and not first.unchanged:
+        return _flatten(first, params, set())
     second = _run(fn, params, n_inputs)
     if before != between != states(watched):
         raise RecordError(_IMPURE.format("draws random numbers"))
@@ -91,6 +112,7 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> Graph:
     return graph
 
 
+@collector_paused()
 def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | None:
     """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
     watched = generators(fn)
@@ -117,14 +139,13 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
                 raise
             raise RecordError(_IMPURE.format("keeps numbers from one call to the next")) from None
         _refuse_uses(log.misuses() + log.shown)
-        made = [use.node for use in log.raised if use.node is not None]
         given = [*params, *inputs]
         if any(v.data is not unknown for v in given) or any(
-            node.data is not use.placeholder for node, use in zip(made, log.raised)
+            node.data is not data for node, data in zip(log.made, log.datas)
         ):
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
-    log.raised.clear()  # or a reference cycle would keep the graph alive
-    return _Run(inputs, made, result, *_unchanged([*made, *as_list(result)], given, made))
+    made, log.made, log.datas = log.made, [], []  # or a reference cycle would keep the graph alive
+    return _Run(inputs, made, result, *_unchanged(as_list(result), given, made))
 
 
 def _on_purpose(error: BaseException) -> bool:
@@ -145,15 +166,14 @@ def _refuse_uses(lines: list[str]) -> None:
 
 
 def _unchanged(
-    roots: list[Any], given: list[Value], made: list[Value]
+    outputs: list[Any], given: list[Value], made: list[Value]
 ) -> tuple[dict[int, Value], list[Value]]:
     """Check the part of the graph that held real numbers, and return its nodes with parents."""
     unknowns = {*map(id, given), *map(id, made)}
-    stack = [v for v in roots if isinstance(v, Value) and id(v) not in unknowns]
-    for node in made:
+    roots = [v for v in outputs if isinstance(v, Value)]
+    stack = [v for v in chain(roots, *[n.parents for n in made]) if id(v) not in unknowns]
+    for node in filter(has_own_backward, made):
         _refuse_closure(node)
-        if not unknowns.issuperset(map(id, node.parents)):
-            stack += [parent for parent in node.parents if id(parent) not in unknowns]
     found: dict[int, Value] = {}
     ignoring = []
     while stack:
@@ -185,27 +205,26 @@ def _flatten(run: _Run, params: Sequence[Value], older: set[int]) -> Graph:
     graph = Graph(len(run.inputs), dict(enumerate(params, len(run.inputs))), len(given))
     numbers = dict(zip(map(id, given), range(len(given))))
     outputs = as_list(run.result)
-    stack = [*run.made, *outputs][::-1]
+    number_of, stack = numbers.__getitem__, [*run.made, *outputs][::-1]
     while stack:
         v = stack.pop()
-        if id(v) in numbers:
+        if (key := id(v)) in numbers:
             continue
         if not isinstance(v, Value):
-            numbers[id(v)] = graph.constant(real(v))
-        elif v._rule is None or id(v) in older:
-            if id(v) not in older:
+            numbers[key] = graph.constant(real(v))
+        elif v._rule is None or key in older:
+            if key not in older:
                 _refuse_closure(v)
-            numbers[id(v)] = graph.new()
-            graph.leaves[numbers[id(v)]] = v
+            numbers[key] = graph.new()
+            graph.leaves[numbers[key]] = v
         else:
             try:
-                operands = tuple(map(numbers.__getitem__, map(id, v._operands)))
+                operands = tuple(map(number_of, map(id, v._operands)))
             except KeyError:
                 stack += [v, *(x for x in reversed(v._operands) if id(x) not in numbers)]
                 continue
-            numbers[id(v)] = graph.new()
-            graph.nodes[numbers[id(v)]] = Node(v._rule, operands)
-            graph.names[v._rule] = v._op
+            numbers[key] = i = graph.new()
+            graph.nodes[i], graph.names[v._rule] = (v._rule, operands), v._op
     graph.outputs = [numbers[id(v)] for v in outputs]
     graph.returns_list = isinstance(run.result, list)
     return graph

@@ -1,30 +1,30 @@
 """What is to be trained on what, checked before the first step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..autodiff.gradients import stale_node
-from ..autodiff.ops import as_list
+from ..autodiff.ops import mean
 from ..engine import Value, topological_order
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
+from ..nn.calls import left_out
 from ..optim import SGD, Adam
-from ..support.arrays import Array, as_rows, as_targets
-from ..tape.eager import cells
+from ..support.arrays import Array, Indices, as_labels, as_sequences, rows_of
+from ..support.errors import RowError, naming
+from ..tape.eager import call
+from ..tape.outputs import check_alike, flattened
 from ..tape.tape import distinct_leaves
+from .examples import LOSS, Examples, Shape
 
 Penalty = Callable[[], Value]
-
-# The results for a row are the objective (loss + penalty), the loss, and the model's outputs.
-LOSS, OUTPUTS = 1, slice(2, None)
 
 _SAMPLE = 20  # rows to look at, since a loss with a branch may read a parameter on only some
 
 
 class Job:
-    """A model, its loss and its optimiser. A row of `data` holds the inputs, then the targets."""
+    """A model, its data, its loss and its optimiser."""
 
     def __init__(
         self, model: Module, X: Any, y: Any, loss: Loss, optimizer: Any, penalty: Penalty | None
@@ -35,21 +35,27 @@ class Job:
                 "penalty must be a function that builds the Value anew for each step, "
                 "such as lambda: 0.01 * l2_penalty(model.parameters())"
             )
-        rows = as_rows(X, n_inputs(model))
-        self.n_inputs = rows.shape[1]
-        self.n_outputs = len(as_list(model(cells(rows[0].tolist()))))
-        self.data = self._joined(rows, y, "y")
+        inputs, lengths = as_sequences(X, n_inputs(model))
+        shortest = lengths.argmin(0, keepdims=True)
+        result = call(model, rows_of(inputs, lengths, shortest)[0], shortest[0])
+        self._output_shape = flattened(result)[1]
+        self.n_outputs, self._per_position = self._output_shape[-1], len(self._output_shape) == 2
+        self.data = self._examples(inputs, lengths, y, "y")
+        self.n_results = 2 + self.n_outputs * max(shape.positions for shape in self.data.shapes)
+        self.held_out: Examples | None = None
         self.optimizer = Adam(model.parameters(), lr=0.01) if optimizer is None else optimizer
         self._check_optimizer()
 
-    def validation(self, pair: Any) -> Array:
+    def validate_on(self, pair: Any) -> None:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("validation must be a pair (X, y)")
-        rows = as_rows(pair[0], self.n_inputs, "the validation X")
-        data = self._joined(rows, pair[1], "the validation y")
-        if data.shape[1] != self.data.shape[1]:
+        # A model that was given rows of one length may not know what to do with another.
+        fixed = len(self.data.shapes) == 1 and not self._per_position
+        length = self.data.shapes[0].n_inputs if fixed else None
+        inputs = as_sequences(pair[0], length, "the validation X")
+        self.held_out = self._examples(*inputs, pair[1], "the validation y")
+        if self.held_out.n_targets != self.data.n_targets:
             raise ValueError("y and the validation y have different numbers of columns")
-        return data
 
     @property
     def has_own_optimizer(self) -> bool:
@@ -60,14 +66,32 @@ class Job:
         held = [] if self.has_own_optimizer else self.optimizer.params
         return list(dict.fromkeys([*held, *self.model.parameters()]))
 
-    def results(self, row: list[Value]) -> list[Any]:
-        """The results for one row, leaving out the penalty."""
-        f = self.model(row[: self.n_inputs])
-        loss = loss_of(self.loss, f, row[self.n_inputs :])
-        return [loss, loss, *as_list(f)]
+    def n_columns(self, shape: Shape) -> int:
+        return shape.n_inputs + shape.positions * self.data.n_targets
 
-    def penalised(self, row: list[Value]) -> list[Any]:
-        objective, *others = self.results(row)
+    def results(self, shape: Shape, row: list[Value]) -> list[Any]:
+        """The results for one row, leaving out the penalty."""
+        f, y = self.model(row[: shape.n_inputs]), row[shape.n_inputs :]
+        f = list(f) if isinstance(f, Iterator) else f
+        outputs, output_shape = flattened(f)
+        check_alike(output_shape, self._output_shape)
+        if self._per_position:
+            check_positions(output_shape[0], shape.positions)
+            k, n = self.n_outputs, self.data.n_targets
+            loss = mean(
+                loss_of(self.loss, outputs[t * k : t * k + k], y[t * n : t * n + n])
+                for t in range(shape.positions)
+            )
+        else:
+            loss = loss_of(self.loss, f, y)
+        return [loss, loss, *outputs]
+
+    def results_of(self, data: Examples, i: int) -> list[Any]:
+        shape, row = data.row(i)
+        return call(partial(self.results, shape), row, i)  # type: ignore[no-any-return]
+
+    def penalised(self, shape: Shape, row: list[Value]) -> list[Any]:
+        objective, *others = self.results(shape, row)
         return [objective + self.penalty_value() if self.penalty else objective, *others]
 
     def penalty_value(self) -> Value:
@@ -76,10 +100,19 @@ class Job:
             raise TypeError(f"penalty must return one Value but returned {value!r}")
         return value
 
+    def untrained_layers(self) -> str:
+        """A sentence on the layers that the model uses and does not list, if there are any."""
+        if len(self.parameters()) > len(set(self.model.parameters())):
+            return ""  # the optimiser was given more, perhaps those very layers
+        shape, row = self.data.row(0)
+        with naming("row 0"):
+            return left_out(self.model, row[: shape.n_inputs].tolist())
+
     def check_fresh(self) -> None:
         """Refuse a graph that would not follow the weights. Recording has a check of its own."""
         trained = self.parameters() if self.has_own_optimizer else self.optimizer.params
-        root, again = (self.penalised(cells(self.data[0].tolist()))[0] for _ in range(2))
+        shape, row = self.data.row(0)
+        root, again = (call(partial(self.penalised, shape), row, 0)[0] for _ in range(2))
         if node := stale_node(root, again, set(trained)):
             raise ValueError(
                 f"the model, loss or penalty reuses a {node._op!r} node that was computed from a "
@@ -87,12 +120,10 @@ class Job:
                 "detach() it if it is meant to stay."
             )
 
-    def _joined(self, rows: Array, y: Any, name: str) -> Array:
-        targets = as_targets(y, len(rows), self.n_outputs, self.loss, name)
-        data = np.empty((len(rows), rows.shape[1] + targets.shape[1]))
-        np.concatenate([rows, targets], axis=1, out=data)
-        data.flags.writeable = False  # which tells a replay that it need not load it again
-        return data
+    def _examples(self, inputs: Array, lengths: Indices, y: Any, name: str) -> Examples:
+        sizes = len(lengths), self.n_outputs
+        labels = as_labels(y, *sizes, self.loss, self._per_position, name)
+        return Examples(inputs, lengths, *labels, self.n_outputs, self.loss)
 
     def _check_optimizer(self) -> None:
         if isinstance(self.optimizer, type) or not callable(getattr(self.optimizer, "step", None)):
@@ -112,5 +143,10 @@ class Job:
     def _loss_reads(self, params: list[Value]) -> bool:
         """Whether the loss depends on one of these, as on a temperature of its own."""
         wanted = {*map(id, params)}
-        losses = (self.results(cells(row))[LOSS] for row in self.data[:_SAMPLE].tolist())
+        losses = (self.results_of(self.data, i)[LOSS] for i in range(len(self.data))[:_SAMPLE])
         return any(id(node) in wanted for loss in losses for node in topological_order(loss))
+
+
+def check_positions(scored: int, labelled: int) -> None:
+    if scored != labelled:
+        raise RowError(f"the model scores {scored} position(s), but y has targets for {labelled}")

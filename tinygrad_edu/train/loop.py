@@ -13,11 +13,11 @@ import numpy as np
 
 from ..losses import Loss, checked_loss
 from ..nn import Module, weights
-from ..support.arrays import Array, as_targets, hits
-from ..support.errors import NumericError, RecordError, size
+from ..support.arrays import Array, Indices, as_labels, hits
+from ..support.errors import NumericError, RecordError, naming, size
 from ..tape.backends import checked_backend
-from ..tape.program import Indices
-from .job import LOSS, OUTPUTS, Job, Penalty
+from .examples import Examples
+from .job import Job, Penalty, check_positions
 from .trainers import TapeTrainer, Trainer
 
 _QUIET_SECONDS = 2  # a run that is over by then shows no progress bar
@@ -68,6 +68,8 @@ def fit(
 ) -> History:
     """Train the model in place, on the mean loss of each batch plus `penalty()`.
 
+    Rows may differ in length. If the model returns a list of scores per position, `y` holds a
+    target per position, and a row's loss is their mean.
     Only what `optimizer` holds is trained; the default is Adam with lr 0.01 on every parameter.
     Without a `batch_size` each step sees all rows; with one, `seed` shuffles them for each epoch.
     `snapshots` lists the epochs whose weights to keep (0 is the start), or is k for every kth.
@@ -84,14 +86,15 @@ def fit(
     batch_size = n if batch_size is None else min(n, size(batch_size, "batch_size"))
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the history but is {callback!r}")
-    held_out = None if validation is None else job.validation(validation)
+    if validation is not None:
+        job.validate_on(validation)
+    held_out = job.held_out
     pending = _snapshot_epochs(snapshots, epochs)
     orders = _orders(n, batch_size < n, seed)
-    trainer = _trainer(job, batch_size, checked_backend(backend), epochs)
+    if sentence := job.untrained_layers():
+        warnings.warn(sentence, stacklevel=2)
+    trainer = _trainer(job, batch_size, checked_backend(backend), epochs, callback is not None)
     history, stopped = History(trainer.backend), False
-    note_training = _bookkeeper(job, job.data, history.loss, history.accuracy)
-    if held_out is not None:
-        note_validation = _bookkeeper(job, held_out, history.val_loss, history.val_accuracy)
 
     def snapshot() -> None:
         trainer.store()
@@ -109,10 +112,11 @@ def fit(
                 until = min(done + trainer.epochs_at_once, pending[-1] if pending else epochs)
                 order = orders(1 if callback or held_out is not None else until - done)
                 with _naming_the_step(trainer):
-                    note_training(trainer.train(order), order)
+                    _note(trainer.train(order), job.data, history.loss, history.accuracy)
                 if held_out is not None:
-                    with _naming_the_step(trainer, validating=True):
-                        note_validation(trainer.evaluate(held_out), np.arange(len(held_out)))
+                    with _naming_the_step(trainer, validating=True), naming("the validation data"):
+                        scores = trainer.evaluate(held_out, np.arange(len(held_out)))
+                    _note(scores, held_out, history.val_loss, history.val_accuracy)
                 if pending and pending[-1] == len(history.loss):
                     pending.pop()
                     snapshot()
@@ -132,11 +136,20 @@ def fit(
 
 
 def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
-    """The share of rows whose class the model gets right. The loss says how outputs are read."""
+    """The share of rows, or of positions, that the model gets right.
+
+    The loss says how outputs are read.
+    """
     loss = checked_loss(loss, model)
     outputs = model.predict(X)
-    outputs = outputs.reshape(len(outputs), -1)
-    right = hits(outputs, as_targets(y, len(outputs), outputs.shape[1], loss), loss)
+    per_position = isinstance(outputs, list)
+    scores = np.concatenate(outputs) if per_position else outputs.reshape(len(outputs), -1)
+    targets, positions = as_labels(y, len(outputs), scores.shape[1], loss, per_position)
+    if per_position:
+        for i, (row, wanted) in enumerate(zip(outputs, positions)):
+            with naming(f"row {i}"):
+                check_positions(len(row), wanted)
+    right = hits(scores, targets, loss)
     if right is None:
         raise ValueError(
             "accuracy needs classes, but y is not 0/1, ±1 or one-hot with a column per output. "
@@ -145,7 +158,7 @@ def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
     return float(right.mean())
 
 
-def _trainer(job: Job, batch_size: int, backend: str, epochs: int) -> Trainer:
+def _trainer(job: Job, batch_size: int, backend: str, epochs: int, watched: bool) -> Trainer:
     if job.has_own_optimizer and backend in ("numpy", "native"):
         raise ValueError(
             f"the {backend} backend knows only SGD and Adam. An optimiser of your own runs "
@@ -153,7 +166,7 @@ def _trainer(job: Job, batch_size: int, backend: str, epochs: int) -> Trainer:
         )
     if backend != "eager" and not job.has_own_optimizer:
         try:
-            return TapeTrainer(job, batch_size, backend, epochs)
+            return TapeTrainer(job, batch_size, backend, epochs, watched)
         except RecordError as error:
             return _give_way(error, job, batch_size, backend)
     job.check_fresh()
@@ -215,21 +228,12 @@ def _orders(n: int, shuffle: bool, seed: int | None) -> Callable[[int], Indices]
     return orders
 
 
-def _bookkeeper(
-    job: Job, data: Array, losses: list[float], accuracies: list[float]
-) -> Callable[[Array, Indices], None]:
-    """A function that adds to these lists, from the results of whole epochs over data[order]."""
-    n, targets = len(data), data[:, job.n_inputs :]
-    has_classes = hits(np.zeros((n, job.n_outputs)), targets, job.loss) is not None
-
-    def note(results: Array, order: Indices) -> None:
-        shares = results[LOSS].reshape(-1, n) / n  # divided first, since the sum could overflow
-        losses.extend(shares.sum(axis=1).tolist())
-        if has_classes:
-            right: Any = hits(results[OUTPUTS].T, targets[order], job.loss)
-            accuracies.extend((right.reshape(-1, n).sum(axis=1) / n).tolist())
-
-    return note
+def _note(scores: Array, data: Examples, losses: list[float], accuracies: list[float]) -> None:
+    """Add to these lists, from the scores of whole epochs."""
+    loss, right = scores.reshape(2, -1, len(data))
+    losses.extend((loss / len(data)).sum(axis=1).tolist())  # divided first: the sum could overflow
+    if data.hit_test:
+        accuracies.extend((right.sum(axis=1) / data.n_positions).tolist())
 
 
 @contextmanager

@@ -2,21 +2,24 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..guards import warn_if_not_finite
 from ..optim import SGD
-from ..support.arrays import Array
+from ..support.arrays import Array, Indices
 from ..support.errors import NumericError, RecordError
 from ..tape import eager
-from ..tape.backends import choose, make_replay
-from ..tape.program import Indices, Program
-from ..tape.replay import SLICE, finite, seconds
+from ..tape.backends import choose
+from ..tape.replay import SLICE, finite
 from ..tape.tape import evaluate
-from ..tape.trace import retrace, trace
+from .examples import Examples, Shape
 from .job import Job
+from .recordings import Recordings
+
+_MOST_RESULTS = 2**18  # numbers that are kept at a time
 
 
 class Trainer:
@@ -31,15 +34,32 @@ class Trainer:
         self.steps = 0
 
     def train(self, order: Indices) -> Array:
-        """Take the steps of whole epochs, and return the results, shaped (results, len(order))."""
-        results = np.empty((2 + self.job.n_outputs, len(order)))
-        start = 0
-        while start < len(order):
-            start = self._advance(order, results, start)
-        return results
+        """Take the steps of whole epochs, and return the rows' `scores`, epoch after epoch."""
+        data, n = self.job.data, len(self.job.data)
+        if data.tables[1:] and self.batch_size > 1:  # in a batch, rows of one kind go together
+            epoch, place = divmod(np.arange(len(order)), n)
+            order = order[np.lexsort((data.kinds[order], place // self.batch_size, epoch))]
+        # The outputs of a long epoch would fill the memory, so they are scored piece by piece.
+        size = max(_MOST_RESULTS // self.job.n_results // self.batch_size, 1) * self.batch_size
+        scores = []
+        for piece in [order] if len(order) > n else np.split(order, range(size, n, size)):
+            results, start = np.empty((self.job.n_results, len(piece))), 0
+            while start < len(piece):
+                start = self._advance(piece, results, start)
+            scores.append(data.scores(results, piece))
+        return np.hstack(scores)
 
-    def evaluate(self, data: Array) -> Array:
-        return eager.evaluate(self.job.results, data)
+    def evaluate(self, data: Examples, rows: Indices) -> Array:
+        """The scores of these rows as in `train`, but kind after kind, and without a step."""
+        scores = []
+        for kind, where in data.by_kind(rows):
+            table = data.tables[kind][data.places[rows[where]]]
+            results = self._results(data.shapes[kind], table, rows[where])
+            scores.append(data.scores(results, rows[where]))
+        return np.hstack(scores)
+
+    def _results(self, shape: Shape, table: Array, numbers: Indices) -> Array:
+        return eager.evaluate(partial(self.job.results, shape), table, numbers)
 
     def store(self) -> None:
         """Bring the model and the optimiser up to date."""
@@ -47,20 +67,20 @@ class Trainer:
     def reload(self) -> None:
         """Take up whatever was changed since `store`."""
 
-    def _batch(self, start: int) -> slice:
+    def _batch(self, order: Indices, start: int) -> slice:
         n = len(self.job.data)
-        return slice(start, start + min(self.batch_size, n - start % n))
+        return slice(start, start + min(self.batch_size, n - start % n, len(order) - start))
 
     def _advance(self, order: Indices, results: Array, start: int) -> int:
         """Take one step or more from this place in the order, and return the next place."""
-        job, batch = self.job, self._batch(start)
+        job, batch = self.job, self._batch(order, start)
         params = job.parameters()
         weights = [p.data for p in params]
         state = {} if job.has_own_optimizer else dict(vars(job.optimizer))
         with eager.gradients(params) as sums:
             for place in range(batch.start, batch.stop):
-                row = job.results(eager.cells(job.data[order[place]].tolist()))
-                results[:, place] = eager.numbers(row)
+                row = job.results_of(job.data, order[place])
+                results[: len(row), place] = eager.numbers(row)
                 sums.add(row[0], 1 / (batch.stop - batch.start))
             sums.add(job.penalty_value(), 1.0)
             try:
@@ -100,35 +120,29 @@ class State(NamedTuple):
 class TapeTrainer(Trainer):
     """Trains by replay. A step that is not sound is taken again by the scalar engine."""
 
-    def __init__(self, job: Job, batch_size: int, backend: str, epochs: int) -> None:
+    def __init__(self, job: Job, batch_size: int, backend: str, epochs: int, watched: bool) -> None:
         super().__init__(job, batch_size)
         self._state: State | None = None  # None while the model and optimiser are up to date
-        program, n = self._record(), len(job.data)
-        self.backend = choose(backend, program, epochs * self.steps_per_epoch, epochs * n)
-        self._use(program)
+        tapes = Recordings(job, watched)
+        numpy_seconds = epochs * tapes.seconds("numpy", batch_size)
+        self.backend = choose(backend, tapes.programs.values(), numpy_seconds)
+        self._use(tapes)
 
-    def _record(self) -> Program:
-        job = self.job
-        self._graph = trace(job.penalised, job.parameters(), job.data.shape[1])
-        return Program(self._graph, len(job.optimizer.params))
-
-    def _use(self, program: Program) -> None:
-        self._replay = make_replay(self.backend, program)
-        self._slots = program.leaf_slots[: program.n_trained]
-        self._steps_at_once = int(SLICE / seconds(self.backend, program, 1, self.batch_size))
-        memory = 2**18 // (len(self.job.data) * len(program.outputs))
-        self.epochs_at_once = max(1, min(self._steps_at_once // self.steps_per_epoch, memory))
+    def _use(self, tapes: Recordings) -> None:
+        self._tapes, self._replay = tapes, tapes.start(self.backend)
+        self._slots = self._replay.program.leaf_slots[: self._replay.program.n_trained]
+        self._has_custom_ops = any(program.custom_ops for program in tapes.programs.values())
+        epochs = SLICE / tapes.seconds(self.backend, self.batch_size)
+        self._steps_at_once = int(epochs * self.steps_per_epoch)
+        memory = _MOST_RESULTS // (len(self.job.data) * self.job.n_results)
+        self.epochs_at_once = max(1, min(int(epochs), memory))
 
     def reload(self) -> None:
         # A callback can change more than weights: a number in the penalty, an activation, ...
-        job = self.job
-        if job.has_own_optimizer:
+        if self.job.has_own_optimizer:
             raise RecordError("the callback replaced the optimiser's step, which no replay can run")
-        graph = retrace(self._graph, job.penalised, job.parameters())
-        if graph is None:
-            self._use(self._record())
-        else:
-            self._graph = graph
+        if not self._tapes.still_hold():
+            self._use(Recordings(self.job, watched=True))
 
     def store(self) -> None:
         if self._state is None:
@@ -145,11 +159,11 @@ class TapeTrainer(Trainer):
 
     def _load(self) -> State:
         """The current state, with its weights put into the replay."""
-        if self._replay.program.custom_ops:  # its rule may read any parameter's .data
+        if self._has_custom_ops:  # its rule may read any parameter's .data
             self.store()
         if self._state is None:
             optimizer = self.job.optimizer
-            self._replay.read(self._graph.leaves.values())
+            self._tapes.read()
             m, v, t = np.zeros(len(self._slots)), np.zeros(len(self._slots)), 0
             if isinstance(optimizer, SGD):
                 m[self._slots] = optimizer._velocity
@@ -159,13 +173,14 @@ class TapeTrainer(Trainer):
         self._replay.weights[:] = self._state.weights
         return self._state
 
-    def evaluate(self, data: Array) -> Array:
+    def _results(self, shape: Shape, table: Array, numbers: Indices) -> Array:
         def results(row: list[Any]) -> list[Any]:
             self.store()
-            return self.job.results(row)
+            return self.job.results(shape, row)
 
-        self._load()
-        return evaluate(self._replay, results, data)
+        replay = self._tapes.replays[shape]
+        replay.weights[:] = self._load().weights
+        return evaluate(replay, results, table, numbers)
 
     def _advance(self, order: Indices, results: Array, start: int) -> int:
         with np.errstate(all="ignore"):
@@ -175,46 +190,65 @@ class TapeTrainer(Trainer):
                 start, sound = self._replay_steps(order, results, start)
         if sound:
             return start
-        self.evaluate(self.job.data[order[self._batch(start)]])  # finds a bad row quickly
+        self.evaluate(self.job.data, order[self._batch(order, start)])  # finds a bad row quickly
         self.store()
         return super()._advance(order, results, start)
 
     def _kernel_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
         """Many steps in one call of the native kernel."""
         replay: Any = self._replay
-        data, per_epoch = self.job.data, self.steps_per_epoch
-        first = start // len(data) * per_epoch + start % len(data) // self.batch_size
+        data, size, per_epoch = self.job.data, self.batch_size, self.steps_per_epoch
+        work = [(self._tapes.replays[s], table) for s, table in zip(data.shapes, data.tables)]
+        rows = (data.kinds[order], data.places[order]) if work[1:] else (order, order)
+        first, end = (
+            i // len(data) * per_epoch - (i % len(data)) // -size for i in (start, len(order))
+        )
 
         def attempt(n_steps: int) -> int:
             state = self._load()
-            moments = np.array([state.m, state.v])
-            batches = data, order, start, self.batch_size, n_steps, results
-            done: int = replay.train(*batches, self.job.optimizer, moments, state.t)
+            moments = np.array([state.m, state.v, state.v])
+            batches = *rows, len(data), start, size, n_steps, results
+            done: int = replay.train(work, batches, self.job.optimizer, moments, state.t)
             if done == n_steps:
                 self._state = State(replay.weights.copy(), moments[0], moments[1], state.t + done)
                 self.steps += done
             return done
 
-        wanted = min(self._steps_at_once, len(order) // len(data) * per_epoch - first)
+        wanted = min(self._steps_at_once, end - first)
         done = attempt(wanted)
         if 0 < done < wanted:  # the failed step spoiled the state, so go up to it once more
             attempt(done)
         epochs, steps = divmod(first + done, per_epoch)
-        return epochs * len(data) + steps * self.batch_size, done == wanted
+        return epochs * len(data) + steps * size, done == wanted
 
     def _replay_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
-        data, replay = self.job.data, self._replay
         while start < len(order):
-            batch, old = self._batch(start), self._load()
-            rows = data if self.steps_per_epoch == 1 else data.take(order[batch], 0)
-            if not replay.run(rows, results[:, batch], 1 / len(rows)):
+            batch, old = self._batch(order, start), self._load()
+            gradient = self._gradient(order[batch], results[:, batch], old.weights)
+            if gradient is None:
                 return start, False
-            state = self._updated(old, replay.gradient)
+            state = self._updated(old, gradient)
             if not (finite(state.weights) and (state.v is old.v or finite(state.v))):
                 return start, False
             self._state, start = state, batch.stop
             self.steps += 1
         return start, True
+
+    def _gradient(self, rows: Indices, results: Array, weights: Array) -> Array | None:
+        """That of one batch, or None if its replay is not sound."""
+        data, replay, seed = self.job.data, self._replay, 1 / len(rows)
+        if len(data.tables) == 1:
+            table = data.tables[0] if self.steps_per_epoch == 1 else data.tables[0].take(rows, 0)
+            return replay.gradient if replay.run(table, results, seed) else None
+        total = np.zeros_like(weights)
+        for kind, where in data.by_kind(rows):
+            replay = self._tapes.replays[data.shapes[kind]]
+            replay.weights[:] = weights
+            outputs = results[: len(replay.program.outputs), where[0] : where[-1] + 1]
+            if not replay.run(data.tables[kind][data.places[rows[where]]], outputs, seed):
+                return None
+            total += replay.gradient
+        return total
 
     def _updated(self, state: State, g: Array) -> State:
         """The step of optim.py, on arrays."""

@@ -1,8 +1,11 @@
 """The kernel's instructions, and what each does.
 
-An instruction is a row of whole numbers: (op, adds, n, k, out, a, b, c). It works on n slots, and
-writes to `out`, or with `adds` adds to it. All memory is one array around an origin: an address
-from 0 up is a slot with a number for each row of the tile, and one below 0 is a shared number.
+An instruction is a row of whole numbers: (op, adds, n, k, m, out, a, b, c). It works on n slots,
+or on n rows of m slots, and writes to `out`, or with `adds` adds to it. All memory is one array
+around an origin: an address from 0 up is a slot with a number for each row of the tile, and one
+below 0 is a shared number.
+
+A tile is a multiple of LANES rows wide, or else 1. Then a vector spans neighbouring slots.
 """
 
 import math
@@ -13,6 +16,7 @@ from .simd import (
     P,
     V,
     compiled,
+    first,
     floor,
     inlined,
     lane,
@@ -21,12 +25,13 @@ from .simd import (
     register_sums,
     splat,
     store,
+    store_first,
     where,
     zeros,
 )
 from .vector_rules import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, run_twin
 
-FIELDS = 8
+FIELDS = 9
 (
     CLEAR,  # zero the n slots listed in the index from place k on
     GATHER,  # out = those slots
@@ -35,7 +40,6 @@ FIELDS = 8
     TOTAL,  # out = the sum of the k blocks in a
     PASS,  # each of the k blocks in out (+)= a
     TIMES,  # each of the k blocks in out (+)= a × its block of b, where 0 × ∞ is 0
-    # The rest need rows, so they never work on shared numbers alone.
     ADD,
     RELU,
     GATE,  # out (+)= a where b is above 0
@@ -44,81 +48,55 @@ FIELDS = 8
     AFFINE,  # out = shared a × b + shared c
     TO_INPUTS,  # out (+)= shared aᵀ × b
     TO_WEIGHTS,  # shared out (+)= a × bᵀ
+    LOOKUP,  # out = row b of the k rows in shared a
+    TO_TABLE,  # row b of shared out (+)= a
     LOGSUMEXP,  # out = that of the k blocks in a, with its slopes in c
     CROSS_ENTROPY,  # the same, with the labels as one more block
-) = range(17)
+) = range(19)
 
 
 @compiled
-def run_shared(code: P, count: int, index: P, memory: P) -> None:
-    """Run instructions on shared numbers, one number at a time."""
-    for line in range(count):
-        field = code + line * FIELDS
-        op, adds, n, k = field[0], field[1] != 0, field[2], field[3]
-        out, a, b, c = memory + field[4], memory + field[5], memory + field[6], memory + field[7]
-        if op == CLEAR:
-            for i in range(n):
-                memory[index[k + i]] = 0.0
-        elif op == GATHER:
-            for i in range(n):
-                out[i] = memory[index[k + i]]
-        elif op == SCATTER:
-            for i in range(n):
-                memory[index[k + i]] += out[i]
-        elif op == RULE:
-            _rule(k, out, a, b, c, n)
-        elif op == TOTAL:
-            for i in range(n):
-                total = 0.0
-                for j in range(k):
-                    total += a[j * n + i]
-                out[i] = total
-        else:
-            for j in range(k):
-                for i in range(n):
-                    slope = b[j * n + i] if op == TIMES else 1.0
-                    share = 0.0 if (slope == 0) | (a[i] == 0) else slope * a[i]
-                    out[j * n + i] = share + (out[j * n + i] if adds else 0.0)
-
-
-@compiled
-def run_tile(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) -> None:
+def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) -> None:
     """Run instructions on `width` rows. After the first tile, shared gradients only add up."""
     for line in range(count):
         field = code + line * FIELDS
-        op, adds, n, k = field[0], field[1] != 0, field[2], field[3]
-        out, a = _at(memory, field[4], width), _at(memory, field[5], width)
-        b, c = _at(memory, field[6], width), _at(memory, field[7], width)
+        op, adds, n, k, span = field[0], field[1] != 0, field[2], field[3], field[4] * width
+        out, a = _at(memory, field[5], width), _at(memory, field[6], width)
+        b, c = _at(memory, field[7], width), _at(memory, field[8], width)
         size = n * width
         if op == TIMES:
             for j in range(k):
                 for t in range(0, size, LANES):
                     x, y = load(a + t), load(b + (j * size + t))
                     share = where(x == 0.0, 0.0, where(y == 0.0, 0.0, x * y))
-                    _put(out + (j * size + t), share, adds)
-        elif op == PASS:
+                    _put(out + (j * size + t), share, adds, size - t)
+        elif op == PASS or (span == 1 and SPREAD <= op <= COLLECT):
             for j in range(k):
                 for t in range(0, size, LANES):
-                    _put(out + (j * size + t), load(a + t), adds)
+                    more = adds or (op == COLLECT and not first_tile)
+                    _put(out + (j * size + t), load(a + t), more, size - t)
         elif op == ADD:
             for t in range(0, size, LANES):
-                store(out + t, load(a + t) + load(b + t))
+                store_first(out + t, load(a + t) + load(b + t), size - t)
         elif op == RELU:
             for t in range(0, size, LANES):
-                store(out + t, where(load(a + t) <= 0.0, 0.0, load(a + t)))
+                store_first(out + t, where(load(a + t) <= 0.0, 0.0, load(a + t)), size - t)
         elif op == GATE:
             for t in range(0, size, LANES):
-                _put(out + t, where(load(b + t) <= 0.0, 0.0, load(a + t)), adds)
+                _put(out + t, where(load(b + t) <= 0.0, 0.0, load(a + t)), adds, size - t)
         elif op == RULE:
             if k >= N_TWINS or not _twin(k, out, a, b, c, size):
                 _rule(k, out, a, b, c, size)
         elif op == AFFINE or op == TO_INPUTS:  # noqa: SIM109
-            product(out, a, b, c, n, k, width, op == AFFINE, adds)
+            product(out, a, b, c, n, k, span, op == AFFINE, adds)
         elif op == TO_WEIGHTS:
-            outer(out, a, b, n, k, width, adds or not first_tile)
+            outer(out, a, b, n, k, span, adds or not first_tile)
         elif op == COLLECT:
+            last = (span - 1) // LANES * LANES
             for i in range(n):
-                total = _sum(a + i * width, width // LANES, LANES)
+                total = first(load(a + (i * span + last)), span - last)
+                for t in range(0, last, LANES):
+                    total += load(a + (i * span + t))
                 before = out[i] if adds or not first_tile else 0.0
                 out[i] = before + lane(register_sums(total), 0)
         elif op == SPREAD:
@@ -127,10 +105,17 @@ def run_tile(code: P, count: int, index: P, memory: P, width: int, first_tile: b
                     store(out + (i * width + t), splat(a[i]))
         elif op == TOTAL:
             for t in range(0, size, LANES):
-                store(out + t, _sum(a + t, k, size))
+                store_first(out + t, _sum(a + t, k, size), size - t)
         elif op >= LOGSUMEXP:
             for t in range(0, size, LANES):
-                store(out + t, _logsumexp(a + t, c + t, k, size, op == CROSS_ENTROPY))
+                result = _logsumexp(a + t, c + t, k, size, op == CROSS_ENTROPY, size - t)
+                store_first(out + t, result, size - t)
+        elif op == LOOKUP:
+            _lookup(out, a, b, n, k, span)
+        elif op == TO_TABLE:
+            _to_table(out, a, b, n, k, span, adds or not first_tile)
+        elif width == 1:
+            _listed_numbers(op, out, memory, index + k, n)
         else:
             for i in range(n):
                 listed, own = memory + index[k + i] * width, out + i * width
@@ -138,9 +123,37 @@ def run_tile(code: P, count: int, index: P, memory: P, width: int, first_tile: b
                     if op == GATHER:
                         store(own + t, load(listed + t))
                     elif op == SCATTER:
-                        _put(listed + t, load(own + t), True)
+                        _put(listed + t, load(own + t), True, LANES)
                     else:
                         store(listed + t, splat(0.0))
+
+
+@inlined
+def _listed_numbers(op: int, own: P, memory: P, index: P, n: int) -> None:
+    for i in range(n):
+        if op == GATHER:
+            own[i] = memory[index[i]]
+        else:
+            memory[index[i]] = memory[index[i]] + own[i] if op == SCATTER else 0.0
+
+
+@compiled
+def _lookup(out: P, table: P, indices: P, n: int, k: int, span: int) -> None:
+    for t in range(span):
+        sound = 0 <= indices[t] < k and indices[t] == int(indices[t])
+        for i in range(n):
+            out[i * span + t] = table[int(indices[t]) * n + i] if sound else math.nan
+
+
+@compiled
+def _to_table(out: P, upstream: P, indices: P, n: int, k: int, span: int, adds: bool) -> None:
+    """The indices are sound, since the forward pass was."""
+    for i in range(0 if adds else n * k):
+        out[i] = 0.0
+    for t in range(span):
+        row = out + int(indices[t]) * n
+        for i in range(n):
+            row[i] += upstream[i * span + t]
 
 
 @compiled
@@ -162,15 +175,15 @@ def _at(memory: P, address: int, width: int) -> P:
 
 
 @inlined
-def _put(out: P, share: V, adds: bool) -> None:
-    store(out, load(out) + share if adds else share)
+def _put(out: P, share: V, adds: bool, count: int) -> None:
+    store_first(out, load(out) + share if adds else share, count)
 
 
 @inlined
-def _sum(first: P, count: int, stride: int) -> V:
-    total = load(first)
+def _sum(start: P, count: int, stride: int) -> V:
+    total = load(start)
     for j in range(1, count):
-        total += load(first + j * stride)
+        total += load(start + j * stride)
     return total
 
 
@@ -186,16 +199,16 @@ def _twin(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> bool:
     total = splat(0.0)
     for t in range(0, size, LANES):
         value, da, db = run_twin(rule, load(a + t), load(b + t))
-        store(out + t, value)
-        store(slopes + t, da)
+        store_first(out + t, value, size - t)
+        store_first(slopes + t, da, size - t)
         if rule >= N_UNARY_TWINS:
-            store(slopes + (size + t), db)
-        total += value
+            store_first(slopes + (size + t), db, size - t)
+        total += value if size - t >= LANES else first(value, size - t)
     return math.isfinite(lane(register_sums(total), 0))
 
 
 @inlined
-def _logsumexp(scores: P, slopes: P, k: int, stride: int, labelled: bool) -> V:
+def _logsumexp(scores: P, slopes: P, k: int, stride: int, labelled: bool, count: int) -> V:
     """rules.logsumexp of k scores, or rules.cross_entropy if a label follows them."""
     top = load(scores)
     for j in range(1, k):
@@ -205,13 +218,13 @@ def _logsumexp(scores: P, slopes: P, k: int, stride: int, labelled: bool) -> V:
     for j in range(k):
         shifted = load(scores + j * stride) - top
         e = exponential(shifted)
-        store(slopes + j * stride, e)
+        store_first(slopes + j * stride, e, count)
         rest, ones = rest + (e - floor(e)), ones + floor(e)  # a 1 would swamp a tiny sum
         others, chosen = others + where(label == j, 0.0, e), where(label == j, shifted, chosen)
     share = 1.0 / (1.0 + (rest + ones))
     for j in range(k):
         e = where(label == j, 0.0 - others, load(slopes + j * stride))
-        store(slopes + j * stride, e * share)
+        store_first(slopes + j * stride, e * share, count)
     if labelled:
-        store(slopes + k * stride, splat(0.0))
+        store_first(slopes + k * stride, splat(0.0), count)
     return log1p(rest + ones) + (0.0 - chosen if labelled else top)

@@ -9,18 +9,40 @@ from typing import Any
 import numba
 
 from ... import rules
-from ...support.arrays import Array
+from ...support.arrays import Array, Indices
 from .. import array_rules
-from ..program import Indices
-from .instructions import FIELDS, all_finite, run_shared, run_tile
-from .simd import LANES, P, compiled, inlined, load, on_stack, pointer, store, transpose
+from .instructions import FIELDS, all_finite, run
+from .simd import (
+    LANES,
+    P,
+    compiled,
+    floats_at,
+    inlined,
+    ints_at,
+    load,
+    on_stack,
+    pointer,
+    store,
+    transpose,
+)
 
 FORWARD, GRADIENT, SGD, ADAM = range(4)  # how far a call goes with each batch
+
+# A plan is a row of whole numbers that tells where a program and its table of rows are in memory,
+# and how large they are.
+PLAN = 17
+(
+    ROWS, CODE, INDEX, ORIGIN, SHARED, GRADS, N_COLUMNS, N_OUTPUTS, N_SHARED, N_TRAINED, N_PER_ROW,
+    TILE, LONE_WIDTH, N_SETUP, N_FORWARD, N_BACKWARD, N_FINISH,
+) = range(PLAN)  # fmt: skip
 
 
 @compiled
 def _load_rows(inputs: P, rows: P, n_columns: int, order: P, count: int, width: int) -> None:
     """Turn rows into columns. Spare lanes repeat the last row, so they are sound if it is."""
+    if width == 1:
+        _copy(inputs, rows + order[0] * n_columns, n_columns)
+        return
     offsets = on_stack()
     for start in range(0, width, LANES):
         for t in range(LANES):
@@ -67,14 +89,42 @@ def _update(
     return all_finite(w, n)  # type: ignore[no-any-return]
 
 
+@inlined
+def _run_rows(plan: P, order: P, size: int, results: P, stride: int, seed: float) -> bool:
+    """One program on `size` rows, and with a seed also backward. It returns whether it is sound."""
+    slots, index, n_per_row = floats_at(plan[ORIGIN]), ints_at(plan[INDEX]), plan[N_PER_ROW]
+    setup = ints_at(plan[CODE])
+    forward = setup + plan[N_SETUP] * FIELDS
+    backward = forward + plan[N_FORWARD] * FIELDS
+    finish = backward + plan[N_BACKWARD] * FIELDS
+    run(setup, plan[N_SETUP], index, slots, 1, True)
+    if not all_finite(floats_at(plan[SHARED]) + plan[N_TRAINED], plan[N_SHARED] - plan[N_TRAINED]):
+        return False
+    for first in range(0, size, plan[TILE]):
+        count = min(plan[TILE], size - first)
+        width = plan[LONE_WIDTH] if count == 1 else (count + LANES - 1) // LANES * LANES
+        _load_rows(slots, floats_at(plan[ROWS]), plan[N_COLUMNS], order + first, count, width)
+        run(forward, plan[N_FORWARD], index, slots, width, first == 0)
+        if not all_finite(slots, n_per_row * width):
+            return False
+        for k in range(plan[N_OUTPUTS]):  # the index starts with the outputs' slots
+            _copy(results + (k * stride + first), slots + index[k] * width, count)
+        if seed:
+            upstream = slots + (n_per_row + index[0]) * width
+            for t in range(width):
+                upstream[t] = seed if t < count else 0.0
+            run(backward, plan[N_BACKWARD], index, slots, width, first == 0)
+    if seed:
+        run(finish, plan[N_FINISH], index, slots, 1, True)
+    return True
+
+
 def _make_kernel(checksum: str) -> Any:
     def kernel(
-        code: Indices,
-        index: Indices,
-        layout: tuple[int, ...],
-        memory: Array,
-        rows: Array,
+        plans: Indices,
+        kinds: Indices,
         order: Indices,
+        n_rows: int,
         start: int,
         batch_size: int,
         n_batches: int,
@@ -82,54 +132,49 @@ def _make_kernel(checksum: str) -> Any:
         mode: int,
         seed: float,
         settings: Array,
-        moments: Array,
+        state: Array,
         steps_before: int,
     ) -> int:
-        """Run batches of rows[order] from `start` on, and return how many were sound.
+        """Run batches from place `start` on, and return how many were sound.
 
-        A batch never crosses the end of an epoch. `outputs` has a column for each place in `order`.
+        Place i stands for row order[i] of plan kinds[i], and has column i of `outputs`. A batch
+        never crosses the end of an epoch of `n_rows`. The rows of `state` are the optimiser's two
+        moments, and room to add up gradients. The weights are those of plan 0.
         """
         checksum  # noqa: B018 (numba's cache keys on what a function closes over)
-        origin, shared_at, grads_at, n_shared, n_trained, n_per_row, tile = layout[:7]
-        n_setup, n_forward, n_backward, n_finish = layout[7:]
-        slots, indices, results = pointer(memory) + origin, pointer(index), pointer(outputs)
-        shared, grads = slots + shared_at, slots + grads_at
-        setup = pointer(code)
-        forward = setup + n_setup * FIELDS
-        backward = forward + n_forward * FIELDS
-        finish = backward + n_backward * FIELDS
-        n_rows, n_columns = rows.shape
-        if not all_finite(shared, n_trained):
+        weights, n, m = floats_at(plans[0, SHARED]), plans[0, N_TRAINED], pointer(state)
+        v, total, several = m + state.shape[1], m + 2 * state.shape[1], len(plans) > 1
+        if not all_finite(weights, n):
             return 0
         for batch in range(n_batches):
-            size = min(batch_size, n_rows - start % n_rows)
-            run_shared(setup, n_setup, indices, slots)
-            if not all_finite(shared + n_trained, n_shared - n_trained):
-                return batch
-            for first in range(start, start + size, tile):
-                count = min(tile, start + size - first)
-                width = (count + LANES - 1) // LANES * LANES
-                _load_rows(slots, pointer(rows), n_columns, pointer(order) + first, count, width)
-                run_tile(forward, n_forward, indices, slots, width, first == start)
-                if not all_finite(slots, n_per_row * width):
+            size = min(batch_size, n_rows - start % n_rows, len(order) - start)
+            share = 0.0 if mode == FORWARD else seed or 1 / size
+            first, end, gradient = start, start + size, total
+            while first < end:  # each run of rows of one kind
+                kind, last = (kinds[first], first + 1) if several else (0, end)
+                while last < end and kinds[last] == kind:
+                    last += 1
+                plan = pointer(plans) + kind * PLAN
+                if kind:
+                    _copy(floats_at(plan[SHARED]), weights, n)
+                rows, results = pointer(order) + first, pointer(outputs) + first
+                if not _run_rows(plan, rows, last - first, results, len(order), share):
                     return batch
-                for k in range(len(outputs)):  # the index starts with the outputs' slots
-                    _copy(results + (k * len(order) + first), slots + indices[k] * width, count)
-                if mode != FORWARD:
-                    upstream = slots + (n_per_row + index[0]) * width
-                    for t in range(width):
-                        upstream[t] = (seed or 1 / size) if t < count else 0.0
-                    run_tile(backward, n_backward, indices, slots, width, first == start)
-            if mode != FORWARD:
-                run_shared(finish, n_finish, indices, slots)
-            if mode == GRADIENT and not all_finite(grads, n_trained):
+                grads = floats_at(plan[GRADS])
+                if last - first == size:
+                    gradient = grads
+                else:
+                    for i in range(n):
+                        total[i] = grads[i] + (total[i] if first > start else 0.0)
+                first = last
+            if mode == GRADIENT and not all_finite(gradient, n):
                 return batch
-            if mode >= SGD:
-                m, step, last = pointer(moments), steps_before + batch + 1, batch == n_batches - 1
-                v = m + moments.shape[1]
-                if not _update(mode, pointer(settings), step, shared, grads, m, v, n_trained, last):
-                    return batch
-            start += size
+            step, final = steps_before + batch + 1, batch == n_batches - 1
+            if mode >= SGD and not _update(
+                mode, pointer(settings), step, weights, gradient, m, v, n, final
+            ):
+                return batch
+            start = end
         return n_batches
 
     dispatcher = numba.njit(kernel, nogil=True, error_model="numpy")

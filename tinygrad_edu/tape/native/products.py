@@ -1,4 +1,4 @@
-"""Matrix products. A batch has one row per slot, `width` numbers long: a multiple of LANES."""
+"""Matrix products. Each row of x, of the result and of their gradients is `width` numbers long."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from .simd import (
     P,
     V,
     compiled,
+    first,
     inlined,
     join,
     lane,
@@ -15,6 +16,7 @@ from .simd import (
     register_sums,
     splat_like,
     store,
+    store_first,
     zeros,
 )
 
@@ -29,11 +31,12 @@ def product(
     """Forward, out = W x + bias with W shaped (n, k). Else out (+)= Wᵀ x with W shaped (k, n)."""
     start = 0
     while start < width:
-        left, args = (width - start) // LANES, (out + start, W, x + start, bias, n, k, width)
-        if _MANY_REGISTERS and left >= 4:
+        left = width - start
+        args = out + start, W, x + start, bias, n, k, width, left
+        if _MANY_REGISTERS and left > 3 * LANES:
             _panel(zeros(4), args, forward, adds)
             start += 4 * LANES
-        elif left >= 2:
+        elif left > LANES:
             _panel(zeros(2), args, forward, adds)
             start += 2 * LANES
         else:
@@ -44,7 +47,7 @@ def product(
 @inlined
 def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
     """The columns that fit in a vector like `zero`, four rows at a time."""
-    out, W, x, bias, n, k, width = args
+    out, W, x, bias, n, k, width, left = args
     down, across = (k, 1) if forward else (1, n)
     for i0 in range(0, n, 4):
         # Past the end, the last row is worked out again.
@@ -63,27 +66,25 @@ def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
             sum1 += w[i1 * down] * xs
             sum2 += w[i2 * down] * xs
             sum3 += w[i3 * down] * xs
-        store(out0, sum0)
-        store(out1, sum1)
-        store(out2, sum2)
-        store(out3, sum3)
+        store_first(out0, sum0, left)
+        store_first(out1, sum1, left)
+        store_first(out2, sum2, left)
+        store_first(out3, sum3, left)
 
 
 @compiled
 def outer(out: P, upstream: P, x: P, n: int, k: int, width: int, adds: bool) -> None:
     """out (+)= upstream xᵀ, shaped (n, k): the gradient of W. It takes four columns at a time."""
+    whole = width - width % LANES
     for j in range(0, k, 4):
-        x0, x1, x2, x3 = _four_rows(x, j, k, width)
+        xs = _four_rows(x, j, k, width)
         for i in range(0, n, _OUTER_ROWS):
-            g0, g1, g2, g3 = _four_rows(upstream, i, n, width)
-            sum0 = sum1 = sum2 = sum3 = zeros(4)
-            for t in range(0, width, LANES):
-                xs = join(join(load(x0 + t), load(x1 + t)), join(load(x2 + t), load(x3 + t)))
-                sum0 += _four_times(load(g0 + t)) * xs
-                sum1 += _four_times(load(g1 + t)) * xs
-                if _OUTER_ROWS == 4:
-                    sum2 += _four_times(load(g2 + t)) * xs
-                    sum3 += _four_times(load(g3 + t)) * xs
+            gs, sums = _four_rows(upstream, i, n, width), (zeros(4), zeros(4), zeros(4), zeros(4))
+            for t in range(0, whole, LANES):
+                sums = _with_terms(sums, gs, xs, t, LANES)
+            if whole < width:
+                sums = _with_terms(sums, gs, xs, whole, width - whole)
+            sum0, sum1, sum2, sum3 = sums
             corner = out + (i * k + j)
             _put(corner, sum0, k - j, adds)
             if i + 1 < n:
@@ -92,6 +93,20 @@ def outer(out: P, upstream: P, x: P, n: int, k: int, width: int, adds: bool) -> 
                 _put(corner + 2 * k, sum2, k - j, adds)
             if _OUTER_ROWS == 4 and i + 3 < n:
                 _put(corner + 3 * k, sum3, k - j, adds)
+
+
+@inlined
+def _with_terms(sums: Any, gs: Any, xs: Any, t: int, count: int) -> tuple[V, V, V, V]:
+    """The sums, after `count` more terms from place t on."""
+    x0, x1 = first(load(xs[0] + t), count), first(load(xs[1] + t), count)
+    x2, x3 = first(load(xs[2] + t), count), first(load(xs[3] + t), count)
+    x, (sum0, sum1, sum2, sum3) = join(join(x0, x1), join(x2, x3)), sums
+    sum0 += _four_times(first(load(gs[0] + t), count)) * x
+    sum1 += _four_times(first(load(gs[1] + t), count)) * x
+    if _OUTER_ROWS == 4:
+        sum2 += _four_times(first(load(gs[2] + t), count)) * x
+        sum3 += _four_times(first(load(gs[3] + t), count)) * x
+    return sum0, sum1, sum2, sum3
 
 
 @inlined

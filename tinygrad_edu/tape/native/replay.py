@@ -12,8 +12,8 @@ from numba.core import event
 
 from ... import rules
 from ...optim import SGD, Adam
-from ...support.arrays import Array
-from ..program import Block, Flow, Indices, Op, Program, Step
+from ...support.arrays import Array, Indices
+from ..program import Block, Flow, Op, Program, Step
 from ..replay import SLICE, Replay, aligned, seconds
 from . import instructions as ops
 from . import kernel
@@ -25,60 +25,62 @@ _TILE = 96  # rows at a time. A power of 2 would crowd the slots into a few sets
 
 
 class NativeReplay(Replay):
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, share: float = 1) -> None:
         code = _Code(program)
-        tile = min(_TILE, max(2**23 // code.n_slots // LANES, 1) * LANES)
+        tile = min(_TILE, max(int(share * 2**23) // code.n_slots // LANES, 1) * LANES)
         origin = _whole_lines(-code.lowest)
-        self._memory = aligned(origin + code.n_slots * tile)
-        shared, grads = (self._memory[origin + at :][: program.n_shared] for at in code.bases)
+        memory = aligned(
+            origin + code.n_slots * tile + 4 * LANES
+        )  # a vector may reach past the end
+        shared, grads = (memory[origin + at :][: program.n_shared] for at in code.bases)
         super().__init__(program, shared, grads)
         self.most_rows = tile * max(1, int(SLICE / seconds("native", program, 1, tile)))
-        sizes = origin, *code.bases, program.n_shared, program.n_trained, program.n_per_row, tile
-        self._program_args = (
-            np.array([line for part in code.parts for line in part], np.int64).reshape(-1),
-            np.concatenate(code.index),
-            (*sizes, *map(len, code.parts)),
-            self._memory,
-        )
+        lines = np.array([line for part in code.parts for line in part], np.int64)
+        self._arrays = lines, np.concatenate(code.index), memory[origin:], shared, grads
+        # A lone row fills vectors with its siblings, unless a product would be left one column.
+        columns = [step.columns for step in program.steps if step.op is Op.AFFINE]
+        lone_width = LANES if columns and max(columns) == 1 else 1
+        self._plan = (
+            *(array.ctypes.data for array in self._arrays), program.n_inputs, len(program.outputs),
+            program.n_shared, program.n_trained, program.n_per_row, tile, lone_width,
+            *map(len, code.parts),
+        )  # fmt: skip
 
     def _run(self, rows: Array, outputs: Array, seed: float | None) -> bool:
         n, results = len(rows), np.empty(outputs.shape)
-        mode = kernel.FORWARD if seed is None else kernel.GRADIENT
+        mode, order = kernel.FORWARD if seed is None else kernel.GRADIENT, np.arange(n)
         unused = np.empty(0), np.empty((0, 0)), 0
-        sound = self._call(rows, np.arange(n), 0, n, 1, results, mode, seed or 0.0, *unused)
+        batches = order, order, n, 0, n, 1, results
+        sound = _call([(self, np.ascontiguousarray(rows))], *batches, mode, seed or 0.0, *unused)
         outputs[...] = results
         return sound == 1
 
+    @staticmethod
     def train(
-        self,
-        rows: Array,
-        order: Indices,
-        start: int,
-        batch_size: int,
-        n_steps: int,
-        outputs: Array,
+        work: "list[tuple[NativeReplay, Array]]",
+        batches: tuple[Any, ...],
         optimizer: SGD | Adam,
-        moments: Array,
+        state: Array,
         steps_before: int,
     ) -> int:
-        """Take optimiser steps on `weights` and `moments`, and return how many were sound.
+        """Take optimiser steps over these replays and their tables, and return how many were sound.
 
-        If that is not all of them, both are spoiled.
+        `batches` are the kernel's arguments from `kinds` to `outputs`. The steps change `state`
+        and the first replay's `weights`. If one is not sound, both are spoiled.
         """
         if isinstance(optimizer, SGD):
             mode, own = kernel.SGD, (optimizer.momentum, 0.0, 0.0)
         else:
             mode, own = kernel.ADAM, (*optimizer.betas, optimizer.eps)
         settings = np.array([optimizer._rate(), optimizer.weight_decay, *own], float)
-        batches = rows, order, start, batch_size, n_steps, outputs
-        return self._call(*batches, mode, 0.0, settings, moments, steps_before)
+        return _call(work, *batches, mode, 0.0, settings, state, steps_before)
 
-    def _call(self, rows: Array, *args: Any) -> int:
-        rows = np.ascontiguousarray(rows).view()
-        rows.flags.writeable = False  # numba would compile once for each kind of array
-        first_call = not kernel.kernel.signatures
-        with _compiling() if first_call else nullcontext():
-            return int(kernel.kernel(*self._program_args, rows, *args))
+
+def _call(work: list[tuple[NativeReplay, Array]], *args: Any) -> int:
+    plans = np.array([(rows.ctypes.data, *replay._plan) for replay, rows in work], np.int64)
+    first_call = not kernel.kernel.signatures
+    with _compiling() if first_call else nullcontext():
+        return int(kernel.kernel(plans, *args))
 
 
 @contextmanager
@@ -168,14 +170,16 @@ class _Code:
         return self._slopes[out]
 
     def _forward(self, step: Step) -> tuple[int, ...]:
-        n, out, operands = step.out.size, self._value(step.out), [*map(self._value, step.operands)]
-        a, b, k = operands[0], operands[-1], step.operands[0].size // n
+        (n, k, m), out = _sizes(step), self._value(step.out)
+        operands = [*map(self._value, step.operands)]
+        a, b = operands[0], operands[-1]
         if step.op is Op.GATHER:
             return _line(ops.GATHER, n, self._list(step.index + a), out)
         if step.op is Op.SPREAD:
-            return _line(ops.SPREAD, n, 0, out, a)
-        if step.op is Op.AFFINE:
-            return _line(ops.AFFINE, n, k, out, a, operands[1], b)
+            return _line(ops.SPREAD, n, 1, out, a)
+        if step.op in (Op.AFFINE, Op.LOOKUP):
+            op = ops.AFFINE if step.op is Op.AFFINE else ops.LOOKUP
+            return _line(op, n, k, out, a, operands[1], b, m=m)
         if step.rule is rules.total:
             return _line(ops.TOTAL, n, k, out, a)
         if step.rule is rules.logsumexp:
@@ -185,24 +189,25 @@ class _Code:
             return _line(ops.CROSS_ENTROPY, n, k - 1, out, a, 0, slopes)
         if step.rule is rules.mul:
             return _line(ops.TIMES, n, 1, out, a, b)
-        if step.rule in (rules.add, rules.relu) and not step.out.shared:
+        if step.rule in (rules.add, rules.relu):
             return _line(ops.ADD if step.rule is rules.add else ops.RELU, n, 0, out, a, b)
         slopes = self._room_for_slopes(step.out, 2 * n)
         return _line(ops.RULE, n, RULES.index(step.rule), out, a, b, slopes)
 
     def _backward(self, step: Step, i: int) -> tuple[int, ...]:
         """The instruction that hands the step's gradient on to operand i."""
-        n, upstream, target = step.out.size, self._grad(step.out), self._grad(step.operands[i])
-        operands, k = [*map(self._value, step.operands)], step.operands[0].size // n
+        (n, k, m), upstream = _sizes(step), self._grad(step.out)
+        target, operands = self._grad(step.operands[i]), [*map(self._value, step.operands)]
         adds = step.flows[i] is Flow.ADD
         if step.op is Op.GATHER:
             return _line(ops.SCATTER, n, self._list(step.index + target), upstream)
         if step.op is Op.SPREAD or (step.op is Op.AFFINE and i == 2):
-            return _line(ops.COLLECT, n, 0, target, upstream, adds=adds)
+            return _line(ops.COLLECT, n, 1, target, upstream, adds=adds, m=m)
         if step.op is Op.AFFINE and i == 1:
-            return _line(ops.TO_INPUTS, k, n, target, operands[0], upstream, adds=adds)
-        if step.op is Op.AFFINE:
-            return _line(ops.TO_WEIGHTS, n, k, target, upstream, operands[1], adds=adds)
+            return _line(ops.TO_INPUTS, k, n, target, operands[0], upstream, adds=adds, m=m)
+        if step.op in (Op.AFFINE, Op.LOOKUP):
+            op = ops.TO_WEIGHTS if step.op is Op.AFFINE else ops.TO_TABLE
+            return _line(op, n, k, target, upstream, operands[1], adds=adds, m=m)
         if step.rule in (rules.add, rules.total):
             return _line(ops.PASS, n, k, target, upstream, adds=adds)
         if step.rule is rules.mul:
@@ -212,7 +217,21 @@ class _Code:
         return _line(ops.TIMES, n, k, target, upstream, self._slopes[step.out] + i * n, adds=adds)
 
 
+def _sizes(step: Step) -> tuple[int, int, int]:
+    """The n, k and m of its instructions."""
+    n = step.out.size // step.columns
+    return n, step.operands[0].size // n, step.columns
+
+
 def _line(
-    op: int, n: int, k: int, out: int, a: int = 0, b: int = 0, c: int = 0, adds: bool = False
+    op: int,
+    n: int,
+    k: int,
+    out: int,
+    a: int = 0,
+    b: int = 0,
+    c: int = 0,
+    adds: bool = False,
+    m: int = 1,
 ) -> tuple[int, ...]:
-    return op, adds, n, k, out, a, b, c
+    return op, adds, n, k, m, out, a, b, c

@@ -120,6 +120,16 @@ def pointer(typing: Any, array: Any) -> Any:
     )
 
 
+def _at(dtype: Any) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
+
+    return primitive(lambda typing, address: (Pointer(dtype)(address), emit))
+
+
+floats_at, ints_at = _at(types.float64), _at(types.int64)  # the pointer with this address
+
+
 @primitive
 def on_stack(typing: Any) -> Any:
     """Room for LANES whole numbers."""
@@ -149,6 +159,39 @@ def store(typing: Any, address: Any, vector: Any) -> Any:
         builder.store(args[1], builder.bitcast(args[0], vector.llvm.as_pointer()), align=8)
 
     return types.none(address, vector), emit
+
+
+def _blend(builder: Any, count: Any, a: Any, b: Any) -> Any:
+    """The first `count` lanes of a, and the rest of b."""
+    lanes = ir.VectorType(_INT, a.type.count)
+    counts = builder.insert_element(ir.Constant(lanes, None), count, _INDEX(0))
+    counts = _shuffle(builder, counts, counts, [0] * lanes.count)
+    first = builder.icmp_signed("<", ir.Constant(lanes, list(range(lanes.count))), counts)
+    return builder.select(first, a, b)
+
+
+@primitive
+def first(typing: Any, vector: Any, count: Any) -> Any:
+    """The vector with zeros after its first `count` lanes."""
+    return vector(vector, types.int64), lambda context, builder, signature, args: _blend(
+        builder, args[1], args[0], ir.Constant(vector.llvm, None)
+    )
+
+
+@primitive
+def store_first(typing: Any, address: Any, vector: Any, count: Any) -> Any:
+    """Store no more than `count` lanes. What lies behind them must be readable, and is kept."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target, new, count = builder.bitcast(args[0], vector.llvm.as_pointer()), args[1], args[2]
+        with builder.if_else(builder.icmp_signed(">=", count, _INT(vector.size)), True) as cases:
+            with cases[0]:
+                builder.store(new, target, align=8)
+            with cases[1]:
+                old = builder.load(target, align=8)
+                builder.store(_blend(builder, count, new, old), target, align=8)
+
+    return types.none(address, vector, types.int64), emit
 
 
 @primitive

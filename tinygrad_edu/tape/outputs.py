@@ -1,0 +1,81 @@
+"""What a model puts out for many rows: the work behind `predict`."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..autodiff.ops import as_list
+from ..engine import Value
+from ..support.arrays import Array, Indices, rows_of
+from ..support.errors import RecordError, RowError, naming
+from . import eager
+from .eager import RowFunction
+from .numpy_replay import NumpyReplay
+from .placeholder import LOCK
+from .program import Program
+from .tape import evaluate
+from .trace import trace
+
+# Recording costs about as much as running this many rows eagerly. Models of sequences are large,
+# so for them its fixed costs count for less.
+_FEW_ROWS, _FEW_SEQUENCES = 24, 2
+
+
+def flattened(result: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """A model's outputs for one row as a flat list, and their shape: (k,) or (positions, k)."""
+    items = as_list(result)
+    if not items or not isinstance(items[0], Iterable):
+        return items, (len(items),)
+    positions = [as_list(scores) for scores in items]
+    if len(sizes := {*map(len, positions)}) > 1:
+        raise RowError(f"each position needs as many scores as the next, not {sorted(sizes)}")
+    return [score for scores in positions for score in scores], (len(positions), *sizes)
+
+
+def check_alike(shape: tuple[int, ...], usual: tuple[int, ...]) -> None:
+    if (len(shape), shape[-1]) != (len(usual), usual[-1]):
+        raise RowError(
+            f"the model's output has the shape {shape}, but for another row {usual}. Only the "
+            "number of positions may vary: return a list of scores for each, as in [[score], ...]."
+        )
+
+
+def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: Indices) -> Any:
+    """An array shaped (rows,) or (rows, k), or a list with an array (positions, k) for each row.
+
+    The rows of each length are replayed if that works and pays. One recording is kept at a time.
+    """
+    params, shapes = list(dict.fromkeys(params)), list[tuple[int, ...]]()
+
+    def flat(row: list[Value]) -> list[Any]:
+        outputs, shape = flattened(fn(row))
+        shapes[1:] = [shape]
+        check_alike(shape, shapes[0])
+        return outputs
+
+    parts, trusted, distinct = list[tuple[Any, Array]](), False, np.unique(lengths)
+    for length in distinct.tolist():
+        numbers = np.flatnonzero(lengths == length)
+        rows, graph = rows_of(items, lengths, numbers), None
+        if len(rows) > (_FEW_ROWS if len(distinct) == 1 else _FEW_SEQUENCES):
+            with suppress(RecordError), naming(f"row {numbers[0]}"):
+                graph, trusted = trace(flat, params, length, trusted), True
+        if graph:
+            replay = NumpyReplay(Program(graph, 0))
+            replay.read(graph.leaves.values())
+            parts.append((numbers, evaluate(replay, flat, rows, numbers).T))
+            continue
+        with LOCK:
+            for row, i in zip(rows, numbers.tolist()):
+                parts.append(([i], np.array([eager.numbers(eager.call(flat, row, i))])))
+
+    k = shapes[0][-1]
+    if len(shapes[0]) == 2:
+        by_row = {i: out for numbers, outputs in parts for i, out in zip(numbers, outputs)}
+        return [by_row[i].reshape(-1, k).copy() for i in range(len(lengths))]
+    table = np.empty((len(lengths), k))
+    for numbers, outputs in parts:
+        table[numbers] = outputs
+    return table[:, 0] if k == 1 else table

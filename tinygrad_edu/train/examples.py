@@ -1,0 +1,74 @@
+"""Checked rows of inputs and targets, sorted into one table for each shape of row."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..support.arrays import Array, Indices, hit_test, rows_of
+
+# The results for a row are the objective (loss + penalty), the loss, and the model's outputs.
+LOSS, OUTPUTS = 1, slice(2, None)
+
+
+class Shape(NamedTuple):
+    n_inputs: int
+    positions: int  # 1 unless the model returns a list of scores per position
+
+
+class Examples:
+    """Row i of the user's data is `tables[kinds[i]][places[i]]`: its inputs, then its targets."""
+
+    def __init__(
+        self,
+        inputs: Array,
+        lengths: Indices,
+        targets: Array,
+        positions: Indices,
+        n_outputs: int,
+        loss: object,
+    ) -> None:
+        """The inputs of all rows lie end to end, and so do the targets of all positions."""
+        self.n_positions: int = len(targets)
+        self.n_targets: int = targets.shape[1]
+        self._n_outputs, self.hit_test = n_outputs, hit_test(targets, n_outputs, loss)
+        _, self.kinds = np.unique(lengths * (positions.max() + 1) + positions, return_inverse=True)
+        self.places = np.empty_like(self.kinds)
+        self.shapes: list[Shape] = []  # the shortest first
+        self.tables: list[Array] = []
+        self.numbers: list[Indices] = []  # for each table, the user's numbers of its rows
+        for kind, rows in self.by_kind(np.arange(len(lengths))):
+            self.places[rows] = np.arange(len(rows))
+            parts = rows_of(inputs, lengths, rows), rows_of(targets, positions, rows)
+            self.shapes.append(Shape(int(lengths[rows[0]]), int(positions[rows[0]])))
+            self.numbers.append(rows)
+            self.tables.append(np.empty((len(rows), parts[0].shape[1] + parts[1].shape[1])))
+            np.concatenate(parts, axis=1, out=self.tables[kind])
+            self.tables[kind].flags.writeable = False  # so a replay need not load it again
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def row(self, i: int) -> tuple[Shape, Array]:
+        return self.shapes[self.kinds[i]], self.tables[self.kinds[i]][self.places[i]]
+
+    def by_kind(self, rows: Indices) -> Iterator[tuple[int, Indices]]:
+        """Each kind among these rows, and where in `rows` it is."""
+        kinds = self.kinds[rows]
+        order = np.argsort(kinds, kind="stable")
+        for where in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
+            yield int(kinds[where[0]]), where
+
+    def scores(self, results: Array, rows: Indices) -> Array:
+        """From the results of these rows: the loss of each, and how many positions are right."""
+        scores, k = np.zeros((2, len(rows))), self._n_outputs
+        scores[0] = results[LOSS]
+        if self.hit_test is None:
+            return scores
+        for kind, where in self.by_kind(rows) if self.tables[1:] else [(0, slice(None))]:
+            n_inputs, positions = self.shapes[kind]
+            outputs = results[OUTPUTS][: positions * k, where].T.reshape(-1, k)
+            targets = self.tables[kind][:, n_inputs:][self.places[rows[where]]]
+            right = self.hit_test(outputs, targets.reshape(-1, self.n_targets))
+            scores[1, where] = right.reshape(-1, positions).sum(axis=1) if positions > 1 else right
+        return scores
