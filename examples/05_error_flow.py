@@ -3,7 +3,8 @@
 #
 # **Claim.** The error that reaches a hidden layer is δ = (f − y) w₂ ⊙ g′(z). Every further layer
 # multiplies it by weights and slopes again, so the activation decides how much survives depth:
-# next to none with the sigmoid, and a usable amount with tanh and ReLU.
+# next to none with the sigmoid, and a usable amount with tanh and ReLU. A short cut past each
+# layer saves it even from the sigmoid.
 
 # %%
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import MLP, compare, draw_flow, error_flow, squared_error
+from tinygrad_edu import MLP, Layer, Module, Neuron, compare, draw_flow, error_flow, squared_error
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
@@ -77,7 +78,12 @@ inits = {"sigmoid": "xavier", "tanh": "xavier", "relu": "he"}
 
 def surviving_share(activation, depth, seed):
     sizes = [width] * depth + [1]
-    deep = MLP(width, sizes, activation=activation, init=inits[activation], seed=seed)
+    return share_of(
+        MLP(width, sizes, activation=activation, init=inits[activation], seed=seed), seed
+    )
+
+
+def share_of(deep, seed):
     layers = error_flow(deep, np.random.default_rng(seed).normal(size=width), 1.0).layers
     return np.linalg.norm(layers[0].delta) / np.linalg.norm(layers[-1].delta)
 
@@ -109,4 +115,35 @@ fig.savefig(pictures / "05_depth.png")
 # This is the *vanishing gradient*: the first layers of a deep sigmoid network hardly hear of the
 # error, so gradient descent hardly moves them.
 #
+# ## The remedy: a short cut
+#
+# A *residual* network adds each layer's result to its input: x ← x + g(Wx + b). A sum hands its
+# error to both of its terms, so the error can go back past every layer without being multiplied
+# by anything. Here are the same sigmoid layers, joined in that way.
+
+
+# %%
+class Residual(Module):
+    def __init__(self, width, depth, seed):
+        self.blocks = [
+            Layer(width, width, activation="sigmoid", init="xavier", seed=100 * seed + k)
+            for k in range(depth)
+        ]
+        self.head = Neuron(width, nonlin=False, init="xavier", seed=seed)
+
+    def __call__(self, x):
+        for block in self.blocks:
+            x = [old + new for old, new in zip(x, block(x))]
+        return self.head(x)
+
+
+with_short_cuts = np.median([share_of(Residual(width, depths[-1], s), s) for s in seeds])
+print(f"\nThrough {depths[-1]} sigmoid layers: {medians['sigmoid'][-1]:.2g} of the error.")
+print(f"With short cuts: {with_short_cuts:.2g}.")
+
+residual_flow = error_flow(Residual(3, 3, seed=0), [0.5, -1, 1], -1)
+draw_flow(residual_flow).save_as(pictures / "05_residual.png")
+draw_flow(residual_flow)
+
+# %% [markdown]
 # **Try it.** Give ReLU the "xavier" weights. How much of its advantage was the initialisation?

@@ -122,7 +122,8 @@ def test_the_error_follows_the_formula_and_vanishes_through_sigmoids(run, encodi
     assert lesson.flow.layers[0].slope[1] < 0.05
     sigmoid, tanh, relu = (lesson.medians[g] for g in ("sigmoid", "tanh", "relu"))
     assert (np.diff(sigmoid) < 0).all() and sigmoid[-1] < 1e-8
-    assert all(0.03 < share < 3 for share in [*tanh, *relu])
+    assert all(0.03 < share < 3 for share in [*tanh, *relu, lesson.with_short_cuts])
+    assert "short cut" in str(lesson.residual_flow)
 
 
 def test_the_loop_learns_xor_unless_the_rate_is_wrong_or_zero_grad_is_missing(run):

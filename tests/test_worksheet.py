@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -229,3 +230,49 @@ def test_the_key_has_the_forward_pass(week):
     expected = [*flow.layers[0].z, *flow.layers[0].h, *flow.layers[1].h, flow.loss]
     shown = [float(row[name]) for name in ("z1", "z2", "h1", "h2", "f", "L")]
     assert shown == pytest.approx(expected, abs=5.1e-4)
+
+
+def mistaken(given, mistake, rng):
+    """The answers after a mistake that is not among the usual slips."""
+    W1, b1, w2, b2, x, y = map(np.array, given)
+    if mistake == "typing":
+        answers = on_paper(given)
+        k = rng.integers(9)
+        typos = [answers[k] + 0.03, answers[k] - 0.1, -answers[k], 10 * answers[k], 2 * answers[k]]
+        answers[k] = round(rng.choice(typos), 3)
+        return answers
+    if mistake == "no w2":
+        answers = np.array(on_paper(given))
+        answers[3:] /= w2[[0, 1, 0, 0, 1, 1]]
+        return answers.round(3).tolist()
+    changed = {"no b2": {"b2": 0}, "no y": {"y": 0}, "by columns": {"W1": W1.T}}[mistake]
+    return on_paper(given._replace(**changed))
+
+
+@pytest.fixture(scope="module")
+def many_codes():
+    with pytest.MonkeyPatch.context() as patch:  # finding a code's problem takes longest
+        for module in problem, mark:
+            patch.setattr(module, "problem_for", cache(problem.problem_for))
+        yield [problem.code_for(f"pupil {i}") for i in range(300)]
+
+
+@pytest.mark.parametrize("mistake", ["no b2", "no y", "no w2", "by columns", "typing"])
+def test_a_mistake_that_is_no_usual_slip_is_hardly_ever_given_a_name(mistake, many_codes):
+    rng, named = np.random.default_rng(0), 0
+    for code in many_codes:
+        marks = mark.marks_for(code, mistaken(problem.problem_for(code), mistake, rng))
+        named += bool(marks.slips)
+        assert not marks.ok and (marks.slips or "the first that disagrees is layer" in str(marks))
+    print(f"{mistake}: named in {named} of 300")
+    assert named <= 3
+
+
+@pytest.mark.parametrize("slip", ["sign", "factor", "missing_slope", "slope_at_h", "transposed"])
+def test_a_usual_slip_is_nearly_always_named(slip, many_codes):
+    named = 0
+    for code in many_codes:
+        marks = mark.marks_for(code, on_paper(problem.problem_for(code), slip=slip))
+        named += [found.kind for found in marks.slips] == [slip]
+    print(f"{slip}: named in {named} of 300")
+    assert named >= 285

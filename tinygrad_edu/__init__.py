@@ -1,9 +1,11 @@
 """Scalar backpropagation for learning and teaching. The names in `__all__` are the public ones."""
 
-from .autodiff.gradients import grad, jacobian, trace
+from .autodiff.gradients import grad, jacobian
+from .autodiff.mirror import trace
 from .autodiff.ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .check.analytic import analytic_gradients
 from .check.compare import compare
+from .check.engine.search import check_engine
 from .check.gradcheck import gradcheck
 from .data.encoding import Encoding
 from .data.model_file import load, load_encoding, save
@@ -44,6 +46,7 @@ __all__ = [
     "analytic_gradients",
     "backward_steps",
     "chain_rule",
+    "check_engine",
     "compare",
     "cross_entropy",
     "custom_op",

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import rules
-from .autodiff.ops import Number, as_list, dot, total
+from .autodiff.ops import Number, as_list, dot, mean, total
 from .engine import Rule, Value, apply
 from .nn import Inputs, Module
 from .nn.matrices import plain_layers
+from .support.errors import RowError
 
 Loss = str | Callable[[Any, Any], Value]
 
@@ -68,7 +69,16 @@ def checked_loss(loss: Loss, model: Module) -> Loss:
 
 
 def loss_of(loss: Loss, f: Any, targets: list[Any]) -> Value:
-    """A named or callable loss on a model's output and one row of targets."""
+    """A named or callable loss on a model's output and one row of targets.
+
+    With a list of scores for each position, it is the mean over the positions.
+    """
+    if isinstance(f, list | tuple) and f and isinstance(f[0], list | tuple):
+        n, spare = divmod(len(targets), len(f))
+        if spare or not n:
+            raise RowError(f"the model scores {len(f)} positions, but y has {len(targets)} targets")
+        each = (scores if len(scores) > 1 else scores[0] for scores in f)
+        return mean(loss_of(loss, s, targets[t * n : t * n + n]) for t, s in enumerate(each))
     function = loss if callable(loss) else LOSSES[loss]
     result = function(f, targets[0] if len(targets) == 1 else targets)
     if not isinstance(result, Value):

@@ -93,7 +93,7 @@ def test_a_large_network_is_checked_whole_by_the_closed_form_and_sampled_by_diff
     ("model", "x", "y", "loss", "words"),
     [
         (xor_net(), [1], 0, "squared", "2 inputs but got 1"),
-        (xor_net(), [[1, 0], [0, 1]], 0, "squared", "one example"),
+        (xor_net(), [[1, 0], [0, 1]], 0, "squared", "one example|2 rows of inputs but 1"),
         (xor_net(), [1, 0], 0, "mse", "unknown loss"),
         (xor_net(), [1, 0], 0, "hinge", r"-1 and \+1"),
         (xor_net(), [1, 0], 0, "cross_entropy", "one output per class"),

@@ -49,7 +49,6 @@ def test_right_answers_pass_rounded_to_digits_or_decimals(seed):
     [
         ({"scale": -1}, "sign"),
         ({"scale": 2}, "factor"),
-        ({"scale": 7.3}, "factor"),
         ({"slope": lambda z, h: 1}, "missing_slope"),
         ({"slope": lambda z, h: 1 - np.tanh(h) ** 2}, "slope_at_h"),
         ({"back": lambda W: W}, "transposed"),
@@ -70,13 +69,67 @@ def test_a_transposed_answer_is_named_whatever_its_shape(width):
     assert not m.ok and m.answered == m.total and [s.kind for s in m.slips] == ["transposed"]
 
 
-def test_every_slip_that_fits_is_listed():
-    net = random_net(0, [2, 1, 1])  # with one unit, a missing g′ is also a constant factor
-    assert {s.kind for s in marks(net, by_hand(net, lambda z, h: 1)).slips} == {
-        "missing_slope",
-        "factor",
-    }
-    assert {s.kind for s in marks(net, by_hand(net, scale=-2)).slips} == {"sign", "factor"}
+def test_an_odd_factor_points_to_the_forward_pass_unless_a_missing_slope_explains_it():
+    net = random_net(0, [2, 3, 3, 1])
+    m = marks(net, rounded(by_hand(net, scale=7.3)))
+    assert m.slips == [] and "7.3 times the right ones" in str(m) and "forward pass" in str(m)
+    net = random_net(0, [2, 3, 1], output="sigmoid")
+    slope = tg.error_flow(net, X, Y).layers[-1].slope
+    m = marks(net, [(dW / slope, db / slope) for dW, db in tg.analytic_gradients(net, X, Y)])
+    assert [s.kind for s in m.slips] == ["missing_slope"] and "forward pass" not in str(m)
+    net = random_net(0, [2, 1, 1])
+    assert [s.kind for s in marks(net, by_hand(net, lambda z, h: 1)).slips] == ["missing_slope"]
+
+
+@pytest.mark.parametrize(
+    ("slips", "kinds"),
+    [
+        ({"scale": -2}, {"sign", "factor"}),
+        ({"scale": -1, "slope": lambda z, h: 1}, {"sign", "missing_slope"}),
+        ({"back": lambda W: W, "slope": lambda z, h: 1}, {"transposed", "missing_slope"}),
+    ],
+)
+def test_two_usual_slips_together_are_both_named(slips, kinds):
+    net = random_net(0, [2, 3, 3, 1])
+    assert {s.kind for s in marks(net, rounded(by_hand(net, **slips))).slips} == kinds
+
+
+def test_a_slip_must_explain_all_that_it_would_touch():
+    net = random_net(0, [2, 2, 1])
+    first, (dw2, db2) = by_hand(net)
+    m = marks(net, [first, (2 * dw2, db2)])
+    assert m.slips == [] and "the first that disagrees is layer 2" in str(m)
+
+
+def test_a_slip_is_still_named_beside_a_typing_error_that_it_does_not_touch():
+    net = random_net(0, [2, 2, 1])
+    first, (dw2, db2) = by_hand(net, lambda z, h: 1)
+    m = marks(net, [first, (dw2, db2 + 1)])
+    assert [s.kind for s in m.slips] == ["missing_slope"] and "explains the rest" in str(m)
+
+
+def test_a_layer_is_judged_at_its_own_scale():
+    net = tg.MLP(2, [3] * 6 + [1], activation="sigmoid", init="xavier", seed=0)
+    example = net, [0.5, -1], 1, "logistic"
+    mine = tg.analytic_gradients(*example)
+    assert tg.compare(*example, mine=rounded(mine)).mine.ok
+    mine[:2] = [(0 * dW, 0 * db) for dW, db in mine[:2]]
+    assert tg.compare(*example, mine=mine).mine.correct == 73 - 9 - 12
+
+
+def test_the_students_verdict_leads():
+    net = random_net(0, [2, 2, 1])
+    report = tg.compare(net, X, Y, mine=by_hand(net, scale=-1))
+    assert report.ok and str(report).startswith("Yours: 0 right of 9")
+    assert "agree" not in str(report) and report._repr_html_().startswith("<p>Yours: 0 right")
+
+
+def test_nan_is_unanswered_but_is_mentioned():
+    net = random_net(0, [2, 2, 1])
+    (dW1, db1), last = by_hand(net)
+    m = marks(net, [(dW1 * np.nan, db1 * np.nan), last])
+    assert m.ok and m.answered == 3 and "6 answers of yours are NaN" in str(m) and "bug" in str(m)
+    assert "NaN" not in str(marks(net, [([[None, None], None], None), last]))
 
 
 def test_without_a_slip_the_first_layer_going_backwards_is_named():

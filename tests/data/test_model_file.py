@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import ACTIVATIONS, random_net
 
-from tinygrad_edu import MLP, Encoding, Layer, load, load_encoding, save
+from tinygrad_edu import MLP, Encoding, Layer, Module, load, load_encoding, save
 
 VERSION_1 = Path(__file__).with_name("model_v1.json")  # never to be written again
 VERSION_2 = Path(__file__).with_name("model_v2.json")  # nor is this
@@ -94,10 +94,10 @@ def test_a_foreign_newer_or_damaged_file_gets_a_clear_error(change, message, tmp
 def test_a_save_that_fails_leaves_the_older_file(tmp_path, monkeypatch):
     path = tmp_path / "m.json"
     path.write_text("older")
-    with pytest.raises(ValueError, match="callable activation"):
-        save(MLP(2, [2, 1], activation=lambda z: z.sin()), path)
-    with pytest.raises(TypeError, match="plain MLP"):
-        save(Layer(2, 2), path)
+    with pytest.raises(ValueError, match="no weights"):
+        save(Module(), path)
+    with pytest.raises(TypeError, match="takes a Module"):
+        save([Layer(2, 2)], path)
     with pytest.raises(ValueError, match="2 inputs and 3 outputs, not 2 and 1"):
         save(MLP(2, [1]), path, encoding=load_encoding(VERSION_1))
 

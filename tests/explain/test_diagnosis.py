@@ -98,3 +98,35 @@ def test_a_relu_network_is_not_told_to_use_relu():
 def test_a_gradient_that_overflows_is_called_infinite():
     message = problems(MLP(2, [4, 1], seed=0), X * 1e200)["exploding"].message
     assert "inf" in message
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+def test_a_run_that_blew_up_is_put_down_to_the_rate_first():
+    net, (X, y) = MLP(2, [4, 1], activation="tanh", seed=0), tg.toy_data("moons", 100)
+    tg.fit(net, X, y, optimizer=tg.SGD(net.parameters(), 2), epochs=30)
+    findings = diagnose(net, X, y)
+    assert findings[0].kind == "diverged" and "fewer layers" not in str(findings)
+    assert all("lower learning rate" in finding.remedy for finding in findings)
+    assert "diverged" not in problems(MLP(2, [4, 1], seed=0), X * 1e4, y)  # that is the inputs
+
+
+def test_a_loss_that_is_no_better_than_a_constants_is_said():
+    net = MLP(2, [2, 1], activation="sigmoid", output="sigmoid", seed=0)
+    corners, y = [(0, 0), (0, 1), (1, 0), (1, 1)], [0, 1, 1, 0]
+    tg.fit(net, corners, y, optimizer=tg.SGD(net.parameters(), 0.2), epochs=2000)
+    finding = problems(net, corners, y)["stalled"]
+    assert "no better than a constant's, 0.125" in finding.message and "Adam" in finding.remedy
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "best", "constant"),
+    [
+        ("logistic", [0, 0, 0, 1], [-np.log(3)], "0.562"),
+        ("cross_entropy", [0, 0, 0, 1], [np.log(3), 0], "0.562"),
+        ("hinge", [-1, -1, -1, 1], [-1], "0.5"),
+    ],
+)
+def test_the_best_constant_is_known_for_each_loss(loss, y, best, constant):
+    net = MLP.from_weights([(np.zeros((len(best), 2)), best)])
+    message = problems(net, X[:4], y, loss)["stalled"].message
+    assert f"The loss, {constant}, is no better than a constant's, {constant}." in message

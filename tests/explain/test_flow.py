@@ -1,3 +1,6 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from support import ACTIVATIONS, random_net, xor_net
@@ -43,10 +46,28 @@ def test_the_slope_of_an_activation_of_several_nodes():
     np.testing.assert_allclose(hidden.delta, hidden.upstream * hidden.slope)
 
 
-def test_a_network_that_computes_something_else_is_refused():
+def test_a_call_of_ones_own_is_followed():
     class Doubled(tg.MLP):
         def __call__(self, x):
             return 2 * super().__call__(x)
 
-    with pytest.raises(TypeError, match="Doubled has a __call__ of its own"):
-        tg.error_flow(Doubled(1, [1]), [1], 0)
+    flow = tg.error_flow(Doubled.from_weights([([3], 0)]), [1], 0)
+    assert (flow.loss, flow.layers[0].delta, flow.layers[0].dW) == (18, 12, 12)
+
+
+def test_two_threads_on_one_model_get_the_serial_results():
+    net, rows = random_net(0, [2, 8, 8, 1]), np.random.default_rng(0).normal(size=(120, 2))
+
+    def gradients(x):
+        return tg.error_flow(net, x, 1).layers[0].dW.tolist(), tg.grad(
+            net(x), net.parameters()
+        ).tolist()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            together = list(pool.map(gradients, rows))
+    finally:
+        sys.setswitchinterval(interval)
+    assert together == list(map(gradients, rows)) and not any(p.grad for p in net.parameters())

@@ -1,4 +1,4 @@
-"""Read gradients and structure from a graph, leaving every `.grad` as it was."""
+"""Read gradients from a graph, leaving every `.grad` as it was."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,12 +12,6 @@ from ..engine import Value, topological_order
 from ..support.arrays import Array
 
 _BORROWING = threading.RLock()  # held while a graph's `.grad`s are borrowed
-
-
-def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
-    """The nodes of the graph, and its edges as (parent, child)."""
-    nodes = topological_order(as_root(root))
-    return set(nodes), {(parent, node) for node in nodes for parent in node.parents}
 
 
 def grad(root: Value, wrt: Any) -> Array:

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..losses import Loss
+from ..losses import Loss, checked_loss
 from ..nn import Module
+from ..nn.calls import Run, run
+from ..nn.matrices import LayerBase, plain_layers
 from ..support.arrays import Array
 from ..support.errors import NumericError
-from .checked_example import Example, checked_example
+from .checked_example import checked_input, checked_target
 
 Curve = Callable[[Array], tuple[Array, Array]]  # z -> g(z), g′(z)
 LossSlope = Callable[[Array, Array], Array]  # f, y -> ∂L/∂f
@@ -63,52 +65,52 @@ class Pass(NamedTuple):
     inputs: Array
     z: Array
     h: Array
+    upstream: Array
     slope: Array
     delta: Array
+
+    @property
+    def gradients(self) -> tuple[Array, Array]:
+        """(∂L/∂W, ∂L/∂b) of the mean loss."""
+        return self.delta.T @ self.inputs / len(self.z), self.delta.mean(axis=0)
 
 
 def analytic_gradients(
     model: Module, x: Any, y: Any, loss: Loss = "squared"
 ) -> list[tuple[Array, Array]]:
     """(∂L/∂W, ∂L/∂b) for each layer, from the matrix formula. Without biases, ∂L/∂b is zeros."""
-    example = checked_example(model, x, y, loss)
-    layers = matrices_of(example)
-    if layers is None:
+    x, loss = checked_input(model, x), checked_loss(loss, model)
+    layers = plain_layers(model) or chain_of(run(model, x.tolist()))
+    matrices = matrices_of(layers, loss)
+    if not matrices:
         raise ValueError(
-            "the closed form knows only the activations and losses that have names. "
-            "For a function of your own, use compare or gradcheck."
+            "the closed form knows only layers that each feed the next, with activations and a "
+            "loss that have names. For anything else, use compare or gradcheck."
         )
+    y = checked_target(y, [0.0] * len(layers[-1].neurons), loss)
+    gradients = (p.gradients for p in backpropagate(matrices, x[None], y[None], str(loss)))
     return [
         (dW, db if layer.neurons[0].b else np.zeros_like(db))
-        for layer, (dW, db) in zip(example.layers, closed_form(layers, example))
+        for layer, (dW, db) in zip(layers, gradients)
     ]
 
 
-def matrices_of(example: Example) -> list[Matrices] | None:
-    """The network as matrices, or None if an activation or the loss has no closed form here."""
-    gs = [layer.activation for layer in example.layers]
-    if any(map(callable, [*gs, example.loss])):
-        return None
-    return [Matrices(layer.W, layer.b, CURVES[str(g)]) for layer, g in zip(example.layers, gs)]
+def chain_of(forward: Run) -> list[LayerBase]:
+    """The layers, if each feeds the next and nothing else happens. Otherwise none."""
+    return [call.layer for call in forward.calls] if forward.is_chain else []
 
 
-def closed_form(
-    layers: Sequence[Matrices], example: Example, backward_weights: Sequence[Array] = ()
-) -> list[tuple[Array, Array]]:
-    X, Y, loss_slope = example.x[None], example.y[None], LOSS_SLOPES[str(example.loss)]
-    passes = backpropagate(layers, X, Y, loss_slope, backward_weights)
-    return [(np.outer(p.delta, p.inputs), p.delta[0]) for p in passes]
+def matrices_of(layers: Sequence[LayerBase], loss: Loss) -> list[Matrices]:
+    """The layers as matrices, or none if an activation or the loss has no closed form here."""
+    gs = [layer.activation for layer in layers]
+    if any(map(callable, [*gs, loss])):
+        return []
+    return [Matrices(layer.W, layer.b, CURVES[str(g)]) for layer, g in zip(layers, gs)]
 
 
 @np.errstate(over="ignore", invalid="ignore")  # 1/cosh² may overflow on its way to 0
-def backpropagate(
-    layers: Sequence[Matrices],
-    X: Array,
-    Y: Array,
-    loss_slope: LossSlope,
-    backward_weights: Sequence[Array] = (),
-) -> list[Pass]:
-    """Forward, then backward. `backward_weights` replace each W on the way back."""
+def backpropagate(layers: Sequence[Matrices], X: Array, Y: Array, loss: str) -> list[Pass]:
+    """Forward, then backward."""
     forward, h = [], X
     for k, (W, b, g) in enumerate(layers, 1):
         inputs, z = h, h @ W.T + b
@@ -117,10 +119,9 @@ def backpropagate(
         h, slope = g(z)
         forward.append((inputs, z, h, slope))
 
-    passes, upstream = [], loss_slope(h, Y)
-    weights = backward_weights or [layer.W for layer in layers]
-    for W, (inputs, z, h, slope) in zip(reversed(weights), reversed(forward)):
+    passes, upstream = [], LOSS_SLOPES[loss](h, Y)
+    for layer, (inputs, z, h, slope) in zip(reversed(layers), reversed(forward)):
         delta = upstream * slope
-        passes.append(Pass(inputs, z, h, slope, delta))
-        upstream = delta @ W
+        passes.append(Pass(inputs, z, h, upstream, slope, delta))
+        upstream = delta @ layer.W
     return passes[::-1]

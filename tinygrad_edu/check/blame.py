@@ -10,17 +10,23 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from .. import rules
+from ..autodiff.closures import faults, slopes_unknown
 from ..engine import Value, topological_order
 from ..support.text import printable
 from .differences import Survey, Verdict, evaluate
 
 _CUT = "the graph is cut: a number was taken from .data, or a Value was computed outside f"
+_ORDER = "no op's own slope explains it, so look at how backward() combines them"
 
 
 def blame(f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> str:
     """The cause in words, or "" if the graph changes its shape as `p` moves."""
     step = min(abs(side.step) for side in (verdict.left, verdict.right) if side)
     order = list(here.gradients)
+    behind_p = {p}
+    behind_p.update(node for node in order if not behind_p.isdisjoint(node.parents))
+    if any(map(slopes_unknown, behind_p)):
+        return ""
     ends = []
     for side, signed in ((verdict.left, -step), (verdict.right, step)):
         root = evaluate(f, p, signed) if side else None
@@ -42,7 +48,10 @@ def blame(f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> s
                 return cause
             shares[cause] += surplus * here.gradients[node]
     largest = max((abs(s) for s in shares.values() if math.isfinite(s)), default=0.0)
-    return "; ".join(cause for cause, share in shares.items() if abs(share) > 0.2 * largest)
+    missed = abs(moves[order[-1]] - here.gradients.get(p, 0.0) * moves[p])
+    causes = [cause for cause, share in shares.items() if abs(share) > 0.2 * largest]
+    causes = causes if largest > 0.01 * missed else []  # or they are only rounding
+    return "; ".join(causes + faults(node for node in order if node in behind_p)) or _ORDER
 
 
 def _cause(node: Value, low: Value, high: Value) -> str:

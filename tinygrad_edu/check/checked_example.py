@@ -1,52 +1,49 @@
-"""One checked example (x, y) for a network, as the checks and explanations take it."""
+"""A user's example (x, y), or a batch of them, checked against any Module."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
 from ..engine import Value
-from ..losses import Loss, checked_loss, loss_of
-from ..nn import MLP, Layer, Module, Neuron
-from ..nn.matrices import sizes_of as sizes_of
-from ..support.arrays import Array, as_array, as_targets
+from ..losses import Loss, loss_of
+from ..nn import Module, n_inputs
+from ..nn.calls import forward
+from ..nn.matrices import plain_layers
+from ..support.arrays import Array, as_array, as_labels, as_sequences
+from ..tape.outputs import flattened
 
 
-class Example(NamedTuple):
-    layers: list[Layer]
-    x: Array
-    y: Array
-    loss: Loss
+def checked_input(model: Module, x: Any) -> Array:
+    nin, numbers = n_inputs(_module(model)), one_row(x, "x")
+    if nin not in (None, len(numbers)):
+        raise ValueError(f"this network takes {nin} inputs but got {len(numbers)}")
+    return numbers
 
 
-def checked_example(model: Module, x: Any, y: Any, loss: Loss) -> Example:
-    layers, loss = layers_of(model), checked_loss(loss, model)
-    x, y = _numbers(x, "x"), _numbers(y, "y")
-    nin, *_, nout = sizes_of(layers)
-    if len(x) != nin:
-        raise ValueError(f"this network takes {nin} inputs but got {len(x)}")
-    return Example(layers, x, as_targets([y], 1, nout, loss)[0], loss)
+def checked_target(y: Any, result: Any, loss: Loss) -> Array:
+    """The targets for this result of a model, as one flat row."""
+    shape = flattened(result)[1]
+    row = y if len(shape) == 2 else one_row(y, "y")
+    return as_labels([row], 1, shape[-1], loss, per_position=len(shape) == 2)[0].ravel()
 
 
-def layers_of(model: Module) -> list[Layer]:
-    """The layers of an MLP. A lone Layer or Neuron counts as a network of one layer."""
-    if isinstance(model, Neuron):
-        layer = Layer.__new__(Layer)
-        layer.neurons = [model]
-        layers = [layer]
-    elif isinstance(model, MLP | Layer):
-        layers = model.layers if isinstance(model, MLP) else [model]
-    else:
-        raise TypeError(
-            f"expected an MLP, Layer or Neuron but got {type(model).__name__}. "
-            "For any other graph, use gradcheck, chain_rule and draw_dot."
-        )
-    for part in (model, *layers, *(n for layer in layers for n in layer.neurons)):
-        if type(part).__call__ not in (MLP.__call__, Layer.__call__, Neuron.__call__):
-            raise TypeError(
-                f"{type(part).__name__} has a __call__ of its own, so g(Wx + b) may not describe "
-                "it. Pass your function as activation=, or use gradcheck, chain_rule and draw_dot."
-            )
-    return layers
+def checked_batch(model: Module, X: Any, y: Any, loss: Loss) -> tuple[Any, Any]:
+    """The rows of inputs and of targets: two arrays, or for sequences two lists of flat rows."""
+    inputs, lengths = as_sequences(X, n_inputs(_module(model)))
+    layers = plain_layers(model)
+    first = layers[-1].neurons if layers else forward(model, inputs[: lengths[0]].tolist())[1]
+    shape = (len(first),) if layers else flattened(first)[1]
+    targets, counts = as_labels(y, len(lengths), shape[-1], loss, per_position=len(shape) == 2)
+    return _in_rows(inputs, lengths), _in_rows(targets, counts)
+
+
+def _in_rows(items: Array, lengths: Any) -> Any:
+    if np.ptp(lengths) == 0:
+        return items.reshape(len(lengths), -1)
+    return [row.ravel() for row in np.split(items, lengths.cumsum()[:-1])]
 
 
 def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:
@@ -56,8 +53,21 @@ def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:
     return [L.data, *grad(L, outputs)]
 
 
-def _numbers(values: Any, name: str) -> Array:
-    array = as_array([v.data if isinstance(v, Value) else v for v in as_list(values)], name)
+def data_of(values: Sequence[Any]) -> list[Any]:
+    return [v.data if isinstance(v, Value) else v for v in values]
+
+
+def one_row(values: Any, name: str) -> Array:
+    array = as_array(data_of(as_list(values)), name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be one example, not an array of the shape {array.shape}")
     return array
+
+
+def _module(model: Module) -> Module:
+    if not isinstance(model, Module):
+        raise TypeError(
+            f"expected a Module, such as an MLP, but got {type(model).__name__}. "
+            "For any other graph, use gradcheck, chain_rule and draw_dot."
+        )
+    return model

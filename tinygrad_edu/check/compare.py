@@ -1,27 +1,30 @@
 """A network's gradients three ways: backpropagation, the closed form and finite differences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..autodiff.gradients import value_array
+from ..autodiff.ops import as_list, mean
 from ..engine import Value
-from ..losses import Loss, loss_of
-from ..nn import Module
-from ..nn.weights import matrix_name
+from ..losses import Loss, checked_loss, loss_of
+from ..nn import Module, n_inputs
+from ..nn.calls import by_layer, forward, run
+from ..nn.matrices import LayerBase, plain_layers
 from ..support.arrays import Array
-from ..support.text import subscript
-from .analytic import Matrices, closed_form, matrices_of
-from .checked_example import Example, checked_example
-from .gradcheck import accepted, differences
-from .marking import Gradients, Question, mark
+from .analytic import Matrices, backpropagate, chain_of, matrices_of
+from .answers import LAYOUTS, questions_for
+from .checked_example import checked_batch, checked_input, data_of
+from .gradcheck import differences, key_of
+from .marking import mark
+from .passes import batch_of
 from .report import Report, Row
-from .slips import activation_slips
+from .slips import graph_reference, network_reference
 
 # Each difference costs a few forward passes, so checking all P parameters grows as P².
 _DIFFERENCE_BUDGET = 500_000
+_MOST_WORK = 2_000_000  # rows × parameters, for a batch
 
 
 def compare(
@@ -31,48 +34,90 @@ def compare(
     loss: Loss = "squared",
     *,
     mine: Any = None,
+    layout: str = "Wx",
     digits: int = 3,
     tolerance: float = 0,
 ) -> Report:
-    """Check every gradient of the loss on one example. No `.data` or `.grad` is changed.
+    """Check every gradient of the loss on one example, or of its mean over a batch of rows.
 
-    `mine` holds gradients worked out by hand, as [(dW1, db1), (dW2, db2)], with None or NaN for
-    gaps. `report.mine` marks them, to `digits` digits or to within ±`tolerance`.
+    `mine` holds your own gradients, as [(dW1, db1), (dW2, db2)] or {"dW1": …, "db1": …}, with None
+    for gaps. With `layout="xW"` a column of W is a unit. `report.mine` marks them, to `digits`
+    digits or to within ±`tolerance`. No `.data` or `.grad` is changed.
     """
-    example = checked_example(model, x, y, loss)
+    if layout not in LAYOUTS:
+        raise ValueError(f'layout is "Wx", for W @ x, or "xW", for x @ W, but not {layout!r}')
+    loss = checked_loss(loss, model)
+    X, Y = _rows(model, x, y, loss)
+    first, plain = run(model, X[0].tolist()), plain_layers(model)
+    layers = [(calls[0].path, calls[0].layer) for calls in by_layer(first.calls)]
     names = {p: name for name, p in model.named_parameters().items()}
-    params = list(names)
-    n_moved = min(len(params), max(20, _DIFFERENCE_BUDGET // len(params)))
-    sample = {params[i] for i in np.linspace(0, len(params) - 1, n_moved).round().astype(int)}
+    for path, layer in layers:  # those that the model's parameters() leaves out
+        own = (p for neuron in layer.neurons for p in neuron.parameters())
+        names |= {p: f"{path}.{p.label}" for p in own if p not in names}
+    sample = _sample(list(names), len(X))
+
+    inputs, all_targets = ([row.tolist() for row in rows] for rows in (X, Y))
 
     def f() -> Value:
-        return loss_of(example.loss, model(example.x.tolist()), example.y.tolist())
+        results = (model(row) if plain else forward(model, row)[1] for row in inputs)
+        losses = [loss_of(loss, result, targets) for result, targets in zip(results, all_targets)]
+        return losses[0] if len(losses) == 1 else mean(losses)
 
     root, rows = differences(f, names, sample)
     remarks = []
-    if len(sample) < len(params):
+    if len(sample) < len(names):
         remarks.append(f"Differences were taken for {len(sample)} parameters, evenly spread.")
-    layers = matrices_of(example)
-    if layers is None:
-        remarks.append("The closed form is not available for your own activation or loss.")
-    else:
-        exact = _by_parameter(example, closed_form(layers, example))
-        nudged = [_by_parameter(example, closed_form(m, example)) for m in _nudged(layers)]
-        for p, row in rows.items():
+    chain = plain or chain_of(first)
+    batch = batch_of(model, X, Y, loss) if chain and (mine is not None or not plain) else None
+    chain = [] if batch and not batch.is_chain else chain  # a later row may take another branch
+    if matrices := matrices_of(chain, loss):
+        exact, *nudged = (_closed_form(chain, m, X, Y, str(loss)) for m in _nudged(matrices))
+        for p in exact.keys() & rows.keys():
             rounding = max(abs(other[p] - exact[p]) for other in nudged)
-            rows[p] = _with_closed_form(row, exact[p], rounding, moved=p in sample)
-
-    def slipped() -> Iterator[tuple[str, str, Gradients]]:
-        yield from activation_slips(root)
-        if layers:
-            turned = [m.W.T if len(m.W) == len(m.W.T) else m.W for m in layers]
-            words = "A transposed matrix: the error goes back through Wᵀ, not W."
-            yield "transposed", words, _by_parameter(example, closed_form(layers, example, turned))
+            rows[p] = _with_closed_form(rows[p], exact[p], rounding, moved=p in sample)
+    else:
+        own_part = "activation or loss" if chain else "way of joining layers"
+        remarks.append(f"The closed form is not available for your own {own_part}.")
 
     marks = None
     if mine is not None:
-        marks = mark(_questions(example, mine), names, accepted(rows), slipped, digits, tolerance)
+        numbers = {p: k for k, p in enumerate(names)}
+        if batch and chain:
+            layers = [(stage.path, stage.layer) for stage in batch.stages]
+            reference = network_reference(batch, Y, loss, numbers)
+        else:
+            reference = graph_reference(root, list(names))
+        questions = questions_for(layers, numbers, mine, layout)
+        marks = mark(questions, key_of(rows.values()), reference, digits, tolerance, layout)
     return Report(list(rows.values()), marks, tuple(remarks))
+
+
+def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
+    x = x if isinstance(x, np.ndarray) else as_list(x)
+    if not (np.ndim(x) == 2 if isinstance(x, np.ndarray) else x and np.ndim(x[0])):
+        return checked_batch(model, [checked_input(model, x)], [data_of(as_list(y))], loss)
+    y = as_list(y)
+    y = [y] if len(x) == 1 and not (y and np.ndim(y[0])) else y
+    if n_inputs(model) == len(x) != len(x[0]) or (len(y) == 1 < len(x) == np.size(y[0])):
+        raise ValueError(
+            f"x has {len(x)} rows of {len(x[0])} and y has {len(y)}, but each example must be a "
+            "row, whatever the layout of W. If yours are columns, pass x.T and y.T"
+        )
+    return checked_batch(model, x, y, loss)
+
+
+def _sample(params: Sequence[Value], n_rows: int) -> set[Value]:
+    """The parameters for which to take differences."""
+    if not params:
+        raise ValueError("this model has no parameters, so there is nothing to check")
+    work = len(params) * n_rows
+    if work > _MOST_WORK and n_rows > 1:
+        raise ValueError(
+            f"{n_rows:,} rows through {len(params):,} parameters are too many to check one number "
+            f"at a time. Take {max(_MOST_WORK // len(params), 1):,} or fewer: a bug shows on a few"
+        )
+    n = min(len(params), max(20 // n_rows, 2, _DIFFERENCE_BUDGET // (work + 200 * (n_rows - 1))))
+    return {params[i] for i in np.linspace(0, len(params) - 1, n).round().astype(int)}
 
 
 def _with_closed_form(row: Row, exact: float, rounding: float, moved: bool) -> Row:
@@ -85,36 +130,21 @@ def _with_closed_form(row: Row, exact: float, rounding: float, moved: bool) -> R
 
 
 def _nudged(layers: Sequence[Matrices]) -> Iterator[list[Matrices]]:
-    """The network with its weights moved as rounding might, to see how much that matters."""
+    """The network, then with its weights moved as rounding might, to see how much that matters."""
+    yield list(layers)
     for seed in (0, 1):
         for size in (1e-13, -1e-13):
             rng = np.random.default_rng(seed)
             yield [m._replace(W=m.W * (1 + size * rng.normal(size=m.W.shape))) for m in layers]
 
 
-def _by_parameter(example: Example, gradients: Sequence[tuple[Array, Array]]) -> Gradients:
+def _closed_form(
+    layers: Sequence[LayerBase], matrices: Sequence[Matrices], X: Array, Y: Array, loss: str
+) -> Mapping[Value, float]:
     """A shared weight gets the sum over its places."""
     result: dict[Value, float] = {}
-    for layer, (dW, db) in zip(example.layers, gradients):
-        for neuron, row, bias in zip(layer.neurons, dW.tolist(), db.tolist()):
-            for p, gradient in zip(neuron.parameters(), [*row, bias]):
+    for layer, numbers in zip(layers, backpropagate(matrices, X, Y, loss)):
+        for neuron, row in zip(layer.neurons, np.column_stack(numbers.gradients).tolist()):
+            for p, gradient in zip(neuron.parameters(), row):
                 result[p] = result.get(p, 0.0) + gradient
     return result
-
-
-def _questions(example: Example, mine: Any) -> list[Question]:
-    """Each layer's W and b beside the answers for them, last layer first."""
-    pairs = list(mine) if isinstance(mine, list | tuple) else None
-    if pairs is None:
-        raise TypeError("mine is a list with one (dW, db) pair per layer, first layer first")
-    n = len(example.layers)
-    questions = []
-    for k, (layer, pair) in enumerate(zip(example.layers, pairs + [None] * n), 1):
-        if not (isinstance(pair, list | tuple) and len(pair) == 2):
-            pair = pair, None
-        W = value_array([neuron.w for neuron in layer.neurons])
-        b = value_array([neuron.b for neuron in layer.neurons if neuron.b])
-        questions.append(Question(f"∂L/∂b{subscript(k)}", f"layer {k}", b, pair[1]))
-        questions.append(Question(f"∂L/∂{matrix_name(k, n, len(W))}", f"layer {k}", W, pair[0]))
-    extra = [Question(f"pair {k}", "", value_array([]), 1) for k in range(n + 1, len(pairs) + 1)]
-    return questions[::-1] + extra

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from .. import rules
-from ..autodiff.gradients import grad
+from ..autodiff.gradients import grad, sweep
 from ..engine import Value, topological_order
 
 _EPS = sys.float_info.epsilon
@@ -115,7 +115,12 @@ def judge(f: Callable[[], Value], p: Value, here: Survey) -> Verdict:
     sides = [(ladder, slope) for ladder, slope in zip(ladders, (left, right)) if slope]
     if not math.isfinite(claim) and not any(map(_own_op_is_not_finite, here.gradients)):
         return Verdict("unresolved", left, right)  # an overflow, or √0: backward() warns of those
-    return Verdict(_status(claim, sides), left, right)
+    status = _status(claim, sides)
+    if status == "unresolved" and left and right and left.refutes(claim) and right.refutes(claim):
+        # A student's backward pass may change from run to run. The chain rule does not.
+        on_paper = next((g for node, g, _ in sweep(list(here.gradients)) if node is p), 0.0)
+        status = "wrong" if left.confirms(on_paper) and right.confirms(on_paper) else status
+    return Verdict(status, left, right)
 
 
 def _own_op_is_not_finite(node: Value) -> bool:

@@ -1,49 +1,71 @@
 """Backpropagation against finite differences, for any function of Values."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
+from ..autodiff.mirror import Mirror
 from ..engine import Value
 from ..support.text import distinct, number, printable
+from .answers import Question
 from .blame import blame
 from .differences import Survey, Verdict, judge, survey
-from .marking import Question, mark
+from .marking import Key, mark
+from .numpy_function import check_arrays, holds_arrays
 from .report import Report, Row
-from .slips import activation_slips
+from .slips import graph_reference
 
 
 def gradcheck(
-    f: Callable[[], Value], wrt: Any, *, expected: Any = None, digits: int = 3, tolerance: float = 0
+    f: Callable[[], Any],
+    wrt: Any,
+    *,
+    expected: Any = None,
+    digits: int = 3,
+    tolerance: float = 0,
+    **names: str,
 ) -> Report:
     """Check the gradient of `f()` for each Value in `wrt`. No `.data` or `.grad` is changed.
 
     `f` takes no arguments and builds its graph anew on each call. `expected` holds gradients
     worked out by hand, shaped like `wrt` or as a dict by name or Value; `report.mine` marks them.
+    `wrt` may also hold the nodes of your own engine, or the float arrays that a NumPy `f` reads.
     """
     if not callable(f):
         raise TypeError("f must be a function that builds the graph, as in lambda: (w * x).tanh()")
-    wrt = wrt if isinstance(wrt, Mapping) else value_array(wrt)
-    params = value_array(wrt)
-    if params.size == 0:
+    mirror = Mirror(**names)
+    wrt = (
+        list(wrt)
+        if isinstance(wrt, Iterable) and not isinstance(wrt, Mapping | np.ndarray)
+        else wrt
+    )
+    if holds_arrays(wrt):
+        return check_arrays(f, wrt, expected, digits, tolerance)
+    given = np.array(list(wrt.values()) if isinstance(wrt, Mapping) else wrt, dtype=object)
+    if given.size == 0:
         raise ValueError("wrt is empty, so there is nothing to check")
-    labels = list(wrt) if isinstance(wrt, Mapping) else [p.label for p in params.flat]
-    places = [f"wrt[{', '.join(map(str, index))}]" for index in np.ndindex(params.shape or (1,))]
-    unique = dict(zip(params.flat, (printable(a or b) for a, b in zip(labels, places))))
-    names = dict(zip(unique, distinct(unique.values())))
-
-    with fresh_gradients(names):
-        root, rows = differences(f, names, sample=names)
-        if expected is None:
-            return Report(list(rows.values()))
-        question = Question("answer", "", params, _in_order(expected, params, names))
-        marks = mark(
-            [question], names, accepted(rows), lambda: activation_slips(root), digits, tolerance
-        )
-        return Report(list(rows.values()), marks)
+    with mirror.moving(given.flat) as leaves:
+        params = value_array(leaves).reshape(given.shape)
+        labels = list(wrt) if isinstance(wrt, Mapping) else [p.label for p in params.flat]
+        places = [
+            f"wrt[{', '.join(map(str, index))}]" for index in np.ndindex(params.shape or (1,))
+        ]
+        unique = dict(zip(params.flat, (printable(a or b) for a, b in zip(labels, places))))
+        titles = dict(zip(unique, distinct(unique.values())))
+        with fresh_gradients(titles):
+            root, rows = differences(lambda: mirror.call(f), titles, sample=titles)
+            if expected is None:
+                return Report(list(rows.values()))
+            if isinstance(expected, Mapping):
+                expected = _in_order(expected, given, [titles[p] for p in params.flat])
+            numbers = {p: k for k, p in enumerate(titles)}
+            index = np.reshape([numbers[p] for p in params.flat], params.shape)
+            question, key = Question("answer", "", index, expected), key_of(rows.values())
+            marks = mark([question], key, graph_reference(root, list(titles)), digits, tolerance)
+            return Report(list(rows.values()), marks)
 
 
 def differences(
@@ -75,16 +97,14 @@ def differences(
     return root, rows
 
 
-def accepted(rows: Mapping[Value, Row]) -> dict[Value, list[float]]:
-    """The right answers for each parameter, the best first."""
-    figures = {
-        p: {
-            "kink": [row.backprop, row.left, row.right],
-            "wrong": [row.numeric if row.closed_form is None else row.closed_form],
-        }.get(row.status, [row.backprop])
-        for p, row in rows.items()
-    }
-    return {p: [x for x in slopes if x is not None] for p, slopes in figures.items()}
+def key_of(rows: Collection[Row]) -> Key:
+    def slopes(row: Row) -> list[float | None]:
+        if row.status == "kink":
+            return [row.backprop if s is None else s for s in (row.backprop, row.left, row.right)]
+        best = row.numeric if row.closed_form is None else row.closed_form
+        return [best if row.status == "wrong" else row.backprop] * 3
+
+    return Key([row.name for row in rows], np.array([*map(slopes, rows)], float).T)
 
 
 def _row(name: str, f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> Row:
@@ -114,11 +134,10 @@ def _row(name: str, f: Callable[[], Value], p: Value, here: Survey, verdict: Ver
     return Row(name, verdict.status, claim, None, numeric, error, left, right, note)
 
 
-def _in_order(expected: Any, params: np.ndarray[Any, Any], names: Mapping[Value, str]) -> Any:
-    if not isinstance(expected, Mapping):
-        return expected
-    unknown = set(expected) - {*names, *names.values()}
-    if unknown:
+def _in_order(expected: Mapping[Any, Any], nodes: np.ndarray[Any, Any], titles: list[str]) -> Any:
+    answers = {key if isinstance(key, str) else id(key): value for key, value in expected.items()}
+    known = {*titles, *map(id, nodes.flat)}
+    if unknown := [key for key, own in zip(expected, answers) if own not in known]:
         raise ValueError(f"expected has keys that are not in wrt: {sorted(map(str, unknown))}")
-    answers = [expected.get(p, expected.get(names[p])) for p in params.flat]
-    return np.array(answers, dtype=object).reshape(params.shape)
+    listed = [answers.get(id(node), answers.get(title)) for node, title in zip(nodes.flat, titles)]
+    return np.array(listed, dtype=object).reshape(nodes.shape)

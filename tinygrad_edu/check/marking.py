@@ -1,41 +1,26 @@
-"""Mark gradients that were worked out by hand, and name the slip that explains a wrong one."""
+"""Mark a student's gradients, and name a slip only if it explains all that it would touch."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Value
 from ..support.arrays import Array
 from ..support.errors import real, size
-from ..support.text import Printed, Sentence, listing, number
+from ..support.text import Printed, Sentence, count, listing, number
+from .answers import LAYOUTS, Question, read
+from .slips import Reference, Variant
 
-Gradients = Mapping[Value, float]
-Slopes = Mapping[Value, Sequence[float]]  # each gradient and, at a kink, the others that pass
-Guess = tuple[str, str, Slopes]  # a slip's kind, its words, and the gradients that it gives
-Close = Callable[[float, float], bool]  # whether an answer is a number, rounded
+Mask = Any  # a truth value for each answer
+_MOST_PAIR_WORK = 30_000_000  # pairs of slips × answers
 
 
 class Slip(Sentence):
     """A sentence about a usual slip that explains wrong answers. `kind` is for scripts."""
 
     kind: str
-
-
-class Question(NamedTuple):
-    """One matrix or vector of gradients, with the answer that was given for it."""
-
-    name: str
-    place: str  # where it is, as in "layer 2"
-    params: np.ndarray[Any, Any]
-    answer: Any
-
-
-class _Wrong(NamedTuple):
-    question: Question
-    sheet: Gradients  # all its answers
-    mistakes: list[Value]
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,165 +48,198 @@ class Marks(Printed):
         return "\n".join(self._lines())
 
 
+class Key(NamedTuple):
+    """The right answers."""
+
+    names: Sequence[str]
+    accepted: Array  # a column for each parameter: its gradient, and the two slopes at a kink
+    slack: Array | float = 0.0  # how far those may be off
+
+
+@np.errstate(all="ignore")
 def mark(
     questions: Sequence[Question],
-    names: Mapping[Value, str],
-    accepted: Slopes,
-    slipped: Callable[[], Iterable[tuple[str, str, Gradients]]],
+    key: Key,
+    reference: Reference,
     digits: int,
     tolerance: float,
+    layout: str = "",
 ) -> Marks:
-    """Mark the questions, which come last layer first.
-
-    `slipped()` gives (kind, words, gradients) for slips that change the backward pass itself.
-    """
-    digits = size(digits, "digits")
+    """Mark the questions, which come last layer first."""
     if real(tolerance) < 0:
         raise ValueError(f"tolerance must be 0 or more but is {tolerance}")
-    truth = {p: slopes[0] for p, slopes in accepted.items()}
-    close = _rounding(digits, tolerance, truth.values())
-    nearly = _rounding(max(digits - 1, 1), tolerance, truth.values())
-    answers: dict[str, tuple[float, bool]] = {}
-    remarks, wrong = [], []
-    explained: dict[tuple[str, str], list[str]] = {}
-    correct = answered = 0
+    readings = [read(question) for question in questions]
+    given = [
+        np.full(q.owners.shape, np.nan) if r.complaint else r.given
+        for q, r in zip(questions, readings)
+    ]
+    sheet = _Sheet(questions, given, key, size(digits, "digits"), tolerance)
+    turn = f"A transposed matrix: {LAYOUTS[layout or 'Wx']}."
+    explained, remarks = _explain(sheet, reference, turn) if not sheet.right.all() else ({}, [])
 
-    for question in questions:
-        given, complaint = _read(question)
-        if complaint:
-            answered += max(question.params.size, 1)
-            remarks.append(f"Your {question.name} {complaint}.")
-            if given is not None and given.shape == question.params.shape[::-1]:
-                turned = _filled(question.params.T, given)
-                if turned and all(close(a, truth[p]) for p, a in turned.items()):
-                    explained.setdefault(_TRANSPOSED, []).append(question.name)
-            continue
-        sheet = _filled(question.params, given)
-        right = {p: any(close(a, slope) for slope in accepted[p]) for p, a in sheet.items()}
-        answers |= {names[p]: (sheet[p], right[p]) for p in sheet}
-        answered, correct = answered + len(right), correct + sum(right.values())
-        if not all(right.values()):
-            wrong.append(_Wrong(question, sheet, [p for p in sheet if not right[p]]))
-
-    if wrong:
-        far_off = [w.sheet for w in wrong if not _fits(w.sheet, accepted, nearly)]
-        guesses = [*_scalings(far_off, accepted)]
-        guesses += [(kind, words, _single(guess)) for kind, words, guess in slipped()]
-        unexplained = []
-        for w in wrong:
-            fitting = _slips_behind(w, [*guesses, *_transposition(w.question, accepted)], close)
-            for slip in fitting:
-                explained.setdefault(slip, []).append(w.question.name)
-            if not fitting:
-                unexplained.append(w)
-        if unexplained:
-            what = "the rest" if explained else "it"
-            remarks.append(f"No usual slip explains {what}. {_first_place(unexplained, names)}.")
-        if not far_off:
-            remarks.append(
-                f"All are close, as from rounding along the way: digits={digits - 1} passes."
-            )
-
+    answered = len(sheet.given)
+    for question, reading in zip(questions, readings):
+        if reading.complaint:
+            answered += max(question.owners.size, 1)
+            turned = reading.given.ndim == 2 and reading.given.T.shape == question.owners.shape
+            other = f' That would fit layout="{layout[::-1]}".' if turned and layout else ""
+            remarks.append(f"Your {question.name} {reading.complaint}.{other}")
+            if turned and _Sheet([question], [reading.given.T], key, digits, tolerance).right.all():
+                explained.setdefault(("transposed", turn), []).append(question.name)
+    if nans := sum(reading.nans for reading in readings):
+        remarks.append(
+            f"{count(nans, 'answer')} of yours {'is' if nans == 1 else 'are'} NaN, which counts as "
+            "unanswered. Code that gives NaN has a bug: look for 0/0, log(0) or an overflow."
+        )
     slips = []
     for (kind, words), parts in explained.items():
         slips.append(Slip(f"{words} That explains your {listing(parts)}."))
         slips[-1].kind = kind
-    total = sum(question.params.size for question in questions)
-    return Marks(correct, answered, total, slips, remarks, answers)
+    names = [key.names[i] for i in sheet.index.tolist()]
+    answers = dict(zip(names, zip(sheet.given.tolist(), sheet.right.tolist())))
+    total = sum(question.owners.size for question in questions)
+    return Marks(int(sheet.right.sum()), answered, total, slips, remarks, answers)
 
 
-_TRANSPOSED = "transposed", "A transposed matrix: rows are units and columns are their inputs."
+class _Sheet:
+    """All the answers that were given, end to end."""
 
+    def __init__(
+        self,
+        questions: Sequence[Question],
+        given: list[Array],
+        key: Key,
+        digits: int,
+        tolerance: float,
+    ) -> None:
+        self.questions, self.key, self.digits = questions, key, digits
+        filled = [~np.isnan(answers) for answers in given]
+        self.given = np.concatenate([a[f] for a, f in zip(given, filled)])
+        self.index = np.concatenate([q.owners[f] for q, f in zip(questions, filled)])
+        self.question = np.repeat(range(len(filled)), [f.sum() for f in filled])
+        # A layer is judged at its own scale, or zeros would pass for a gradient that vanishes.
+        sizes, largest = np.nan_to_num(abs(key.accepted[0]), posinf=0), dict[str, float]()
+        for q in questions:
+            largest[q.place] = sizes[q.owners].max(initial=largest.get(q.place, 0.0))
+        self.scale = np.array([largest[q.place] or sizes.max() for q in questions])[self.question]
+        slack = (key.slack + 0 * sizes)[self.index]
+        self.allowed = tolerance + slack + 1e-12 * self.scale
+        self.right = self.matches(key.accepted)
 
-def _fits(sheet: Gradients, slopes: Slopes, close: Close) -> bool:
-    return all(any(close(a, slope) for slope in slopes.get(p, [0.0])) for p, a in sheet.items())
-
-
-def _slips_behind(wrong: _Wrong, guesses: Iterable[Guess], close: Close) -> list[tuple[str, str]]:
-    fitting = (
-        (kind, words)
-        for kind, words, guess in guesses
-        if _fits(wrong.sheet, guess, close)
-        # An answer of 0 is any small number rounded, so it points only to an exact 0.
-        and any(wrong.sheet[p] or 0 in guess.get(p, [0.0]) for p in wrong.mistakes)
-    )
-    return list(dict.fromkeys(fitting))
-
-
-def _first_place(wrong: Sequence[_Wrong], names: Mapping[Value, str]) -> str:
-    place = wrong[0].question.place
-    where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
-    mistakes = (p for w in wrong if w.question.place == place for p in w.mistakes)
-    return f"{where}: {listing(names[p] for p in mistakes)}"
-
-
-def _rounding(digits: int, tolerance: float, truths: Iterable[float]) -> Close:
-    """A test for "this answer is that number, rounded to significant digits or to decimals"."""
-    largest = max((abs(t) for t in truths if np.isfinite(t)), default=0.0)
-    decimals_tell = round(largest, digits) != 0  # else a sheet of zeros would get full marks
-
-    def close(answer: float, truth: float) -> bool:
-        if not np.isfinite([answer, truth]).all():
-            return answer == truth
-        gap, unit = abs(answer - truth), 10.0**-digits
-        if gap <= tolerance + 1e-12 * largest:
-            return True
-        if truth and gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1):
-            return True
-        if answer:  # however small it is, its first digit must be right
-            unit = min(unit, 10 ** np.floor(np.log10(abs(answer))))
+    def matches(self, gradients: Array, digits: int = 0) -> Mask:
+        """Which answers are one of these gradients, rounded to significant digits or decimals."""
+        digits, a, truth = digits or self.digits, self.given, gradients[:, self.index]
+        gap, unit = abs(a - truth), 10.0**-digits
+        significant = gap <= 0.501 * unit * 10 ** (np.floor(np.log10(abs(truth))) + 1)
         # Decimals count for an answer that is written with few: 0.0001234 claims more than that.
-        return decimals_tell and answer == round(answer, digits + 2) and gap <= 0.501 * unit
+        # However small it is, its first digit must be right.
+        short = np.isclose(a, a.round(digits + 2), rtol=1e-15, atol=0)
+        units = np.where(a == 0, unit, np.minimum(unit, 10 ** np.floor(np.log10(abs(a)))))
+        decimals = short & (self.scale.round(digits) != 0) & (gap <= 0.501 * units)
+        near = np.isfinite(gap) & ((gap <= self.allowed) | significant | decimals)
+        return (near | (a == truth)).any(axis=0)
 
-    return close
+    def gaps(self, gradients: Array) -> Array:
+        gaps = abs(self.given - gradients[:, self.index]).min(axis=0)
+        return np.asarray(gaps / np.where(self.scale, self.scale, 1))
 
-
-def _read(question: Question) -> tuple[Any, str]:
-    """The answer as an array with NaN for gaps, and what is amiss with it, if anything."""
-    shape = question.params.shape
-    try:
-        answer = question.answer
-        if isinstance(answer, list | tuple) and any(np.ndim(row) for row in answer):
-            answer = [np.full(shape[1:], None) if row is None else row for row in answer]
-        given = np.array(answer, dtype=float)  # None becomes NaN
-    except (TypeError, ValueError):
-        return None, f"is not an array of numbers of the shape {shape}"
-    if np.isnan(given).all():
-        return np.full(shape, np.nan), ""
-    if question.params.size == 0:
-        return (given, "has no parameters to belong to") if given.any() else (np.empty(shape), "")
-    if given.squeeze().shape != question.params.squeeze().shape:
-        return given, f"has the shape {given.shape} but should have {shape}"
-    return given.reshape(shape), ""
+    def questions_with(self, answers: Mask) -> list[Question]:
+        return [self.questions[k] for k in np.unique(self.question[answers])]
 
 
-def _filled(params: np.ndarray[Any, Any], given: Array) -> dict[Value, float]:
-    return {p: float(a) for p, a in zip(params.flat, given.flat) if not np.isnan(a)}
+class _Fit(NamedTuple):
+    variants: tuple[Variant, ...]
+    explained: Mask  # the wrong answers that they explain
+    misfit: float
 
 
-def _single(gradients: Gradients) -> Slopes:
-    return {p: [gradient] for p, gradient in gradients.items()}
+def _explain(
+    sheet: _Sheet, reference: Reference, turn: str
+) -> tuple[dict[tuple[str, str], list[str]], list[str]]:
+    """The slips, each with the questions that it explains, and remarks on what is left."""
+    by_parameter, wrong = np.full(len(sheet.key.names), np.nan), ~sheet.right
+    by_parameter[sheet.index] = sheet.given
+    squares = [
+        q.owners for q in sheet.questions if q.owners.ndim == 2 and len({*q.owners.shape}) == 1
+    ]
+    variants = [*reference.variants(by_parameter)]
+    for group in [[square] for square in squares] + [squares] * (len(squares) > 1):
+        variants.append(Variant("transposed", turn, "turned", group))
+
+    fits = [*_fits(sheet, reference, [(variant,) for variant in variants])]
+    if not any(fit.explained[wrong].all() for fit in fits):
+        pairs = [(a, b) for a, b in combinations(variants, 2) if a.setting != b.setting]
+        pairs = pairs[: _MOST_PAIR_WORK // len(by_parameter)]
+        fits += (fit for fit in _fits(sheet, reference, pairs) if fit.explained[wrong].all())
+    most = max((fit.explained.sum() for fit in fits), default=0)
+    fits = [fit for fit in fits if fit.explained.sum() == most and 4 * most >= 3 * wrong.sum()]
+    least = min((fit.misfit for fit in fits), default=0)
+    fits = [fit for fit in fits if fit.misfit <= 1.5 * least + 1e-9]
+    if not all(variant.kind for fit in fits for variant in fit.variants):
+        fits = []
+
+    # Of fits that are equally good and of the same kinds, the first will do.
+    fits = list({frozenset(v.kind for v in fit.variants): fit for fit in reversed(fits)}.values())
+    explained, remarks = {}, []
+    for fit in fits:
+        for variant in fit.variants:
+            explained[variant[:2]] = [q.name for q in sheet.questions_with(fit.explained)]
+    if len(fits) > 1:
+        remarks.append("Your numbers cannot tell these apart, so look for each of them.")
+    left = wrong & ~fits[0].explained if fits else wrong
+    if left.any():
+        where = _first_place(sheet, left)
+        remarks.append(f"No usual slip explains {'the rest' if fits else 'it'}. {where}.")
+    return explained, remarks + ([] if fits else [*_hint(sheet)])
 
 
-def _scalings(sheets: Sequence[Gradients], accepted: Slopes) -> Iterable[Guess]:
-    usual, factors = [1.0, -1.0, 2.0, 0.5, -2.0, -0.5], []
-    # Any one number is a multiple of any other, so an unusual factor must show at least twice.
-    for group in [{p: a for sheet in sheets for p, a in sheet.items()}, *sheets]:
-        pairs = [(a, t) for p, a in group.items() if (t := accepted[p][0]) and np.isfinite(a * t)]
-        if len(pairs) >= 2:
-            ratio = sum(a * np.sign(t) for a, t in pairs) / sum(abs(t) for _, t in pairs)
-            if ratio and all(abs(ratio / f - 1) > 0.05 for f in usual):
-                factors += [float(f"{ratio:.2g}"), ratio]
-    for f in usual[1:] + factors:
-        scaled = {p: [f * slope for slope in slopes] for p, slopes in accepted.items()}
-        if f < 0:
-            yield "sign", "Wrong sign: y − f for f − y, or the step for the gradient?", scaled
-        if f != -1:
-            hint = {2: " (the missing ½ in the loss?)", 0.5: " (a ½ too many?)"}.get(abs(f), "")
-            yield "factor", f"A constant factor of {number(abs(f), 2)}{hint}.", scaled
+def _fits(
+    sheet: _Sheet, reference: Reference, guesses: Sequence[tuple[Variant, ...]]
+) -> Iterator[_Fit]:
+    right, off = sheet.key.accepted, sheet.gaps(sheet.key.accepted)
+    for variants in guesses:
+        settings = {variant.setting: variant.value for variant in variants}
+        factor, turned = (
+            settings.pop("sign", 1) * settings.pop("scale", 1),
+            settings.pop("turned", ()),
+        )
+        guess = factor * (reference.gradients(**settings)[None] if settings else right)
+        for index in turned:
+            guess[:, index] = guess[:, index.T]
+        touched = ~np.isclose(guess, right[: len(guess)], rtol=1e-9, atol=0).all(axis=0)[
+            sheet.index
+        ]
+        explained, misfit = touched & ~sheet.right, sheet.gaps(guess)[touched].max(initial=0)
+        if (
+            explained.any()
+            and misfit <= off[touched].max() / 3  # which a guess that is hardly wrong is not
+            and sheet.matches(guess)[touched].all()
+            # An answer of 0 is any small number rounded, so it points only to an exact 0.
+            and (sheet.given[explained].any() or not guess[0, sheet.index[explained]].all())
+        ):
+            yield _Fit(variants, explained, misfit)
 
 
-def _transposition(question: Question, accepted: Slopes) -> Iterable[Guess]:
-    params = question.params
-    if params.ndim == 2 and params.shape[0] == params.shape[1]:
-        yield *_TRANSPOSED, {p: accepted[q] for p, q in zip(params.flat, params.T.flat)}
+def _first_place(sheet: _Sheet, wrong: Mask) -> str:
+    place = sheet.questions_with(wrong)[0].place
+    where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
+    there = np.array([q.place == place for q in sheet.questions])[sheet.question]
+    return f"{where}: {listing(sheet.key.names[i] for i in sheet.index[wrong & there].tolist())}"
+
+
+def _hint(sheet: _Sheet) -> Iterator[str]:
+    """What can be said of wrong answers without naming a slip."""
+    right, fewer = sheet.key.accepted, sheet.digits - 1
+    truth = right[0, sheet.index]
+    ratio = (sheet.given * truth).sum() / (truth**2).sum()
+    if fewer and sheet.matches(right, fewer).all():
+        yield f"All are close, as from rounding along the way: digits={fewer} passes."
+    elif (
+        ratio
+        and np.count_nonzero(truth[~sheet.right]) > 1
+        and sheet.matches(ratio * right, fewer).all()
+    ):
+        yield (
+            f"All your answers are {number(ratio)} times the right ones, so the error that you "
+            "start from is off: check the forward pass and the loss."
+        )

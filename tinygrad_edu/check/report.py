@@ -32,6 +32,7 @@ class Report(Printed):
     rows: list[Row]
     mine: Marks | None = None  # the marks for the user's own gradients, if any were given
     _remarks: tuple[str, ...] = ()
+    _has_engine: bool = True  # False for a NumPy function: `backprop` is then the user's own
 
     @property
     def ok(self) -> bool:
@@ -59,13 +60,14 @@ class Report(Printed):
             rank = {"wrong": 0, "kink": 2, "unresolved": 3, "ok": 4}
             wrong = {name for name, (_, right) in answers.items() if not right}
             rows = sorted(rows, key=lambda r: 1 if r.name in wrong else rank[r.status])[:20]
+        status = "engine" if self.mine is not None and self._has_engine else "status"
         columns = {
             "parameter": [row.name for row in rows],
-            "backprop": [_cell(row.backprop) for row in rows],
+            "backprop": [_cell(row.backprop) for row in rows if self._has_engine],
             "closed form": [_cell(row.closed_form) for row in rows],
             "differences": [_cell(None if r.status == "kink" else r.numeric) for r in rows],
             "yours": [_answer(answers.get(row.name)) for row in rows],
-            "status": [f"{row.status}: {row.note}" if row.note else row.status for row in rows],
+            status: [f"{row.status}: {row.note}" if row.note else row.status for row in rows],
         }
         kept = [[title, *cells] for title, cells in columns.items() if any(cells)]
         return [list(line) for line in zip(*kept)]
@@ -75,9 +77,15 @@ class Report(Printed):
         counts = ", ".join(
             f"{tally[s]:,} {s}" for s in ("ok", "wrong", "kink", "unresolved") if tally[s]
         )
-        if not self.ok:
+        if not self._has_engine:
+            verdict = "The right answers come from finite differences."
+        elif not self.ok:
             wrong = listing(row.name for row in self.rows if row.status == "wrong")
             verdict = f"The gradients disagree for {wrong}."
+        elif tally["ok"] and self.mine is not None:
+            verdict = (
+                "That is the engine's own check, of the answers that yours are marked against."
+            )
         elif tally["ok"]:
             verdict = f"The gradients agree; the largest gap is {number(self.max_error, 1)}."
         else:
@@ -85,13 +93,16 @@ class Report(Printed):
         lines = [f"{count(len(self.rows), 'parameter')}: {counts}. {verdict}", *self._remarks]
         if len(self.rows) > _MOST_ROWS:
             lines.append("The table shows 20 rows, the doubtful ones first; .rows has them all.")
-        return lines + (self.mine._lines() if self.mine is not None else [])
+        return lines
+
+    def _lead(self) -> list[str]:
+        return [] if self.mine is None else [*self.mine._lines(), ""]
 
     def _text(self) -> str:
-        return "\n".join([text_table(self._table()), *self._summary()])
+        return "\n".join([*self._lead(), text_table(self._table()), *self._summary()])
 
     def _repr_html_(self) -> str:
-        return html_table(self._table()) + html_lines(self._summary())
+        return html_lines(self._lead()) + html_table(self._table()) + html_lines(self._summary())
 
 
 def _cell(value: float | None) -> str:

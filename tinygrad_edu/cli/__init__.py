@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
-from . import flow, lab, predict
+from . import check, flow, lab, predict
 from .flags import Parser, discard, say
 
-_COMMANDS = {"flow": flow, "lab": lab, "predict": predict}
+_COMMANDS = {"flow": flow, "lab": lab, "predict": predict, "check": check}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

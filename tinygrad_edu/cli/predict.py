@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from ..data.categories import one_hot
-from ..data.csv.cells import is_number, numeric_columns, read_numbers
+from ..data.csv.cells import inert, is_number, numeric_columns, read_numbers
 from ..data.csv.sheet import BOM, Sheet
 from ..data.encoding import Encoding
 from ..data.model_file import read_model
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     added = chain([titles], (next(answers) if ok else [""] * len(titles) for ok in whole))
     rows = ([row[j] for j in kept] + new for row, new in zip([sheet.header, *sheet.rows], added))
     text = io.StringIO()
-    csv.writer(text, delimiter=sheet.delimiter).writerows(map(_inert, row) for row in rows)
+    csv.writer(text, delimiter=sheet.delimiter).writerows(map(inert, row) for row in rows)
 
     # Excel takes a file for UTF-8 only if it starts with a byte-order mark. A table that was
     # UTF-8 without one, and a pipe, lead to programs that may not expect it.
@@ -163,9 +163,3 @@ def _decimal_commas(sheet: Sheet, columns: Sequence[int]) -> bool:
     ):
         return False
     return any("," in cell and is_number(cell.strip()) for row in sheet.rows for cell in row)
-
-
-def _inert(cell: str) -> str:
-    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell.strip())
-    return f"'{cell}" if formula and len(cell.strip()) > 1 else cell

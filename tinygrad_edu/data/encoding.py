@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..losses import LOSSES, checked_loss
-from ..nn import MLP
-from ..nn.matrices import sizes_of
+from ..nn import Module
+from ..nn.matrices import plain_layers, sizes_of
 from ..support.arrays import Array, as_array, as_rows
 from ..support.text import count, listing, printable
 from .categories import one_hot, one_hot_names, positions
@@ -160,11 +160,12 @@ class Encoding:
         return hot
 
 
-def check_encoding(encoding: Encoding, model: MLP) -> None:
+def check_encoding(encoding: Encoding, model: Module) -> None:
     if not isinstance(encoding, Encoding):
         raise TypeError(f"expected an Encoding, as from table.split(), but got {encoding!r}")
     nin, nout = len(encoding.features), encoding.n_outputs
-    has = sizes_of(model.layers)
+    layers = plain_layers(model)
+    has = sizes_of(layers) if layers else [nin, nout]  # of another Module they are not known
     if (has[0], has[-1]) != (nin, nout):
         raise ValueError(
             f"this encoding, made for the {encoding.loss} loss, needs a model with "

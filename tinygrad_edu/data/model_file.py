@@ -3,46 +3,87 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, overload
 
-from ..nn import MLP
+from ..nn import MLP, Layer, Module
 from ..nn.activations import checked_activation
+from ..nn.calls import layers_in
+from ..nn.matrices import plain_layers
+from ..support.arrays import Array, as_array
 from ..support.files import PathLike, read_file, write_file
+from ..support.text import listing, printable
 from .encoding import Encoding, check_encoding
 
 _FORMAT = "tinygrad_edu model"
 _VERSION = 2  # the newest. A file gets the oldest that can hold it
 _MAX_BYTES = 256_000_000
 
+Model = TypeVar("Model", bound=Module)
 
-def save(model: MLP, path: PathLike, *, encoding: Encoding | None = None) -> Path:
-    """Write the model, to the last bit of each weight. A failure leaves an older file as it was."""
-    layers = [
-        {
-            "activation": activation,
-            "W": layer.W.tolist(),
-            "b": layer.b.tolist() if any(neuron.b for neuron in layer.neurons) else None,
-        }
-        for activation, layer in zip(activation_names(model, "save"), model.layers)
-    ]
+
+def save(model: Module, path: PathLike, *, encoding: Encoding | None = None) -> Path:
+    """Write the model, to the last bit of each weight. A failure leaves an older file as it was.
+
+    Of a model that is partly code of your own, the file holds the weights by name.
+    """
+    if not isinstance(model, Module):
+        raise TypeError(f"save takes a Module, such as an MLP, but got a {type(model).__name__}")
+    state = model.state_dict()
+    if not state:
+        raise ValueError(f"this {type(model).__name__} has no weights to save")
+    whole = isinstance(model, MLP) and plain_layers(model) and set(state) == set(model._matrices())
+    whole = whole and not any(
+        callable(n.activation) for _, ns in layers_in(model) for n in ns.neurons
+    )
+    if isinstance(model, MLP) and whole:
+        body: dict[str, Any] = {"layers": [*map(_layer, model.layers)]}
+    else:
+        body = {"class": type(model).__name__, "weights": {k: w.tolist() for k, w in state.items()}}
     if encoding is not None:
         check_encoding(encoding, model)
     fields = asdict(encoding) if encoding else None
-    version = 2 if encoding and encoding.categories else 1
+    version = 1 if whole and not (encoding and encoding.categories) else 2
     if fields and version == 1:
         del fields["categories"]
-    document = {"format": _FORMAT, "version": version, "encoding": fields, "layers": layers}
+    document = {"format": _FORMAT, "version": version, "encoding": fields, **body}
     return write_file(path, f"{json.dumps(document, allow_nan=False, indent=1)}\n".encode())
 
 
-def load(path: PathLike) -> MLP:
-    """The model that `save` wrote."""
-    return read_model(path)[0]
+@overload
+def load(path: PathLike) -> MLP: ...
+@overload
+def load(path: PathLike, *, into: Model) -> Model: ...
+def load(path: PathLike, *, into: Module | None = None) -> Module:
+    """The MLP that `save` wrote, or the model `into`, with the file's weights written into it."""
+    if into is None:
+        return read_model(path)[0]
+    if not isinstance(into, Module):
+        raise TypeError(f"into must be a model that you have made, but is {into!r}")
+    saved, layers = _read(path)[0], plain_layers(into)
+    try:
+        if isinstance(saved, MLP) and layers:
+            theirs, ours = ([n.activation for n in side] for side in (saved.layers, layers))
+            if len(theirs) == len(ours) and theirs != ours and not any(map(callable, ours)):
+                raise ValueError(f"its activations are {listing(theirs)}, not {listing(ours)}")
+        into.load_state_dict(saved.state_dict() if isinstance(saved, MLP) else saved.weights)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return into
 
 
 def load_encoding(path: PathLike) -> Encoding | None:
     """The encoding that was saved with the model, if any was."""
-    return read_model(path)[1]
+    return _read(path)[1]
+
+
+class _Named(NamedTuple):
+    kind: str
+    weights: dict[str, Array]
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    b = layer.b.tolist() if any(neuron.b for neuron in layer.neurons) else None
+    return {"activation": layer.activation, "W": layer.W.tolist(), "b": b}
 
 
 def activation_names(model: MLP, who: str) -> list[str]:
@@ -58,6 +99,16 @@ def activation_names(model: MLP, who: str) -> list[str]:
 
 
 def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
+    saved, encoding = _read(path)
+    if isinstance(saved, _Named):
+        raise ValueError(
+            f"{path} holds the weights of a {saved.kind}, but not its code. In Python, make the "
+            f"model as you did before, and fill it: load(path, into={saved.kind}(...))"
+        )
+    return saved, encoding
+
+
+def _read(path: PathLike) -> tuple[MLP | _Named, Encoding | None]:
     content = read_file(path, _MAX_BYTES)
     try:
         document = json.loads(content.decode("utf-8-sig"))
@@ -79,13 +130,18 @@ def read_model(path: PathLike) -> tuple[MLP, Encoding | None]:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
-def _contents(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
+def _contents(document: dict[str, Any]) -> tuple[MLP | _Named, Encoding | None]:
     if document["version"] not in (1, 2):
         raise ValueError(f"there is no format version {document['version']!r}")
-    model = MLP.from_weights((layer["W"], layer["b"]) for layer in document["layers"])
-    for layer, saved in zip(model.layers, document["layers"]):
-        for neuron in layer.neurons:
-            neuron.activation = checked_activation(saved["activation"])
+    model: MLP | _Named
+    if document["version"] > 1 and "layers" not in document:
+        weights = {key: as_array(w, key) for key, w in dict(document["weights"]).items()}
+        model = _Named(printable(document["class"]), weights)
+    else:
+        model = MLP.from_weights((layer["W"], layer["b"]) for layer in document["layers"])
+        for layer, saved in zip(model.layers, document["layers"]):
+            for neuron in layer.neurons:
+                neuron.activation = checked_activation(saved["activation"])
     if (saved := document["encoding"]) is None:
         return model, None
     # Every field is needed: a default in place of a lost one would change predictions unseen.
@@ -93,5 +149,6 @@ def _contents(document: dict[str, Any]) -> tuple[MLP, Encoding | None]:
     rest = {key: saved[key] for key in ("target", "classes", "target_mean", "target_scale", "loss")}
     categories = saved["categories"] if document["version"] > 1 else {}
     encoding = Encoding(*inputs, **rest, categories=categories)
-    check_encoding(encoding, model)
+    if isinstance(model, MLP):
+        check_encoding(encoding, model)
     return model, encoding

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..explain.flow import Flow, LayerFlow, killer
+from ..explain.flow import Flow
+from ..explain.flow_numbers import LayerFlow, killer
 from ..explain.flow_text import error_symbol, headline, why_no_gradient
 from ..explain.notation import input_name, loss_formulas, output_name, unit_name
 from ..nn.activations import activation_title
 from ..support.arrays import Array
-from ..support.text import count, factor, number, subscript, vector
+from ..support.text import count, factor, number, picture_of, subscript, vector
 from . import style
+from .calls import draw_calls
 from .picture import Picture
 from .style import INK, KILLER, MUTED, NEUTRAL, cell, signed, stack, table, text
 
@@ -35,15 +37,17 @@ class Arrow(NamedTuple):
     blocked: bool
 
 
-def draw_flow(flow: Flow) -> Picture:
+def draw_flow(flow: Flow, *, title: str | None = None) -> Picture:
     """Draw an `error_flow`. Of a wide layer, the units with the largest δ are drawn."""
     if not isinstance(flow, Flow):
         raise TypeError("draw_flow takes the result of error_flow(model, x, y)")
+    if flow._wiring:
+        return draw_calls(flow, flow._wiring, title)
     n = len(flow.layers)
     legend = style.arrow_legend("Arrow = the error w·δ that a weight sends back:")
     legend.append(cell(text("factor that kills δ", size=13), border=2, bgcolor=KILLER))
     picture = style.canvas(
-        "Which neuron gets the blame?",
+        "Which neuron gets the blame?" if title is None else title,
         [*filter(None, [headline(flow), why_no_gradient(flow)])],
         legend,
         splines="line",
@@ -79,6 +83,9 @@ def draw_flow(flow: Flow) -> Picture:
         dashes = {"style": "dashed"} if arrow.blocked else {}
         picture.edge(arrow.to, arrow.source, **style.arrow(arrow.error, largest), **dashes)
     return picture
+
+
+picture_of.register(Flow, draw_flow)
 
 
 def _names(flow: Flow, letter: str, k: int) -> list[str]:

@@ -1,25 +1,88 @@
 """The architecture, as the textbook draws it: circles for units and lines for weights."""
 
 from itertools import product
+from typing import Any
 
-from ..check.checked_example import layers_of, sizes_of
+from ..autodiff.ops import total
+from ..check.checked_example import checked_input
 from ..explain.notation import input_name, output_name, unit_name
+from ..explain.wiring import Box, Link, wiring
 from ..nn import Module
 from ..nn.activations import activation_title
+from ..nn.calls import layers_in, run
+from ..nn.matrices import LayerBase, plain_layers, sizes_of
 from ..nn.weights import matrix_name
 from ..support.text import count, subscript
 from . import style
+from .calls import canvas, draw_wiring, heading
 from .picture import Picture
-from .style import GREY, INK, MUTED, stack, text
+from .style import GREY, INK, MUTED, cell, stack, text
 
 _MOST_UNITS = 8
 _MOST_LAYERS = 6
+_KEY = "A thicker line is a larger weight. Orange is positive, and dashed blue is negative."
 _DIAMETER, _GAP = 0.7, 0.12  # inches
 
 
-def draw_network(model: Module) -> Picture:
-    """Draw the units of each layer, with its weight matrix and activation marked."""
-    layers = layers_of(model)
+def draw_network(
+    model: Module, x: Any = None, *, weights: bool = False, title: str | None = None
+) -> Picture:
+    """Draw a model's layers, and with `weights` their numbers too.
+
+    A Module of your own is run on the example `x`, to see how it joins its layers.
+    """
+    if x is not None or not isinstance(model, Module):
+        x = checked_input(model, x).tolist()
+    size = count(len(model.named_parameters()), "parameter")
+    if layers := plain_layers(model):
+        return _draw_units(layers, size, weights, title)
+    title = f"{type(model).__name__}, {size}" if title is None else title
+    return _draw_calls(model, x, weights, title)
+
+
+def _draw_calls(model: Module, x: list[float] | None, weights: bool, title: str) -> Picture:
+    held = list(layers_in(model))
+    try:
+        forward = run(model, x or [0.5] * (len(held[0][1].neurons[0].w) if held else 1))
+    except Exception:
+        if x:
+            raise
+        picture = canvas(title, ["To see how the layers are joined, use draw_network(model, x)."])
+        for k, (path, layer) in enumerate(held):
+            picture.node(f"b{k}", _card(Box("call", path), layer, weights))
+            if k:
+                picture.edge(f"b{k - 1}", f"b{k}", style="invis")
+        return picture
+
+    def call(box: Box) -> str:
+        this = forward.calls[box.call]
+        return _card(box, this.layer, weights and this.turn == 1)
+
+    def line(link: Link) -> dict[str, str]:
+        words = text(" short cut" * link.short_cut, MUTED, 13)
+        return {"dir": "none", "color": GREY, "penwidth": "1.5", "label": f"<{words}>"}
+
+    picture = canvas(
+        title, [f"As it runs, from top to bottom, on {count(len(forward.x), 'input')}."]
+    )
+    end = count(len(forward.outputs), "output")
+    draw_wiring(picture, wiring(forward, total(forward.outputs)), call, end, line)
+    return picture
+
+
+def _card(box: Box, layer: LayerBase, weights: bool) -> str:
+    rows: list[list[str] | str] = [heading(box, len(layer.W), activation_title(layer.activation))]
+    if weights:
+        rows.append([cell(style.table([_numbers(layer, "W", "b")]), colspan=2)])
+    return f"<{style.table(rows, border=1, color=MUTED, cellpadding=4)}>"
+
+
+def _numbers(layer: LayerBase, W: str, b: str) -> list[str]:
+    biases = [cell(style.matrix(b, layer.b[:, None]))] if layer.neurons[0].b else []
+    return [cell(style.matrix(W, layer.W)), *biases]
+
+
+def _draw_units(layers: list[LayerBase], size: str, weights: bool, title: str | None) -> Picture:
     n, sizes = len(layers), sizes_of(layers)
     matrices = [matrix_name(k, n, width) for k, width in enumerate(sizes)]
     formula = "x"
@@ -31,21 +94,34 @@ def draw_network(model: Module) -> Picture:
             formula = f"({formula})"
     columns = list(range(n + 1)) if n <= _MOST_LAYERS else [0, 1, 2, n - 2, n - 1, n]
     shape = "-".join(map(str, sizes)) if n <= _MOST_LAYERS else f"{n}-layer"
+    numbers = [
+        [
+            cell(
+                style.table([_numbers(layers[k - 1], matrices[k], f"b{subscript(k)}")]),
+                align="left",
+            )
+        ]
+        for k in columns[1:]
+        if weights
+    ]
     picture = style.canvas(
-        f"{shape} network, {count(len(model.named_parameters()), 'parameter')}",
+        f"{shape} network, {size}" if title is None else title,
         [f"f = {formula}" if n <= 4 else "Each layer computes h = g(W h + b) from the one before."],
+        [cell(style.table([[cell(text(_KEY, MUTED, 13), align="left")], *numbers]))]
+        if weights
+        else [],
         splines="line",
         nodesep=str(_GAP),
         ranksep="1.5" if n < 4 else "0.9",
         outputorder="edgesfirst",
     )
 
-    drawn: dict[int, list[str]] = {}
+    drawn: dict[int, list[int]] = {}
     for k in columns:
         units: list[int | None] = list(range(sizes[k]))
         if sizes[k] > _MOST_UNITS:
             units[_MOST_UNITS - 3 : -2] = [None]
-        drawn[k] = [f"u{k}_{i}" for i in units if i is not None]
+        drawn[k] = [i for i in units if i is not None]
         with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as column:
             role = "input" if k == 0 else "output" if k == n else "hidden"
             caption = [text(role, bold=True), text(count(sizes[k], "unit"), MUTED, 13)]
@@ -64,6 +140,7 @@ def draw_network(model: Module) -> Picture:
             for above, below in zip(ids, ids[1:]):
                 column.edge(above, below, style="invis")
 
+    largest = max(abs(layer.W).max() for layer in layers)
     for before, k in zip(columns, columns[1:]):
         if k == before + 1:
             lines = [
@@ -85,9 +162,14 @@ def draw_network(model: Module) -> Picture:
             labelangle="0",
             labeldistance="5.4" if n < 4 else "3.2",
         )
-        dashes = {} if k == before + 1 else {"style": "dotted"}
-        for ends in product(drawn[before], drawn[k]):
-            picture.edge(*ends, dir="none", color=GREY, weight="0", **dashes)
+        W = layers[k - 1].W
+        for j, i in product(drawn[before], drawn[k]):
+            look = {"color": GREY}
+            if k > before + 1:
+                look["style"] = "dotted"
+            elif weights:
+                look = style.arrow(W[i, j], largest) | {"style": "dashed" if W[i, j] < 0 else ""}
+            picture.edge(f"u{before}_{j}", f"u{k}_{i}", **(look | {"dir": "none"}), weight="0")
     return picture
 
 

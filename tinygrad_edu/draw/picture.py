@@ -1,5 +1,6 @@
 """A Graphviz graph that renders with or without a system Graphviz."""
 
+import base64
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,13 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
                 raise
         path = options.get("outfile") or f"{source}.{format}"
         return str(write_file(path, self.pipe(format, engine=engine)))
+
+    def _as_img(self) -> str:
+        """An HTML tag with the picture inside it."""
+        data = base64.b64encode(self.pipe("svg")).decode()
+        return (
+            f'<img alt="the graph" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+        )
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle = dict(super()._repr_mimebundle_(**options))

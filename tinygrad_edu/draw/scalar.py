@@ -1,22 +1,25 @@
 """The scalar view: a box for each Value, and an arrow for the error along each edge."""
 
 import math
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import rules
-from ..autodiff.gradients import as_root, flow_along
+from ..autodiff.closures import slopes_unknown
+from ..autodiff.gradients import flow_along
+from ..autodiff.mirror import Mirror, with_slopes
+from ..check.engine.report import Evidence
 from ..engine import Value, topological_order
 from ..explain.chain import chain_in
+from ..explain.flow import ROOT_NOTES
 from ..explain.notation import NodeNames, expression
 from ..support.errors import size
-from ..support.text import count, factor, number, printable
+from ..support.text import count, factor, number, picture_of, printable
 from . import style
 from .fold import shown_nodes
 from .picture import Picture
-from .style import INK, LINE, MUTED, NEUTRAL, cell, stack, text
+from .style import INK, KILLER, LINE, MUTED, NEUTRAL, cell, stack, text
 
 _FADED = "#A9AFBA"
 _MOST_NODES = 500
@@ -33,18 +36,20 @@ class Edge(NamedTuple):
 
 
 def draw_dot(
-    root: Value,
+    root: Any,
     format: str = "svg",
     rankdir: str = "LR",
     *,
-    highlight: Value | None = None,
+    highlight: Any = None,
     title: str | None = None,
     max_nodes: int = 60,
+    **names: str,
 ) -> Picture:
     """Draw the graph behind `root`, with its gradients once `backward()` has run.
 
     `highlight` lights the paths from the root to that Value. Further lines of `title` go under
     the first. A graph of more than `max_nodes` Values, or too long for a page, is folded.
+    The nodes may be those of your own engine, whose unusual attributes `names` gives.
     """
     if rankdir not in ("LR", "TB", "RL", "BT"):
         raise ValueError(
@@ -55,12 +60,14 @@ def draw_dot(
             f"Graphviz cannot lay out more than {_MOST_NODES} Values legibly. "
             "For a network use draw_flow, and for one gradient chain_rule."
         )
-    for name, given, kind in (("highlight", highlight, Value), ("title", title, str)):
-        if given is not None and not isinstance(given, kind):
-            raise TypeError(f"{name} must be a {kind.__name__} but is {type(given).__name__}")
-    order = topological_order(as_root(root))
+    mirror = Mirror(**names)
+    root, highlight = mirror.graph(root), mirror.image(highlight)
+    if highlight is not None and not isinstance(highlight, Value):
+        raise TypeError(f"highlight must be a Value but is {type(highlight).__name__}")
+    order = topological_order(root)
+    order = order if highlight is None else with_slopes(order)
     gradients = {node: node.grad for node in order} if root.grad else None
-    if gradients and (notes := vars(root).get("_from_flow")):  # error_flow put the .grads back
+    if gradients and (notes := ROOT_NOTES.get(root)):  # error_flow put the .grads back
         gradients |= notes.gradients
         if title is None and highlight is None:
             title = f"How the error flows back from L\n{notes.headline}"
@@ -79,6 +86,7 @@ class ScalarView:
         highlight: Value | None = None,
         max_nodes: int = 60,
     ) -> None:
+        self.corrections: Mapping[Value, str] = {}  # words for the nodes whose numbers are wrong
         self.order, self.known = order, gradients is not None
         self.chain = None if highlight is None else chain_in(order, highlight, most=3)
         self.names = self.chain._names if self.chain else NodeNames(order)
@@ -110,7 +118,9 @@ class ScalarView:
                 if ends == (FOLD, FOLD):
                     continue
                 error, lit = flow_along(local, upstream), parent in self.lit
-                if FOLD not in ends:
+                if FOLD not in ends and slopes_unknown(node):
+                    edges.append(Edge(*ends, None, math.nan, lit))
+                elif FOLD not in ends:
                     blocked = local == 0 and upstream != 0 and len(node.parents) == 1
                     edges.append(Edge(*ends, local, error, lit, blocked))
                 elif ends[1] == FOLD and parent.parents:  # an arrow here could close a loop
@@ -127,15 +137,13 @@ class ScalarView:
             title = (
                 f"How the error flows back from {root}" if self.known else f"How {root} is computed"
             )
-        first, *others = title.split("\n")
-        heading, *rest = textwrap.wrap(first, 70) or [""]
-        lines = [line for part in (" ".join(rest), *others) for line in textwrap.wrap(part, 110)]
+        lines = []
         if self.chain:
             lines.append(self.chain._summary())
         elif self.folded and title:
             lines.append("To see more, raise max_nodes; for a network, use draw_flow.")
         picture = style.canvas(
-            heading,
+            title,
             lines,
             self._legend() if title else [],
             rankdir=rankdir,
@@ -185,12 +193,17 @@ class ScalarView:
             lines.append(text(f"{number(self.unseen[node])} of it via the fold", MUTED, 12))
         arrows = [e.error for e in self.edges if e.parent == self.ids[node]]
         brought, size = sum(arrows, self.unseen.get(node, 0.0)), sum(map(abs, arrows))
-        if self.known and arrows and not math.isclose(brought, gradient, abs_tol=1e-6 * size):
-            lines.append(text(f"arrows bring {number(brought)}", MUTED, 12))
+        doubts = [self.corrections[node]] if node in self.corrections else []
+        comparable = self.known and arrows and not math.isnan(brought) and not self.corrections
+        if comparable and not math.isclose(brought, gradient, abs_tol=1e-6 * size):
+            doubts.append(f"arrows bring {number(brought)}")
+        lines += [text(words, INK, 13, bold=True) for words in doubts]
 
         box = {"label": stack(lines, cellpadding=0), "shape": "box", "margin": "0.09,0.05"}
         if node._rule is rules.dot and not self.folded:  # keeps a neuron's weights in order
             box["ordering"] = "in"
+        if doubts:
+            return box | {"style": "filled", "fillcolor": KILLER, "color": INK, "penwidth": "2.5"}
         if self.chain and lit:
             return box | {
                 "style": "filled",
@@ -207,13 +220,12 @@ class ScalarView:
         )
 
     def _arrow(self, edge: Edge, largest: float) -> dict[str, str]:
-        attributes = (
-            style.arrow(edge.error, largest) if self.known else {"dir": "none", "color": MUTED}
-        )
+        known = self.known and not (edge.local is None and math.isnan(edge.error))
+        attributes = style.arrow(edge.error, largest) if known else {"dir": "none", "color": MUTED}
         if edge.local is not None:
             words = f"×{factor(edge.local)}" + " blocked" * edge.blocked
         else:
-            words = f"{number(edge.error)} in all" if self.known else ""
+            words = f"{number(edge.error)} in all" if known else ""
         if edge.blocked:
             attributes |= {"style": "dashed", "color": INK}
         shade = INK if edge.blocked else style.colour(edge.error)
@@ -239,3 +251,12 @@ class ScalarView:
             words = "Each line has its local derivative. Call backward() for the gradients."
             return [*keys, cell(text(words, MUTED, 13))]
         return keys + style.arrow_legend("Arrow = gradient at its tail × its label:")
+
+
+@picture_of.register
+def _draw_evidence(evidence: Evidence) -> Picture:
+    """The failing graph of a `check_engine`, with the student's own gradients."""
+    order = topological_order(evidence.root)
+    view = ScalarView(order, {node: node.grad for node in order})
+    view.corrections = evidence.corrections
+    return view.draw(title="")

@@ -2,8 +2,10 @@
 
 import html
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 
+from ..support.arrays import Array
 from ..support.text import number, printable
 from .picture import Picture
 
@@ -47,6 +49,17 @@ def stack(lines: Iterable[str], width: int = 0, **attributes: object) -> str:
     return f"<{table([[cell(line, width=width)] for line in lines], **attributes)}>"
 
 
+def matrix(name: str, rows: Array) -> str:
+    """`name =` and the numbers, of which a large matrix shows its top left corner."""
+    more = [cell(text("…", MUTED))]
+    lines = [
+        [cell(signed(w), align="right") for w in row[:8]] + more * (len(row) > 8)
+        for row in rows[:8]
+    ]
+    grid = table(lines + [more] * (len(rows) > 8), border=1, color=LINE, cellpadding=3)
+    return table([[cell(text(f"{name} =")), cell(grid)]])
+
+
 def arrow(error: float, largest: float) -> dict[str, str]:
     """An edge, declared forwards, that shows this error flowing back along it."""
     share = abs(error) / largest if math.isfinite(error) and largest else float(error != 0)
@@ -70,9 +83,17 @@ def arrow_legend(meaning: str) -> list[str]:
 def canvas(
     title: str, lines: Sequence[str] = (), legend: Sequence[str] = (), **graph: str
 ) -> Picture:
-    """An empty picture under a title, lines of explanation and a legend made of cells."""
+    """An empty picture under a title, lines of explanation and a legend made of cells.
+
+    What is too long for the title, or follows a line break in it, goes under it in smaller type.
+    """
+    if not isinstance(title, str):
+        raise TypeError(f"title must be a str but is {type(title).__name__}")
+    first, *others = title.split("\n")
+    title, *rest = textwrap.wrap(first, 70) or [""]
+    under = [line for part in (" ".join(rest), *others) for line in textwrap.wrap(part, 110)]
     heading = [text(title, size=22, bold=True)] if title else []
-    heading += [text(line, size=15) for line in lines]
+    heading += [text(line, size=15) for line in (*under, *lines)]
     rows = [[cell(line, align="left")] for line in heading]
     if legend:
         keys = table([legend], cellspacing=4, cellpadding=3, align="left")

@@ -6,11 +6,13 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .. import rules
-from ..autodiff.gradients import as_root, flow_along
+from ..autodiff.closures import faults
+from ..autodiff.gradients import flow_along, grad
+from ..autodiff.mirror import Mirror, with_slopes
 from ..engine import Value, topological_order
 from ..support.errors import size
 from ..support.text import Printed, Sentence, factor, listing, number
@@ -35,6 +37,7 @@ class Chain(Printed):
     _wrt: Value
     _names: Mapping[Value, str]
     _between: set[Value]
+    _dissent: str = ""
 
     @property
     def reason(self) -> str:
@@ -102,7 +105,7 @@ class Chain(Printed):
                 for v in unlabelled
             )
             lines.append(f"Here {listing(how, 12)}.")
-        return [*lines, *filter(None, [self._reason()])]
+        return [*lines, *filter(None, [self._reason(), self._dissent])]
 
     def _summary(self) -> str:
         """One line, for a picture."""
@@ -129,9 +132,19 @@ class Chain(Printed):
         return r"$\begin{array}{l}" + r" \\[2ex] ".join(lines) + r"\end{array}$"
 
 
-def chain_rule(root: Value, wrt: Value, *, max_paths: int = 5) -> Chain:
+def chain_rule(root: Any, wrt: Any, *, max_paths: int = 5, **names: str) -> Chain:
     """Spell out ∂root/∂wrt. No `.grad` is changed, and `backward()` need not have run."""
-    return chain_in(topological_order(as_root(root)), wrt, size(max_paths, "max_paths"))
+    mirror = Mirror(**names)
+    order = with_slopes(topological_order(mirror.graph(root)))
+    chain = chain_in(order, mirror.image(wrt), size(max_paths, "max_paths"))
+    causes = faults(node for node in order if node in chain._between)
+    if causes or order[-1] is not root:  # a backward pass that is not ours may give something else
+        theirs = float(grad(order[-1], chain._wrt))
+        scale = sum(abs(path.product) for path in chain.paths)
+        if not math.isclose(theirs, chain.total, rel_tol=1e-6, abs_tol=1e-6 * scale):
+            why = f": {'; '.join(causes)}" if causes else ""
+            return replace(chain, _dissent=f"But backward() gives {number(theirs)}{why}.")
+    return chain
 
 
 def chain_in(order: Sequence[Value], wrt: Value, most: int) -> Chain:

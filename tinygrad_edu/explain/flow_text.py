@@ -1,28 +1,30 @@
 """An error flow in words: the forward pass, then the textbook formula with its numbers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import numpy as np
 
 from ..nn.activations import activation_title
 from ..nn.weights import matrix_name
 from ..support.arrays import Array
 from ..support.text import listing, number, subscript, vector
+from .flow_numbers import FlowNumbers as Flow
 from .notation import loss_formulas
-
-if TYPE_CHECKING:
-    from .flow import Flow
 
 _MOST_NOTES = 8
 
 
 def story(flow: Flow) -> str:
-    parts = {"Forward": _forward(flow), "Backward": _backward(flow), "Notes": notes(flow)}
+    forward, backward = _call_by_call(flow) if flow._wiring else (_forward(flow), _backward(flow))
+    formula = loss_formulas(flow._loss)[0]
+    loss = f"L = {formula} = {number(flow.loss)}   for the target y = {vector(flow.y)}"
+    forward = [f"x = {vector(flow.x)}", *forward, loss]
+    parts = {"Forward": forward, "Backward": backward, "Notes": notes(flow)}
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in parts.items() if lines)
 
 
 def headline(flow: Flow) -> str:
     """The first layer's gradient as a formula, with its numbers where they fit on a line."""
+    if flow._wiring:
+        return "δ = ∂L/∂z for each call of a layer, and each weight’s gradient is δ × its input"
     first, last = flow.layers[0], flow.layers[-1]
     if not is_textbook(flow):
         return "δ = (Wᵀ δ of the next layer) ⊙ g′(z), and each weight’s gradient is δ × its input"
@@ -55,7 +57,9 @@ def notes(flow: Flow) -> list[str]:
         for i, z in enumerate(layer.z):
             if state := layer._state(i):
                 state = f"it sits {state}" if state.startswith("on") else state
-                lines.append(f"{place} {i + 1}{of_layer} has z = {number(z)}: {state}.")
+                unit = f"{place} {i + 1}{of_layer}"
+                unit = f"In {layer.name}, unit {i + 1}" if flow._wiring else unit
+                lines.append(f"{unit} has z = {number(z)}: {state}.")
     if len(lines) > _MOST_NOTES:
         lines[_MOST_NOTES - 1 :] = [f"{len(lines) - _MOST_NOTES + 1} more units are off or flat."]
     return [*filter(None, [why_no_gradient(flow)]), *lines]
@@ -63,9 +67,9 @@ def notes(flow: Flow) -> list[str]:
 
 def why_no_gradient(flow: Flow) -> str:
     """The reason if every gradient is 0, else ""."""
-    last = flow.layers[-1]
-    if any(layer.dW.any() or layer.db.any() for layer in flow.layers):
+    if flow._wiring or any(layer.dW.any() or layer.db.any() for layer in flow.layers):
         return ""
+    last = flow.layers[-1]
     if last.delta.any():
         reason = "each is δ times an input, and one of the two is 0 for every weight"
     elif last.upstream.any():
@@ -90,7 +94,7 @@ def _symbols(flow: Flow, k: int) -> tuple[str, str, str, str]:
 
 
 def _forward(flow: Flow) -> list[str]:
-    lines, before = [f"x = {vector(flow.x)}"], "x"
+    lines, before = [], "x"
     for k, layer in enumerate(flow.layers):
         W, z, h, _ = _symbols(flow, k)
         score = f"{W} {before}" + (f" + b{subscript(k + 1)}" if layer._has_bias else "")
@@ -100,8 +104,7 @@ def _forward(flow: Flow) -> list[str]:
             lines.append(f"{z} = {score} = {vector(layer.z)}")
             lines.append(f"{h} = {activation_title(layer._activation)}({z}) = {vector(layer.h)}")
         before = h
-    formula = loss_formulas(flow._loss)[0]
-    return [*lines, f"L = {formula} = {number(flow.loss)}   for the target y = {vector(flow.y)}"]
+    return lines
 
 
 def _backward(flow: Flow) -> list[str]:
@@ -130,6 +133,23 @@ def _backward(flow: Flow) -> list[str]:
         if layer._has_bias:
             lines.append(f"    ∂L/∂b{subscript(k + 1)} = {delta} = {vector(layer.db)}")
     return lines
+
+
+def _call_by_call(flow: Flow) -> tuple[list[str], list[str]]:
+    """Both passes of a model that is no plain MLP."""
+    assert flow._wiring
+    forward, backward = [], []
+    for layer in flow.layers:
+        g, product = "Wx + b", ""
+        if layer._activation != "linear":
+            g = f"{activation_title(layer._activation)}({g})"
+            product = f" ⊙ g′(z) = {vector(layer.upstream, 4)} ⊙ {vector(layer.slope, 4)}"
+        size = number(float(np.linalg.norm(layer.delta)))
+        forward.append(f"{layer.name}: h = {g} = {vector(layer.h)}")
+        backward.append(f"{layer.name}: δ = ∂L/∂h{product} = {vector(layer.delta, 4)}, size {size}")
+    sizes = [number(link.error) for link in reversed(flow._wiring.links) if link.short_cut]
+    cuts = [f"Along the short cuts goes an error of size {listing(sizes)}."] if sizes else []
+    return forward, backward[::-1] + cuts
 
 
 def _matrix(rows: Array) -> str:

@@ -73,6 +73,10 @@ def expression(node: Value, names: Mapping[Value, str]) -> str:
     if node._rule in _INFIX:
         a, b = (grouped(names[v]) if isinstance(v, Value) else factor(v, 6) for v in operands)
         return f"{a} {_INFIX[node._rule]} {b}"
+    if not node._rule and node._op in ("+", "*") and len(operands) == 2:  # made by hand
+        return f" {node._op.replace('*', '×')} ".join(grouped(names[v]) for v in node.parents)
+    if not node._rule and re.fullmatch(r"\*\*[-\d.]+", node._op) and len(operands) == 1:
+        return f"{grouped(names[node.parents[0]])} ** {printable(node._op[2:])}"
     shown = [names[v] if isinstance(v, Value) else number(v, 6) for v in operands]
     if node._rule is rules.squared_error:
         return f"½({shown[0]} − {grouped(shown[1])})²"

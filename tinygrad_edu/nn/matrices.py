@@ -11,6 +11,7 @@ import numpy as np
 from ..autodiff.gradients import value_array
 from ..engine import Value
 from ..support.arrays import Array, as_array, as_rows
+from ..support.text import listing
 from . import weights
 from .activations import Activation, activation_title
 from .module import Module, Slots, write_slots
@@ -132,6 +133,11 @@ class MLPBase(_Plain):
         pairs = [(np.atleast_2d(as_array(W, "W")), b) for W, b in layers]
         if not pairs:
             raise ValueError("from_weights needs at least one (W, b) pair")
+        if not _fit_together(pairs) and _fit_together([(W.T, b) for W, b in pairs]):
+            raise ValueError(
+                f"the shapes {listing(W.shape for W, _ in pairs)} fit the layout x @ W, but here a "
+                "row of W is a unit, as in W @ x. Pass each W.T"
+            )
         nin, nouts = pairs[0][0].shape[1], [len(W) for W, _ in pairs]
         model = cls(nin, nouts, activation=activation, output=output, seed=0)  # type: ignore[call-arg]
         for k, (layer, (W, b)) in enumerate(zip(model.layers, pairs), 1):
@@ -218,6 +224,12 @@ def sizes_of(layers: Iterable[LayerBase]) -> list[int]:
     """The number of inputs, then the width of each layer."""
     first, *_ = layers = list(layers)
     return [len(first.neurons[0].w), *(len(layer.neurons) for layer in layers)]
+
+
+def _fit_together(pairs: list[tuple[Array, Any]]) -> bool:
+    widths = [len(W) for W, _ in pairs]
+    biases = all(b is None or np.size(b) == len(W) for W, b in pairs)
+    return biases and widths[:-1] == [W.shape[1] for W, _ in pairs[1:]]
 
 
 def _is_ours(thing: Any) -> bool:

@@ -97,9 +97,12 @@ class Weights(list[Value]):
 
 
 def shaped(data: Any, shape: tuple[int, ...], name: str) -> Array:
-    """`data` as an array of this shape. The axis of a lone neuron may be left out."""
+    """`data` as an array of this shape. The axis of a lone neuron may be left out, and a vector
+    may be a row or a column.
+    """
     array = as_array(data, name)
-    if array.shape != shape and (1, *array.shape) != shape:
+    vectors = [(*shape, 1), (1, *shape)] if len(shape) == 1 else []
+    if array.shape not in (shape, *vectors) and (1, *array.shape) != shape:
         raise ValueError(f"{name} must have the shape {shape} but has {array.shape}")
     return array.reshape(shape)
 

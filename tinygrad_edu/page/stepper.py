@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..autodiff.gradients import as_root, flow_along
+from ..autodiff.mirror import Mirror, with_slopes
 from ..engine import Value, topological_order
 from ..explain.notation import NodeNames, expression
 from ..explain.steps import Step, steps_of
@@ -79,9 +80,9 @@ class Steps(Printed, Page):
         return "\n".join(lines + [f"… and {count(more, 'more step')}"] * (more > 0))
 
 
-def backward_steps(root: Value) -> Steps:
+def backward_steps(root: Any, **names: str) -> Steps:
     """The backward pass from `root`, node by node. No `.grad` is changed.
 
     Loop over the result, print it, show it in a notebook, or `save_as("steps.html")`.
     """
-    return Steps(root)
+    return Steps(with_slopes(topological_order(Mirror(**names).graph(root)))[-1])

@@ -6,6 +6,8 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import singledispatch
+from typing import Any
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -119,3 +121,9 @@ class Printed:
 
     def __repr__(self) -> str:
         return for_console(self._text())
+
+
+@singledispatch
+def picture_of(result: object) -> Any:
+    """`draw/` registers its pictures here, so that results need not import it."""
+    raise TypeError(f"there is no picture of a {type(result).__name__}")

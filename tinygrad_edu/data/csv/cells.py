@@ -129,3 +129,9 @@ def read_labels(sheet: Sheet, j: int) -> list[str | None]:
                 f"{slight}. Spell one name one way, and two names apart",
             )
     return labels
+
+
+def inert(cell: str) -> str:
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell.strip())
+    return f"'{cell}" if formula and len(cell.strip()) > 1 else cell

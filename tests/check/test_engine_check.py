@@ -1,0 +1,162 @@
+"""check_engine, by mutation: bugs of each kind are planted in engines of six styles."""
+
+import contextlib
+import io
+import itertools
+import random
+import runpy
+from pathlib import Path
+
+import pytest
+from engines import BUGS, KINDS, OPS, STYLES, engine, source
+from micrograd.engine import Value as Micrograd
+
+import tinygrad_edu as tg
+from tinygrad_edu import check_engine
+
+each_style = pytest.mark.parametrize("style", STYLES)
+
+
+def named(report):
+    return [(slip.kind, slip.op) for slip in report.slips]
+
+
+def is_about(bug, kind, op):
+    place = "backward" if bug[0] == "order" else bug[1]
+    return kind == KINDS.get(bug[0], bug[0]) and (place == op or place == "all" and op in OPS)
+
+
+def edited(*changes, style="micrograd"):
+    text, variables = source(style), {}
+    for old, new in zip(changes[::2], changes[1::2]):
+        assert old in text
+        text = text.replace(old, new)
+    exec(text, variables)
+    return variables["Value"]
+
+
+@each_style
+def test_a_correct_engine_gets_no_alarm_and_is_not_changed(style):
+    Value = engine(style)
+    before, report = dict(vars(Value)), check_engine(Value)
+    assert report.ok and report and dict(vars(Value)) == before
+    statuses = {row.op: row.status for row in report.rows}
+    assert {statuses[op] for op in [*OPS, "backward", "-", "/", "neg", "sigmoid"]} == {"ok"}
+    assert statuses["sin"] == "missing"
+
+
+def test_engines_that_others_wrote_get_no_alarm():
+    assert check_engine(tg.Value).notes == [] and check_engine(tg.Value, require=["sin", "abs"]).ok
+    report = check_engine(Micrograd)
+    assert report.ok and "recursion" in str(report) and "second backward" in str(report)
+    torch = pytest.importorskip("torch")
+    assert check_engine(lambda x: torch.tensor(x, requires_grad=True), require="tanh,log").ok
+
+
+def test_an_engine_that_pushes_each_share_down_every_path_is_right():
+    class Node:
+        def __init__(self, number, links=()):
+            self.number, self.slope, self.links = number, 0, links
+
+        def __add__(self, other):
+            return Node(self.number + other.number, [(1, self), (1, other)])
+
+        def __mul__(self, other):
+            return Node(self.number * other.number, [(other.number, self), (self.number, other)])
+
+        def push(self, share):
+            self.slope += share
+            for slope, parent in self.links:
+                parent.push(slope * share)
+
+    with pytest.raises(TypeError, match='data, value, val, v.*data="'):
+        check_engine(Node)
+    report = check_engine(Node, data="number", grad="slope", backward="push")
+    assert report.ok and "+ (lacks a + 2, 2 + a)" in str(report)
+
+
+@each_style
+def test_a_single_bug_is_named_first_and_nothing_else_is_blamed(style):
+    for bug in BUGS:
+        found = named(check_engine(engine(style, bug)))
+        assert found and all(is_about(bug, *slip) for slip in found), (bug, found)
+
+
+def test_of_two_bugs_one_is_always_named_and_hardly_anything_else_is():
+    pairs = [(a, b) for a, b in itertools.combinations(BUGS, 2) if not a[0] == b[0] == "order"]
+    rng, both, strays, n = random.Random(0), 0, [], 360
+    for style, bugs in zip(itertools.cycle(STYLES), rng.sample(pairs, n)):
+        found = named(check_engine(engine(style, *bugs)))
+        caught = [any(is_about(bug, *slip) for slip in found) for bug in bugs]
+        assert any(caught), (style, bugs, found)
+        both += all(caught)
+        if not all(any(is_about(bug, *slip) for bug in bugs) for slip in found):
+            strays.append((style, bugs, found))
+    print(f"both named at once: {both} of {n}; something else blamed: {len(strays)}")
+    assert both >= 0.75 * n and strays == []
+
+
+@pytest.mark.parametrize(
+    "bug", [("seed", "backward"), ("order", "every path"), ("upstream", "exp"), ("value", "/")]
+)
+def test_the_code_can_be_pasted_and_prints_what_the_report_says(bug):
+    Value = engine("pairs", bug)
+    (slip,) = check_engine(Value).slips
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(slip.code, {"Value": Value})
+    assert f" is {float(printed.getvalue().split()[0]):.6g}, but should be" in str(slip)
+    assert "+=" not in str(slip)
+
+
+def test_the_root_cause_comes_first_and_a_notebook_draws_it():
+    report = check_engine(engine("micrograd", ("derivative", "tanh"), ("seed", "backward")))
+    assert named(report) == [("seed", "backward"), ("derivative", "tanh")]
+    assert report._repr_html_().count("<img") == 2
+    picture = tg.support.text.picture_of(report.slips[1]._evidence)
+    assert "grad should be 0.786" in picture.source
+
+
+def test_a_crash_shows_the_students_line(tmp_path):
+    path, variables = tmp_path / "mine.py", {}
+    path.write_text(source("micrograd", ("raises", "exp")))
+    exec(compile(path.read_text(), path, "exec"), variables)
+    assert "v = math.exp(x) + oops" in str(check_engine(variables["Value"]))
+
+
+def test_what_is_missing_is_a_bug_only_if_it_is_required():
+    assert named(check_engine(Micrograd, require=["tanh", "add", "exp"])) == [
+        ("missing", "tanh"), ("missing", "exp"),
+    ]  # fmt: skip
+    with pytest.raises(ValueError, match="'tahn'.*tanh"):
+        check_engine(Micrograd, require=["tahn"])
+    with pytest.raises(TypeError, match="class itself"):
+        check_engine(Micrograd(1))
+
+
+def test_a_crash_in_backward_is_not_put_down_to_the_ops():
+    assert named(check_engine(edited("for out in order", "for out in ordr"))) == [
+        ("raises", "backward")
+    ]
+
+
+def test_an_op_that_cannot_take_the_number_that_another_gives_it_is_the_one_blamed():
+    wrap = "def __mul__(self, other):\n        x = float(self.data)\n        other = "
+    assert named(check_engine(edited(wrap, wrap[:-8] + "_ = "))) == [("raises", "*")]
+
+
+def test_nodes_that_are_told_apart_by_their_numbers_are_found_out():
+    Value = edited("id(n)", "n.data")
+    assert named(check_engine(Value)) == [("order", "backward")]
+
+
+def test_the_exercise_starts_with_everything_missing_and_follows_the_first_step():
+    exercise = runpy.run_path(Path(__file__).parents[2] / "examples/exercise/your_engine.py")
+    report, Value = exercise["report"], exercise["Value"]
+    assert (
+        {slip.kind for slip in report.slips} == {row.status for row in report.rows} == {"missing"}
+    )
+    Value.__add__ = lambda a, b: Value(a.data + b.data, (a, b), "+")
+    Value.__mul__ = lambda a, b: Value(a.data + b.data, (a, b), "*")
+    report = check_engine(Value)
+    assert named(report) == [("value", "*"), ("missing", "backward")]
+    assert ("+", "unchecked") in [row[:2] for row in report.rows]

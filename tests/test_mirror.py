@@ -1,0 +1,112 @@
+"""A student's own graphs in our pictures and checks."""
+
+import math
+
+import pytest
+from engines import STYLES, engine
+from support import svg_texts
+
+import tinygrad_edu as tg
+
+READABLE = [style for style in STYLES if style != "switch"]
+
+
+def graph(Value):
+    a, b = Value(0.5), Value(0.5)
+    return a, b, lambda: (a * b + a.exp()) * b
+
+
+def grads(style, *nodes):
+    return [float(getattr(node, STYLES[style].grad)) for node in nodes]
+
+
+@pytest.mark.parametrize("style", READABLE)
+def test_every_tool_takes_their_nodes_and_leaves_their_gradients(style):
+    a, b, f = graph(engine(style))
+    out = f()
+    getattr(out, STYLES[style].backward)()
+    before, da = grads(style, a, b, out), 0.5 * (0.5 + math.exp(0.5))
+    nodes, edges = tg.trace(out)
+    assert (len(nodes), len(edges)) == (6, 7) and (style == "by value" or {a, b, out} <= nodes)
+    chain = tg.chain_rule(out, a)
+    assert (chain.count, chain.total) == (2, pytest.approx(da)) and "But" not in str(chain)
+    assert [step.upstream for step in tg.backward_steps(out)].count(pytest.approx(da)) == 1
+    assert "exp(" in tg.backward_steps(out).html
+    texts = svg_texts(tg.draw_dot(out, highlight=a))
+    assert f"grad {da:.3g}" in texts and not any("arrows bring" in text for text in texts)
+    report = tg.gradcheck(f, [a, b], expected=[da, None])
+    assert [row.status for row in report.rows] == ["ok", "ok"] and report.mine.ok
+    assert grads(style, a, b, out) == before and getattr(a, STYLES[style].data) == 0.5
+
+
+def test_a_node_with_no_readable_slopes_still_draws_and_is_checked():
+    a, b, f = graph(engine("switch", ("derivative", "exp")))
+    (out := f()).backward()
+    texts = svg_texts(tg.draw_dot(out))
+    assert "grad 1" in texts and not any("nan" in text for text in texts)
+    assert [(r.status, r.note) for r in tg.gradcheck(f, [a, b]).rows] == [("wrong", ""), ("ok", "")]
+    with pytest.raises(TypeError, match="cannot read the local derivatives"):
+        tg.chain_rule(out, a)
+
+
+@pytest.mark.parametrize(
+    ("bug", "words"),
+    [
+        (("overwrites", "exp"), "the op 'exp' overwrites"),
+        (("upstream", "exp"), "the op 'exp' does not multiply its slope by out.grad"),
+        (("derivative", "exp"), "the derivative of the op 'exp' is wrong"),
+        (("order", "every path"), "how backward() combines them"),
+    ],
+)
+def test_their_bug_is_named_and_marked(bug, words):
+    for _ in range(10):  # their parents are a set, whose order varies
+        Value = engine("micrograd", bug)
+        a = Value(0.5)
+
+        def f(a=a):
+            u = a.exp()
+            return (u * u + u) * a
+
+        (row,) = tg.gradcheck(f, [a]).rows
+        assert row.status == "wrong" and words in row.note and "'*'" not in row.note
+    (out := f()).backward()
+    if bug[0] != "derivative":
+        assert f"But backward() gives {a.grad:.3g}" in str(tg.chain_rule(out, a))
+        assert "arrows bring" in tg.draw_dot(out).source
+
+
+def test_where_the_parents_cannot_be_found_the_error_says_how_to_name_them():
+    class Node:
+        def __init__(self, data, inputs=()):
+            self.data, self.grad, self.inputs = data, 0, inputs
+
+    out = Node(2, [Node(1)])
+    for tool in tg.draw_dot, tg.trace, tg.backward_steps:
+        with pytest.raises(TypeError, match='_prev, _children, _childs.*parents="'):
+            tool(out)
+    assert "value 1" in svg_texts(tg.draw_dot(out, parents="inputs"))
+    with pytest.raises(TypeError, match="'parent'"):
+        tg.draw_dot(out, parent="inputs")
+
+
+def hand_made_exp(x, push):
+    out = tg.Value(math.exp(x.data), (x,), "exp")
+    out._backward = lambda: setattr(x, "grad", push(x, out))
+    return out
+
+
+def test_a_closure_of_our_own_that_overwrites_is_the_only_one_blamed():
+    a, b = tg.Value(0.5), tg.Value(2)
+    report = tg.gradcheck(
+        lambda: hand_made_exp(a, lambda x, out: out.data * out.grad) + a * b, [a, b]
+    )
+    assert (
+        report.rows[0].note
+        == "the op 'exp' overwrites a gradient where it should add to it (= for +=)"
+    )
+
+
+def test_the_chain_rule_says_when_a_closure_leaves_out_the_gradient_from_above():
+    a = tg.Value(0)
+    chain = tg.chain_rule(3 * hand_made_exp(a, lambda x, out: x.grad + out.data), a)
+    assert chain.total == 3 and "backward() gives 1: the op 'exp' does not multiply" in str(chain)

@@ -1,0 +1,92 @@
+"""Read a node of someone else's engine, whatever its attributes are called."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..support.errors import REAL
+
+USUAL = {
+    "data": ("data", "value", "val", "v"),
+    "grad": ("grad", "gradient"),
+    "backward": ("backward", "backprop"),
+    "parents": (
+        "_prev", "_children", "_childs", "_operands", "parents", "_parents", "children", "prev",
+    ),
+    "op": ("_op", "op", "_operation", "operation"),
+    "slopes": ("_local_grads", "local_grads"),
+    "push": ("_backward", "_backprop", "backward_fn", "_backward_fn", "grad_fn", "_grad_fn"),
+}  # fmt: skip
+
+
+class Foreign:
+    """`names` gives the attributes that have none of the usual names, as in parents="inputs"."""
+
+    def __init__(self, **names: str) -> None:
+        if unknown := names.keys() - USUAL.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.tried = USUAL | {role: (name,) for role, name in names.items()}
+
+    def find(self, node: Any, role: str) -> str:
+        """The name of the attribute that plays this role, or ""."""
+        return next((name for name in self.tried[role] if hasattr(node, name)), "")
+
+    def name(self, node: Any, role: str) -> str:
+        if name := self.find(node, role):
+            return name
+        raise TypeError(
+            f"cannot find the {role} of this {type(node).__name__}: it has none of the attributes "
+            f'{", ".join(self.tried[role])}. Name yours with the keyword {role}="..."'
+        )
+
+    def is_node(self, thing: Any) -> bool:
+        plain = isinstance(thing, (*REAL, np.ndarray, np.generic, list, tuple, type))
+        return not plain and any(self.find(thing, role) for role in ("data", "grad", "parents"))
+
+    def get(self, node: Any, role: str) -> float:
+        """The node's data or grad as a float. A gradient of None is 0."""
+        number = getattr(node, self.name(node, role))
+        number = 0 if number is None and role == "grad" else number
+        return float(number.item() if hasattr(number, "item") else number)
+
+    def set(self, node: Any, role: str, number: float) -> None:
+        old = getattr(node, name := self.name(node, role))
+        setattr(
+            node, name, np.full(old.shape, float(number)) if isinstance(old, np.ndarray) else number
+        )
+
+    @contextmanager
+    def restoring(self, nodes: Iterable[Any], role: str) -> Iterator[None]:
+        saved = [
+            (node, self.name(node, role), getattr(node, self.name(node, role))) for node in nodes
+        ]
+        try:
+            yield
+        finally:
+            for node, name, old in saved:
+                setattr(node, name, old)
+
+    def edges(self, node: Any) -> list[tuple[Any, Any]]:
+        """Each parent with its slope, which is None unless the node stores it."""
+        held = getattr(node, self.name(node, "parents")) or ()
+        items = list(held.items() if isinstance(held, Mapping) else held)
+        slopes = getattr(node, self.find(node, "slopes"), None)
+        if not isinstance(slopes, list | tuple) or len(slopes) != len(items):
+            slopes = [None] * len(items)
+        pairs = (
+            item if isinstance(item, list | tuple) else (item, s) for item, s in zip(items, slopes)
+        )
+        pairs = ((a, b) if self.is_node(a) else (b, a) for a, b, *_ in pairs)
+        return [(parent, slope) for parent, slope in pairs if self.is_node(parent)]
+
+
+def arguments(method: Any, upstream: float) -> tuple[float, ...]:
+    """Some engines want to be handed the gradient, and others read it from the node."""
+    try:
+        inspect.signature(method).bind()
+    except TypeError:
+        return (upstream,)
+    return ()

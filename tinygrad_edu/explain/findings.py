@@ -1,0 +1,180 @@
+"""What can be wrong with a layer, and the signs by which each fault is known."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..check.analytic import CURVES
+from ..check.passes import Batch, Stage
+from ..losses import Loss
+from ..nn.activations import activation_title, curve
+from ..support.arrays import Array
+from ..support.errors import NumericError
+from ..support.text import Printed, count, listing, number
+
+_FLAT = 0.05  # of an activation's steepest slope
+_SAMPLE = np.linspace(-5, 5, 41)[None]  # where to look at an activation's slope
+_MOST = 0.75  # good ReLU networks often have a third of their units dead
+_TOO_SMALL, _TOO_LARGE = 0.01, 100  # a layer's error over the output's
+_HUGE_GRADIENT = 1e4
+
+
+@dataclass(frozen=True, repr=False)
+class Finding(Printed):
+    kind: str  # docs/diagnose.md lists them
+    layer: int  # an index into the flow's layers, as into an MLP's; the message counts from 1
+    units: tuple[int, ...]  # indices into that layer's neurons
+    severity: str  # "note" or "problem"
+    message: str
+    remedy: str
+
+    def _text(self) -> str:
+        return f"{self.severity}: {self.message} {self.remedy}"
+
+
+def layer_findings(batch: Batch, Y: Array, loss: Loss) -> Iterator[Finding]:
+    layers: dict[int, list[int]] = {}  # the places of each layer's calls
+    for k, stage in enumerate(batch.stages):
+        layers.setdefault(id(stage.layer.neurons[0]), []).append(k)
+    if batch.is_chain:
+        yield from _target_range(batch.stages, Y, loss)
+        yield from _linear_stack(batch.stages)
+    for ks in layers.values():
+        yield from _idle_units(batch, ks)
+    for k, *_ in layers.values():
+        yield from _copies(batch, k)
+    if layers:
+        yield from _gradient_sizes(batch, repeats=len(layers) < len(batch.stages))
+
+
+def _target_range(layers: Sequence[Stage], Y: Array, loss: Loss) -> Iterator[Finding]:
+    g = layers[-1].layer.activation
+    if callable(g) or callable(loss):
+        return
+    ends = CURVES[g](np.array([-1e300, 1e300]))[0]  # every named activation rises
+    low, high = np.where(abs(ends) > 1e100, np.copysign(np.inf, ends), ends)
+    can_give = f"The {activation_title(g)} output lies in [{number(low)}, {number(high)}]"
+    outside = (low > Y) | (high < Y)
+    if loss in ("squared", "hinge") and outside.any():
+        units = tuple(np.flatnonzero(outside.any(axis=0)).tolist())
+        message = (
+            f"{can_give}, but {outside.any(axis=1).sum():,} of {len(Y):,} targets are outside that "
+            f"range: they run from {number(Y.min())} to {number(Y.max())}."
+        )
+    elif loss == "logistic" and low == 0:
+        units = tuple(range(Y.shape[1]))
+        message = f"{can_give}, a range in which the logistic loss can never predict class 0."
+    else:
+        return
+    remedy = "Use a linear output, or rescale the targets."
+    yield Finding("range", len(layers) - 1, units, "problem", message, remedy)
+
+
+def _linear_stack(layers: Sequence[Stage]) -> Iterator[Finding]:
+    slopes = [_slopes(layer) for layer in layers[:-1]]
+    if slopes and all(slope.min() == slope.max() != 0 for slope in slopes):
+        message = f"There is no non-linearity between the {len(layers)} layers: they act as one."
+        remedy = 'Give the hidden layers an activation, such as "relu" or "tanh".'
+        yield Finding("linear", 0, (), "problem", message, remedy)
+
+
+def _slopes(stage: Stage) -> Array:
+    g = stage.layer.activation
+    try:
+        return (curve(g, _SAMPLE) if callable(g) else CURVES[g](_SAMPLE))[1]
+    except NumericError:  # an activation such as log, which has no value at some of the points
+        return np.full(1, np.nan)
+
+
+def _idle_units(batch: Batch, ks: Sequence[int]) -> Iterator[Finding]:
+    stage = batch.stages[ks[0]]
+    if stage.layer.activation in ("leaky_relu", "step"):  # one is never off, the other never on
+        return
+    slopes, seen = abs(_slopes(stage)), np.vstack([batch.stages[k].numbers.slope for k in ks])
+    if (slopes == 0).sum() > 1:  # it switches off, as ReLU does
+        idle, rows = ~seen.any(axis=0), count(len(stage.numbers.z), "row")
+        kind, state = "dead", f"off on all {rows}, so they get no gradient"
+        remedy = 'Lower the learning rate, start again with init="he", or use "leaky_relu".'
+    else:
+        idle = (abs(seen) < _FLAT * min(slopes.max(), 1)).mean(axis=0) >= 0.9
+        kind, state = "saturated", "their activation is almost flat on 90 % of the rows or more"
+        remedy = 'Standardise the inputs, or start from smaller weights (init="xavier").'
+    if idle.any():
+        units = tuple(np.flatnonzero(idle).tolist())
+        is_output = batch.is_chain and stage is batch.stages[-1]
+        serious = idle.mean() >= _MOST or (~idle).sum() == 1 or is_output
+        message = (
+            f"In {stage.path}, {len(units)} of {idle.size} units are {kind} "
+            f"({_numbered(units)}): {state}."
+        )
+        yield Finding(kind, ks[0], units, "problem" if serious else "note", message, remedy)
+
+
+def _copies(batch: Batch, k: int) -> Iterator[Finding]:
+    if k == len(batch.stages) - 1:
+        return
+    stage, groups = batch.stages[k], dict[tuple[str, ...], list[int]]()
+    for unit, row in enumerate(np.column_stack([stage.layer.W, stage.layer.b])):
+        groups.setdefault(tuple(f"{w + 0.0:.7g}" for w in row), []).append(unit)
+    for units in (group for group in groups.values() if len(group) > 1):
+        after = (batch.stages[k + 1].layer.W if batch.is_chain else stage.numbers.upstream)[
+            :, units
+        ]
+        stuck = np.allclose(after, after[:, :1], rtol=1e-6, atol=0)
+        message = f"In {stage.path}, {_numbered(units)} are copies of each other" + (
+            ": they get the same gradients and stay one unit, as after a symmetric start."
+            if stuck
+            else ", though their outgoing weights differ, so training can part them."
+        )
+        severity, remedy = "problem" if stuck else "note", "Start from random weights."
+        yield Finding("symmetric", k, tuple(units), severity, message, remedy)
+
+
+def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
+    stages, gs = batch.stages, [stage.layer.activation for stage in batch.stages]
+    sizes = [float(np.linalg.norm(stage.numbers.delta, axis=1).mean()) for stage in stages]
+    top = sizes[-1] if batch.is_chain else float(np.linalg.norm(batch.errors, axis=1).mean())
+    by_layer = (
+        f"The mean size of δ, from {stages[0].name} on, is {listing(map(number, sizes), 12)}."
+    )
+    inner = range(len(stages) - batch.is_chain) if top else ()
+    steps = [k for k, g in enumerate(gs) if g == "step"]
+    small = [k for k in inner if 0 < sizes[k] < _TOO_SMALL * top]
+    large = [k for k in inner if not sizes[k] <= _TOO_LARGE * top]
+
+    if steps:
+        name = stages[steps[-1]].name
+        message = f"The gradient vanishes at {name}: a step has slope 0 everywhere."
+        remedy = 'Use a smooth step: "sigmoid" or "tanh".'
+        yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
+    revive = 'Use fewer layers, or "relu" with init="he".'
+    if repeats:
+        revive = (
+            "Use fewer steps, or give the error a short cut: add each step's result to its input."
+        )
+    elif all(g in ("relu", "leaky_relu") for g in gs[:-1]):
+        revive = 'Start again with init="he" and, if training did this, a lower learning rate.'
+    for kind, verb, ks, pick, remedy in (
+        ("vanishing", "vanishes", small, min, revive),
+        ("exploding", "explodes", large, max, 'Start smaller, with init="he" or "xavier".'),
+    ):
+        if ks:
+            k = pick(ks, key=sizes.__getitem__)
+            message = (
+                f"The gradient {verb} on its way back: {stages[k].name} gets "
+                f"{number(sizes[k] / top, 2)} times the output's error. {by_layer}"
+            )
+            yield Finding(kind, k, (), "problem", message, remedy)
+
+    peaks = [float(abs(stage.numbers.gradients[0]).max()) for stage in stages]
+    peaks = [np.inf if np.isnan(peak) else peak for peak in peaks]  # from ∞ − ∞
+    if not large and max(peaks) > _HUGE_GRADIENT:
+        k = int(np.argmax(peaks))
+        message = f"The gradient explodes in {stages[k].name}: a weight gets {number(peaks[k])}."
+        remedy = "Standardise the inputs and the targets, and start from smaller weights."
+        yield Finding("exploding", k, (), "problem", message, remedy)
+
+
+def _numbered(units: Sequence[int]) -> str:
+    return f"unit{'s' * (len(units) > 1)} {listing(unit + 1 for unit in units)}"
