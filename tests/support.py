@@ -3,40 +3,12 @@
 import xml.etree.ElementTree as ET
 
 import numpy as np
+from ops import OPS
 
-import tinygrad_edu as tg
 from tinygrad_edu import MLP
 from tinygrad_edu.nn import activations
 
 ACTIVATIONS = list(activations.ACTIVATIONS)
-
-UNARY = [
-    lambda a: -a,
-    abs,
-    lambda a: a**2,
-    lambda a: a**3,
-    lambda a: a**-1,
-    lambda a: 2**a,
-    *(getattr(tg.Value, name) for name in "exp log log1p sqrt sin cos tanh".split()),  # noqa: SIM905
-    *(getattr(tg.Value, name) for name in ("sigmoid", "softplus", "relu", "leaky_relu")),
-    lambda a: tg.logistic_loss(a, 0.3),
-    lambda a: tg.hinge_loss(a, -1),
-]
-BINARY = [
-    lambda a, b: a + b,
-    lambda a, b: a - b,
-    lambda a, b: a * b,
-    lambda a, b: a / b,
-    lambda a, b: abs(a) ** b,
-    tg.maximum,
-    tg.minimum,
-    tg.squared_error,
-    lambda a, b: tg.dot([a, 2], [b, a], b),
-    lambda a, b: tg.mean([a, b, 1]),
-    lambda a, b: tg.logsumexp([a, b]),
-    lambda a, b: tg.softmax([a, b, 0])[0],
-    lambda a, b: tg.cross_entropy([a, b], 1),
-]
 
 
 def random_function(rng, leaves, depth=3):
@@ -45,7 +17,7 @@ def random_function(rng, leaves, depth=3):
         leaf = rng.choice(leaves)
         return lambda: leaf
     arity = rng.choice([1, 2, 2])
-    op = rng.choice([UNARY, BINARY][arity - 1])
+    op = rng.choice([op for op in OPS.values() if op.arity == arity and op.honest])
     parts = [
         random_function(rng, leaves, rng.randrange(depth) if i else depth - 1) for i in range(arity)
     ]

@@ -2,36 +2,32 @@
 
 import json
 import math
-import operator
 from pathlib import Path
 
 import mpmath
 import pytest
+from ops import OPS, RULES
 
 import tinygrad_edu as tg
 from tinygrad_edu import NumericError, Value
 
 CASES = json.loads(Path(__file__).with_name("derivatives.json").read_text())
-OPS = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "pow", "abs")},
-    "div": operator.truediv,
-    "pow_const": operator.pow,
-    "maximum": tg.maximum,
-    "minimum": tg.minimum,
-    "logsumexp": lambda *vs: tg.logsumexp(vs),
-    "bce_with_logits": tg.logistic_loss,
-    "cross_entropy": lambda *vs: tg.cross_entropy(vs[:-1], vs[-1]),
-}
 
 
 def close(expected):
     return pytest.approx(expected, rel=1e-12, abs=1e-300)
 
 
+@pytest.mark.parametrize("name", RULES)
+def test_every_rule_is_in_the_table_of_ops(name):
+    assert name in OPS, f"list {name} in tests/ops.py"
+    assert OPS[name](*map(Value, OPS[name].points[0]))._rule is RULES[name]
+
+
 @pytest.mark.filterwarnings("ignore:a gradient is not finite")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['op']}{case['args']}")
 def test_value_and_derivatives_match_the_reference(case):
-    op = OPS.get(case["op"]) or getattr(Value, case["op"])
+    op = OPS[case["op"]].function
     leaves = [Value(x) for x in case["args"]]
     operands = leaves + ([case["const"]] if "const" in case else [])
     if case["kind"] == "error":

@@ -1,35 +1,14 @@
-import inspect
 import math
 import random
 from collections import Counter
 
 import pytest
+from ops import OPS, RULES
 from support import random_function
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, gradcheck, rules
 from tinygrad_edu.nn.activations import ACTIVATIONS
-
-# How to reach each rule, at a point where it has a slope.
-USES = {
-    "add": lambda a, b: a + b,
-    "sub": lambda a, b: a - b,
-    "mul": lambda a, b: a * b,
-    "div": lambda a, b: a / b,
-    "power": lambda a, b: a**b,
-    "neg": lambda a, b: -a,
-    "absolute": lambda a, b: abs(a),
-    "step": lambda a, b: ACTIVATIONS["step"](a),
-    "detach": lambda a, b: (a * 0 + 1).detach() + a,
-    "dot": lambda a, b: tg.dot([a], [b]),
-    "softmax": lambda a, b: tg.softmax([a, b])[0],
-    "cross_entropy": lambda a, b: tg.cross_entropy([a, b], 0),
-    "hinge_loss": lambda a, b: tg.hinge_loss(a, -1),
-    "logistic_loss": lambda a, b: tg.logistic_loss(b, a),
-    **{name: getattr(tg, name) for name in ("maximum", "minimum", "squared_error")},
-    **{name: lambda a, b, n=name: getattr(tg, n)([a, b]) for name in ("total", "logsumexp")},
-}
-RULES = [name for name, _ in inspect.getmembers(rules, inspect.isfunction) if name != "detach"]
 
 
 def scaled(rule, by):
@@ -40,17 +19,17 @@ def scaled(rule, by):
     return broken
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", [name for name in RULES if name != "detach"])
 def test_each_rule_passes_and_is_caught_and_named_when_off_by_a_ten_thousandth(name, monkeypatch):
-    a, b = Value(0.7, label="a"), Value(1.9, label="b")
-    use = USES.get(name, lambda a, b: getattr(a, name)())
+    operands = [Value(x) for x in OPS[name].points[0]]
+    wrt = [*operands, Value(1.9, label="unused")]
 
     def f():
-        return use(a, b)
+        return OPS[name](*operands)
 
-    assert [row.status for row in gradcheck(f, [a, b]).rows] == ["ok", "ok"]
+    assert [row.status for row in gradcheck(f, wrt).rows] == ["ok"] * len(wrt)
     monkeypatch.setattr(rules, name, scaled(getattr(rules, name), 1.0001))
-    report = gradcheck(f, [a, b])
+    report = gradcheck(f, wrt)
     assert not report.ok and not report and f"the op '{f()._op}' is wrong" in str(report)
 
 

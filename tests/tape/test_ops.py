@@ -1,18 +1,17 @@
 """Every fast form of a rule is held to the function in rules.py."""
 
-import inspect
 import itertools
 import math
 from functools import partial
 
 import numpy as np
 import pytest
-from backends import Counted, replays
+from backends import Counted, all_backends, by_engine, replays
+from ops import OPS, RULES
 
-from tinygrad_edu import NumericError, Value, record, rules
+from tinygrad_edu import NumericError, Value, record
 from tinygrad_edu.engine import apply
 
-RULES = dict(inspect.getmembers(rules, inspect.isfunction))
 FIXED = {name: f for name, f in RULES.items() if f.__code__.co_argcount}
 SIZES = [1e-140, 1e-17, 1e-8, 0.01, 0.3, 0.5, 1, 2, 3, math.pi, 19.5, 40, 300, 700, 750, 1e5, 1e9]
 POINTS = [0.0, *SIZES, *(-x for x in SIZES)]
@@ -45,6 +44,20 @@ def check(rule, cases, backend, shared=False):
             assert fn.calls == 0, f"{operands} was not replayed"
         else:
             assert tape([operands])[0] == pytest.approx(expected[0], rel=1e-12)
+
+
+@all_backends
+@pytest.mark.parametrize("name", OPS)
+def test_each_op_of_the_table_agrees_with_the_engine(name, backend):
+    op = OPS[name]
+    params = [Value(0) for _ in range(op.arity)]
+    fn = Counted(lambda row: op(*map(Value.__add__, params, row)))
+    tape = record(fn, params, op.arity, backend=backend)
+    for point in op.points:
+        (expected, slopes), fn.calls = by_engine(fn, params, [point]), 0
+        found = np.hstack(tape.value_and_grad([point]))
+        np.testing.assert_allclose(found, [*expected, *slopes], 1e-12, 1e-300, err_msg=point)
+        assert fn.calls == (backend == "eager"), f"{point} was not replayed"
 
 
 def test_every_rule_is_swept():
