@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "check": {*CORE},
     "data": {*CORE},
     "train": {*CORE},
-    "explain": {*CORE, "check"},
+    "explain": {*CORE, "check", "train"},
     "draw": {*CORE, "check", "explain"},
     "page": {*CORE, "check", "explain", "draw", "train", "data"},
     "cli": {*CORE, "check", "explain", "draw", "train", "data", "page"},

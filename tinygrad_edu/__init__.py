@@ -1,6 +1,7 @@
 """Scalar backpropagation for learning and teaching. The names in `__all__` are the public ones."""
 
-from .autodiff.gradients import grad, jacobian
+from .autodiff.gradients import grad, jacobian, jvp
+from .autodiff.hessians import hessian, hvp
 from .autodiff.mirror import trace
 from .autodiff.ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .check.analytic import analytic_gradients
@@ -16,6 +17,7 @@ from .draw.network import draw_network
 from .draw.scalar import draw_dot
 from .engine import Value, topological_order
 from .explain.chain import chain_rule
+from .explain.curvature import curvature
 from .explain.diagnosis import diagnose
 from .explain.flow import error_flow
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
@@ -49,6 +51,7 @@ __all__ = [
     "check_engine",
     "compare",
     "cross_entropy",
+    "curvature",
     "custom_op",
     "diagnose",
     "dot",
@@ -59,8 +62,11 @@ __all__ = [
     "fit",
     "grad",
     "gradcheck",
+    "hessian",
     "hinge_loss",
+    "hvp",
     "jacobian",
+    "jvp",
     "l2_penalty",
     "lab",
     "load",

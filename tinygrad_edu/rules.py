@@ -3,6 +3,8 @@
 A rule takes floats and returns the op's value, then its derivative with respect to each operand.
 Where an op is not defined, its rule raises or returns NaN, and the engine reports a NumericError.
 At a kink the rules take the same slope as PyTorch.
+
+There are no rules for second derivatives: autodiff/ differentiates these same lines again.
 """
 
 import math
@@ -149,7 +151,8 @@ def logsumexp(*xs: float) -> Many:
     """log Σ eˣ. Its slopes are the softmax probabilities."""
     top = max(xs)
     shifted = [math.exp(x - top) for x in xs]  # the largest is 1, so nothing overflows
-    rest = sum(sorted(shifted)[:-1])  # kept apart from that 1, which would swamp a tiny sum
+    k = xs.index(top)
+    rest = sum(shifted[:k] + shifted[k + 1 :])  # apart from that 1, which would swamp a tiny sum
     return (top + math.log1p(rest), *[e / (1 + rest) for e in shifted])
 
 

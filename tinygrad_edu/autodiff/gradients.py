@@ -3,20 +3,38 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from .. import rules
 from ..engine import Value, topological_order
-from ..support.arrays import Array
+from ..support.arrays import Array, as_array
+from ..support.errors import NumericError, real
+from .formulas import edges_between, is_known, no_derivative
+from .ops import Number, dot, total
+from .terms import Term
 
 _BORROWING = threading.RLock()  # held while a graph's `.grad`s are borrowed
 
 
-def grad(root: Value, wrt: Any) -> Array:
-    """∂root/∂v for each Value in `wrt`, as an array of the same shape."""
+@overload
+def grad(root: Value, wrt: Any, *, create_graph: Literal[False] = False) -> Array: ...
+@overload
+def grad(root: Value, wrt: Any, *, create_graph: bool) -> Any: ...
+def grad(root: Value, wrt: Any, *, create_graph: bool = False) -> Any:
+    """∂root/∂v for each Value in `wrt`, as an array of the same shape.
+
+    With `create_graph` the derivatives are Values, which can be differentiated again.
+
+    >>> x = Value(2)
+    >>> slope = grad(x**4, x, create_graph=True)
+    >>> slope.data, float(grad(slope, x))
+    (32.0, 48.0)
+    """
     values = value_array(wrt)
+    if create_graph:
+        return value_array(_gradient_graph(as_root(root), [*values.flat])).reshape(values.shape)[()]
     with fresh_gradients([*topological_order(as_root(root)), *values.flat]):
         root.backward()
         return np.array([v.grad for v in values.flat], dtype=float).reshape(values.shape)
@@ -26,6 +44,53 @@ def jacobian(outputs: Value | Iterable[Value], wrt: Any) -> Array:
     """One row of `grad` for each output."""
     values = value_array(wrt)
     return np.array([grad(output, values) for output in value_array(outputs).flat])
+
+
+def jvp(outputs: Value | Iterable[Value], wrt: Any, v: Any) -> Array:
+    """How fast each output changes as `wrt` moves along `v`: the Jacobian times `v`.
+
+    This is forward mode. One sweep, from the inputs on, serves any number of outputs.
+    """
+    results, values = value_array(outputs), value_array(wrt)
+    rates: dict[int, float] = {}
+    for value, rate in zip(values.flat, as_direction(v, values).tolist()):
+        rates[id(value)] = rates.get(id(value), 0.0) + rate
+    above_all = Value(0, results.flat)  # so that one order holds every output
+    with _BORROWING:  # the slopes of a hand-made op are read through `.grad`
+        for node in topological_order(above_all)[:-1]:
+            rate = rates.get(id(node), 0.0)
+            for parent, local in zip(node.parents, node.local_grads):
+                rate += flow_along(local, rates[id(parent)])
+            rates[id(node)] = rate
+    return np.array([rates[id(result)] for result in results.flat]).reshape(results.shape)
+
+
+def _gradient_graph(root: Value, wrt: list[Value]) -> list[Value]:
+    """The backward pass, done with Values: a gradient is the sum of local × upstream."""
+    order = topological_order(root)
+    inflows: dict[int, list[tuple[Number, Number]]] = {id(root): [(1.0, 1.0)]}
+    for node, edges in reversed([*edges_between(order, wrt, recording=not is_known(root))]):
+        if id(node) not in inflows:
+            continue
+        upstream = _sum_of_products(inflows[id(node)])
+        inflows[id(node)] = [(1.0, upstream)]
+        for parent, slope in edges:
+            try:
+                local = slope.value() if isinstance(slope, Term) else real(slope)
+            except NumericError as error:
+                raise no_derivative(node) from error
+            inflows.setdefault(id(parent), []).append((local, upstream))
+    # A derivative gets a node of its own even where, as in x·y, it equals one of the graph's.
+    older = {*map(id, order)}
+    sums = [_sum_of_products(inflows.get(id(v), [(0.0, 0.0)])) for v in wrt]
+    return [g if isinstance(g, Value) and id(g) not in older else total([g]) for g in sums]
+
+
+def _sum_of_products(pairs: list[tuple[Number, Number]]) -> Number:
+    if len(pairs) > 1:
+        return dot([a for a, _ in pairs], [b for _, b in pairs])
+    a, b = pairs[0]
+    return b if type(a) is float and a == 1 else a if type(b) is float and b == 1 else a * b
 
 
 def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | None:
@@ -96,6 +161,14 @@ def value_array(values: Any) -> np.ndarray[Any, Any]:
         if not isinstance(v, Value):
             raise TypeError(f"expected Values but got {type(v).__name__} {v!r}")
     return array
+
+
+def as_direction(v: Any, values: np.ndarray[Any, Any]) -> Array:
+    """One number for each of the Values, flat."""
+    direction = as_array(v, "v")
+    if direction.shape != values.shape:
+        raise ValueError(f"v must have the shape of wrt, {values.shape}, but has {direction.shape}")
+    return direction.ravel()
 
 
 def as_root(root: object) -> Value:

@@ -59,7 +59,7 @@ def custom_op(name: str, rule: Rule) -> Callable[..., Value]:
     """
     if not isinstance(name, str) or not callable(rule):
         raise TypeError("custom_op takes a name and then a function")
-    return partial(apply, name, partial(_checked_rule, name, rule))
+    return partial(apply, name, partial(checked_rule, name, rule))
 
 
 def as_list(x: Any) -> list[Any]:
@@ -71,7 +71,7 @@ def as_list(x: Any) -> list[Any]:
     return list(x) if isinstance(x, Iterable) else [x]
 
 
-def _checked_rule(name: str, rule: Rule, *inputs: float) -> tuple[float, ...]:
+def checked_rule(name: str, rule: Rule, *inputs: float) -> tuple[float, ...]:
     result = rule(*inputs)
     if not isinstance(result, tuple | list) or len(result) != len(inputs) + 1:
         raise TypeError(

@@ -1,0 +1,119 @@
+"""Second derivatives as numbers: how fast the whole backward pass changes as the inputs move.
+
+The rate at which a number changes along a direction is its *tangent*. Here it is a float for one
+direction, an array for several at once, and None for a number that stays still.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine import Value, topological_order
+from ..support.arrays import Array
+from ..support.errors import NumericError
+from .formulas import edges_between, no_derivative
+from .gradients import as_direction, as_root, value_array
+from .terms import Term
+
+MOST_VALUES = 2000  # in a Hessian, which then takes 32 MB
+_MOST_TANGENTS = 10_000_000  # numbers that one sweep keeps
+
+
+def hvp(root: Value, wrt: Any, v: Any) -> Array:
+    """The Hessian times `v`, without forming the Hessian. Both are shaped like `wrt`."""
+    values = value_array(wrt)
+    direction = as_direction(v, values)
+    return _sweeps(topological_order(as_root(root)), [*values.flat], direction)[1].reshape(
+        values.shape
+    )
+
+
+def hessian(root: Value, wrt: Any) -> Array:
+    """∂²root/∂a∂b for each pair of Values in `wrt`.
+
+    >>> x, y = Value(0), Value(0)
+    >>> hessian(x * y, [x, y]).tolist()
+    [[0.0, 1.0], [1.0, 0.0]]
+    """
+    values = value_array(wrt)
+    if values.size > MOST_VALUES:
+        raise ValueError(
+            f"hessian takes at most {MOST_VALUES:,} Values but got {values.size:,}. "
+            "hvp(root, wrt, v) multiplies by the Hessian without forming it."
+        )
+    products = gradient_and_products(as_root(root), [*values.flat], np.eye(values.size))[1]
+    return products.reshape(values.shape * 2)
+
+
+def gradient_and_products(root: Value, wrt: list[Value], columns: Array) -> tuple[Array, Array]:
+    """The gradient, and the Hessian times a matrix."""
+    order = topological_order(root)
+    n_blocks = 1 + len(order) * columns.shape[1] // _MOST_TANGENTS
+    parts = [_sweeps(order, wrt, block) for block in np.array_split(columns, n_blocks, 1)]
+    return parts[0][0], np.hstack([products for _, products in parts])
+
+
+@np.errstate(all="ignore")
+def _sweeps(order: list[Value], wrt: list[Value], direction: Array) -> tuple[Array, Array]:
+    """The gradient and its tangent."""
+    tangents: dict[int, Any] = {}
+    for value, tangent in zip(wrt, direction if direction.ndim > 1 else direction.tolist()):
+        _add(tangents, id(value), tangent)
+
+    # Forwards: the tangent of each node, and of each of its local derivatives.
+    steps = []
+    for node, edges in edges_between(order, wrt, recording=False):
+        slopes: list[tuple[int, Any, Any]] = []
+        seen: dict[int, Any] = {}
+        for parent, slope in edges:
+            local, t = (
+                _with_tangent(slope, tangents, seen) if type(slope) is Term else (slope, None)
+            )
+            slopes.append((id(parent), local, t))
+            _add(tangents, id(node), local * tangents[id(parent)])
+        steps.append((node, slopes))
+
+    # Backwards: the usual local × upstream, and its tangent by the product rule.
+    gradients, changes = {id(order[-1]): 1.0}, dict[int, Any]()
+    for node, slopes in reversed(steps):
+        if id(node) in gradients:
+            upstream, its_change = gradients[id(node)], changes.get(id(node), 0.0)
+            for parent, local, tangent in slopes:
+                change = local * its_change
+                _add(gradients, parent, local * upstream)
+                _add(changes, parent, change if tangent is None else change + tangent * upstream)
+
+    products = np.empty(direction.shape)
+    for i, value in enumerate(wrt):
+        products[i] = changes.get(id(value), 0.0)
+    if not np.isfinite(products).all():
+        for node, slopes in steps:
+            numbers = [x for _, *pair in slopes for x in pair if x is not None]
+            if id(node) in gradients and not np.isfinite(np.hstack(numbers)).all():
+                raise no_derivative(node)
+        raise NumericError("a second derivative is too large for a float")
+    return np.array([gradients.get(id(value), 0.0) for value in wrt]), products
+
+
+def _add(sums: dict[int, Any], key: int, x: Any) -> None:
+    sums[key] = sums[key] + x if key in sums else x
+
+
+def _with_tangent(term: Term, of_nodes: dict[int, Any], seen: dict[int, Any]) -> Any:
+    """The number that a formula gives, and its tangent."""
+    if term.rule is None:
+        return term.node.data, of_nodes.get(id(term.node))
+    if id(term) not in seen:
+        numbers: list[Any] = []
+        moving = []  # the places of slopes in the rule's result, each with its operand's tangent
+        for x in term.operands:
+            if isinstance(x, Term):
+                x, tangent = _with_tangent(x, of_nodes, seen)
+                if tangent is not None:
+                    moving.append((len(numbers) + 1, tangent))
+            numbers.append(x)
+        result, total = term.rule(*numbers), None
+        for k, tangent in moving:
+            total = result[k] * tangent if total is None else total + result[k] * tangent
+        seen[id(term)] = result[0], total
+    return seen[id(term)]
