@@ -3,6 +3,7 @@
 It needs the dev extra, and chromium on the PATH.
 """
 
+import re
 import shutil
 import sys
 import tempfile
@@ -12,6 +13,15 @@ from playwright.sync_api import sync_playwright
 
 import tinygrad_edu as tg
 from tinygrad_edu.cli import main
+from tinygrad_edu.support.text import picture_of
+
+
+def example_in(page, blocks):
+    """The variables after the first blocks of code on a page."""
+    text, variables = Path(__file__).with_name(page).read_text("utf-8"), {}
+    for code in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)[:blocks]:
+        exec(re.sub(r".*save_as.*", "", code), variables)
+    return variables
 
 
 def graphs(xor, flow):
@@ -34,6 +44,8 @@ def graphs(xor, flow):
         "deep": tg.draw_flow(tg.error_flow(deep, [2, -1.5], 1)),
         "network": tg.draw_network(tg.MLP(3, [4, 1])),
         "folded": tg.draw_dot(loss),
+        "recurrent": tg.draw_flow(example_in("modules.md", blocks=2)["flow"]),
+        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0]._evidence),
     }
 
 

@@ -13,7 +13,7 @@
 # 5. **More ops.** Write `**` for a plain exponent, `exp`, `tanh` and `relu`.
 # 6. **Ops for free.** Write `-a`, `a - b` and `a / b` with the ops that you have.
 #
-# You are done when the report finds no bug.
+# You are done when the report says "no bug found".
 
 # %%
 from tinygrad_edu import check_engine

@@ -81,6 +81,8 @@ class Mirror:
         except Exception:  # their code is not ours to judge here: the node is drawn without slopes
             seen = [Habit(1, math.nan, 0)] * len(image.parents)
         image._locals = tuple(habit.slope + habit.constant for habit in seen)
+        if image._op in ("+", "*") and image.parents == image.parents[:1] * 2:
+            image._locals = (sum(image._locals) / 2,) * 2  # a closure shows only the sum of the two
         if any(habit.constant or not habit.keeps for habit in seen):
             vars(image)["_backward"] = partial(_push_like, image, list(zip(image.parents, seen)))
 

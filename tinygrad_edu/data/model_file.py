@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from ..nn import MLP, Layer, Module
 from ..nn.activations import checked_activation
-from ..nn.calls import layers_in
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, as_array
 from ..support.files import PathLike, read_file, write_file
@@ -31,10 +30,7 @@ def save(model: Module, path: PathLike, *, encoding: Encoding | None = None) -> 
     state = model.state_dict()
     if not state:
         raise ValueError(f"this {type(model).__name__} has no weights to save")
-    whole = isinstance(model, MLP) and plain_layers(model) and set(state) == set(model._matrices())
-    whole = whole and not any(
-        callable(n.activation) for _, ns in layers_in(model) for n in ns.neurons
-    )
+    whole = isinstance(model, MLP) and _is_only_numbers_and_names(model)
     if isinstance(model, MLP) and whole:
         body: dict[str, Any] = {"layers": [*map(_layer, model.layers)]}
     else:
@@ -79,6 +75,14 @@ def load_encoding(path: PathLike) -> Encoding | None:
 class _Named(NamedTuple):
     kind: str
     weights: dict[str, Array]
+
+
+def _is_only_numbers_and_names(model: MLP) -> bool:
+    if not plain_layers(model):
+        return False
+    neurons = [neuron for layer in model.layers for neuron in layer.neurons]
+    in_layers = {p for neuron in neurons for p in neuron.parameters()}
+    return in_layers >= {*model.parameters()} and not any(callable(n.activation) for n in neurons)
 
 
 def _layer(layer: Layer) -> dict[str, Any]:

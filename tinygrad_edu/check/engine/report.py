@@ -48,7 +48,7 @@ _WORDS = {
         "These are ordinary numbers, for which it should give a result. Run the lines above, and "
         "read the error from its last line up.",
     ),
-    "missing": ("it is needed, but missing", ""),
+    "missing": ("", ""),
 }
 _NONE_ARRIVES = (
     "The value is right, but no gradient reaches this operand. Check that the result remembers it "
@@ -83,6 +83,8 @@ class EngineSlip(Printed):
     _evidence: Evidence | None = field(default=None, compare=False)
 
     def _heading(self, ops: str = "") -> str:
+        if self.kind == "missing":
+            return f"Still to be written: {ops or self.op}"
         return f"In {ops or self.op}, {_WORDS[self.kind][0]}."
 
     def _text(self, ops: str = "") -> str:
@@ -134,7 +136,9 @@ class EngineReport(Printed):
     def _verdict(self) -> str:
         if self.ok:
             return f"{self._name}: no bug found."
-        n = len(self._bugs())
+        n = sum(slip.kind != "missing" for slip, _ in self._bugs())
+        if not n:
+            return f"{self._name}: no bug so far, but it is not complete."
         return f"{self._name}: {count(n, 'bug')} found." + " Mend the first one first." * (n > 1)
 
     def _op_lines(self) -> list[str]:

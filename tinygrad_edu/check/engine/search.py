@@ -157,7 +157,7 @@ class _Search:
             for name in alone.leaves if not trial.error and "out" not in trial.wrong else ():
                 slope, got = alone.got[name], trial.got[name]
                 if not same(got * alone.right[name], slope * trial.right[name]):
-                    # No gradient at all gets this deep if the nodes are visited the wrong way round.
+                    # No gradient gets this deep if the nodes are visited the wrong way round.
                     key = ("backward", "order") if got == 0 else (op, "upstream")
                     self.found.setdefault(key, trial)
 
