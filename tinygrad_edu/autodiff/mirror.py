@@ -53,10 +53,16 @@ class Mirror:
         with self.foreign.restoring((node for node, _ in self._leaves.values()), "data"):
             yield images
 
-    def call(self, f: Callable[[], Any]) -> Value:
+    def call(self, f: Callable[[], Any], whole: bool = True) -> Value:
+        """The image of `f()`. If only its number is needed, that is far quicker than the `whole`."""
         for node, image in self._leaves.values():
             self.foreign.set(node, "data", image.data)
-        return self.graph(f())
+        root = f()
+        return (
+            self.graph(root)
+            if whole or isinstance(root, Value)
+            else Value(self.foreign.get(root, "data"))
+        )
 
     def _copy(self, root: Any) -> Value:
         found, stack = [], [root]

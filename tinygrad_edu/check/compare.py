@@ -116,7 +116,7 @@ def _sample(params: Sequence[Value], n_rows: int) -> set[Value]:
             f"{n_rows:,} rows through {len(params):,} parameters are too many to check one number "
             f"at a time. Take {max(_MOST_WORK // len(params), 1):,} or fewer: a bug shows on a few"
         )
-    n = min(len(params), max(20 // n_rows, 2, _DIFFERENCE_BUDGET // (work + 200 * (n_rows - 1))))
+    n = min(len(params), max(20 // n_rows, 2, _DIFFERENCE_BUDGET // (work + 600 * (n_rows - 1))))
     return {params[i] for i in np.linspace(0, len(params) - 1, n).round().astype(int)}
 
 

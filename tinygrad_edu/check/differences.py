@@ -94,11 +94,16 @@ def _moved(p: Value, step: float) -> Iterator[None]:
         p.data = home
 
 
-def judge(f: Callable[[], Value], p: Value, here: Survey) -> Verdict:
-    """Whether the slope of f along `p` bears out backpropagation's claim."""
+def judge(
+    f: Callable[[], Value], p: Value, here: Survey, quick: Callable[[], Value] | None = None
+) -> Verdict:
+    """Whether the slope of f along `p` bears out backpropagation's claim.
+
+    `quick` gives the same number as `f`, but need not give its graph.
+    """
     claim, x = here.gradients.get(p, 0.0), abs(p.data)
     for step in dict.fromkeys([1e-4 * min(x or 1, 1), 1e-4 * max(x, 1), 1e-2 * max(x, 1)]):
-        left, right = (_quick_slope(f, p, here, sign * step) for sign in (-1, 1))
+        left, right = (_quick_slope(quick or f, p, here, sign * step) for sign in (-1, 1))
         if left and right and left.confirms(claim) and right.confirms(claim):
             return Verdict("ok", left, right)
         if left and right and claim == 0 and left.refutes(0) and right.refutes(0):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,9 @@ def gradcheck(
         unique = dict(zip(params.flat, (printable(a or b) for a, b in zip(labels, places))))
         titles = dict(zip(unique, distinct(unique.values())))
         with fresh_gradients(titles):
-            root, rows = differences(lambda: mirror.call(f), titles, sample=titles)
+            root, rows = differences(
+                partial(mirror.call, f), titles, titles, partial(mirror.call, f, whole=False)
+            )
             if expected is None:
                 return Report(list(rows.values()))
             if isinstance(expected, Mapping):
@@ -69,7 +72,10 @@ def gradcheck(
 
 
 def differences(
-    f: Callable[[], Value], names: Mapping[Value, str], sample: Collection[Value]
+    f: Callable[[], Value],
+    names: Mapping[Value, str],
+    sample: Collection[Value],
+    quick: Callable[[], Value] | None = None,
 ) -> tuple[Value, dict[Value, Row]]:
     """The graph of f, and a row for each parameter. Only those in `sample` are moved."""
     for p, name in names.items():
@@ -91,7 +97,7 @@ def differences(
         with fresh_gradients(here.gradients):
             for p, name in names.items():
                 if p in sample:
-                    rows[p] = _row(name, f, p, here, judge(f, p, here))
+                    rows[p] = _row(name, f, p, here, judge(f, p, here, quick))
                 else:
                     rows[p] = Row(name, "unresolved", here.gradients.get(p, 0.0), note="skipped")
     return root, rows
