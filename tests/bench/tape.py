@@ -8,33 +8,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 
-if hasattr(os, "sched_setaffinity"):  # before any library counts the cores
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+from timing import figure, print_table, timed
 
-import numpy as np  # noqa: E402
-from contenders import CONTENDERS, JAX_TUNINGS, PROBLEMS, jax_scan, network, ours  # noqa: E402
+# isort: split
+import numpy as np
+from contenders import CONTENDERS, JAX_TUNINGS, PROBLEMS, jax_scan, network, ours
 
 ROUNDS, SECONDS, FEW = 5, 0.3, 20
-
-
-def timed(function, *args, **options):
-    start = time.perf_counter()
-    function(*args, **options)
-    return time.perf_counter() - start
-
-
-def figure(x):
-    return f"{x:,.0f}" if x >= 100 else f"{x:#.3g}".rstrip(".")
-
-
-def print_table(title, header, rows):
-    print(f"\n{title}\n")
-    for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def seconds_per_step(runs):

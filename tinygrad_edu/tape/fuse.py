@@ -15,6 +15,7 @@ from .trace import Graph, Ids
 
 # These make shared results from shared operands. Any other rule runs once for each row.
 _SHAREABLE = {*ELEMENTWISE, rules.total, rules.dot}
+_SUMS = (rules.add, rules.total)
 _LONG = 4  # a sum of this many terms is worth a step of its own
 
 
@@ -86,14 +87,14 @@ class _Rewriter:
 def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Ids, Ids]], set[int]]:
     """Sums written with bare + and *, as (weights, inputs, other terms), and the nodes inside."""
     nodes = graph.nodes
-    roots = [i for i, (rule, _) in nodes.items() if rule is rules.add or rule is rules.total]
+    roots = [i for i, (rule, _) in nodes.items() if rule in _SUMS]
     if not roots:
         return {}, set()
     uses = Counter(chain(graph.outputs, *[operands for _, operands in nodes.values()]))
     # Only a node that nothing else reads may vanish into a sum.
     private_adds, private_products = (
-        {i: operands for i, (rule, operands) in nodes.items() if rule is kind and uses[i] == 1}
-        for kind in (rules.add, rules.mul)
+        {i: operands for i, (rule, operands) in nodes.items() if rule in kinds and uses[i] == 1}
+        for kinds in (_SUMS, (rules.mul,))
     )
     found, inner, zero = [], set[int](), graph.constants.get(0.0)
     for root in reversed(roots):

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..autodiff.ops import as_list
@@ -171,7 +172,8 @@ def _unchanged(
     """Check the part of the graph that held real numbers, and return its nodes with parents."""
     unknowns = {*map(id, given), *map(id, made)}
     roots = [v for v in outputs if isinstance(v, Value)]
-    stack = [v for v in chain(roots, *[n.parents for n in made]) if id(v) not in unknowns]
+    parents = chain.from_iterable(map(attrgetter("parents"), made))
+    stack = [v for v in chain(roots, parents) if id(v) not in unknowns]
     for node in filter(has_own_backward, made):
         _refuse_closure(node)
     found: dict[int, Value] = {}

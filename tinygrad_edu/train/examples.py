@@ -37,11 +37,13 @@ class Examples:
         self.shapes: list[Shape] = []  # the shortest first
         self.tables: list[Array] = []
         self.numbers: list[Indices] = []  # for each table, the user's numbers of its rows
+        self._targets: list[Array] = []
         for kind, rows in self.by_kind(np.arange(len(lengths))):
             self.places[rows] = np.arange(len(rows))
             parts = rows_of(inputs, lengths, rows), rows_of(targets, positions, rows)
             self.shapes.append(Shape(int(lengths[rows[0]]), int(positions[rows[0]])))
             self.numbers.append(rows)
+            self._targets.append(parts[1].copy())
             self.tables.append(np.empty((len(rows), parts[0].shape[1] + parts[1].shape[1])))
             np.concatenate(parts, axis=1, out=self.tables[kind])
             self.tables[kind].flags.writeable = False  # so a replay need not load it again
@@ -61,14 +63,14 @@ class Examples:
 
     def scores(self, results: Array, rows: Indices) -> Array:
         """From the results of these rows: the loss of each, and how many positions are right."""
-        scores, k = np.zeros((2, len(rows))), self._n_outputs
+        scores, k, several = np.zeros((2, len(rows))), self._n_outputs, len(self.tables) > 1
         scores[0] = results[LOSS]
         if self.hit_test is None:
             return scores
-        for kind, where in self.by_kind(rows) if self.tables[1:] else [(0, slice(None))]:
-            n_inputs, positions = self.shapes[kind]
+        for kind, where in self.by_kind(rows) if several else [(0, slice(None))]:
+            positions = self.shapes[kind].positions
             outputs = results[OUTPUTS][: positions * k, where].T.reshape(-1, k)
-            targets = self.tables[kind][:, n_inputs:][self.places[rows[where]]]
+            targets = self._targets[kind].take(self.places[rows[where]] if several else rows, 0)
             right = self.hit_test(outputs, targets.reshape(-1, self.n_targets))
             scores[1, where] = right.reshape(-1, positions).sum(axis=1) if positions > 1 else right
         return scores

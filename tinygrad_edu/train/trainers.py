@@ -29,25 +29,25 @@ class Trainer:
     epochs_at_once = 1
 
     def __init__(self, job: Job, batch_size: int) -> None:
-        self.job, self.batch_size = job, batch_size
+        self.job, self.batch_size, self._n_rows = job, batch_size, len(job.data)
         self.steps_per_epoch = math.ceil(len(job.data) / batch_size)
         self.steps = 0
 
     def train(self, order: Indices) -> Array:
         """Take the steps of whole epochs, and return the rows' `scores`, epoch after epoch."""
-        data, n = self.job.data, len(self.job.data)
+        data, n = self.job.data, self._n_rows
         if data.tables[1:] and self.batch_size > 1:  # in a batch, rows of one kind go together
             epoch, place = divmod(np.arange(len(order)), n)
             order = order[np.lexsort((data.kinds[order], place // self.batch_size, epoch))]
         # The outputs of a long epoch would fill the memory, so they are scored piece by piece.
         size = max(_MOST_RESULTS // self.job.n_results // self.batch_size, 1) * self.batch_size
         scores = []
-        for piece in [order] if len(order) > n else np.split(order, range(size, n, size)):
+        for piece in [order] if len(order) > n else np.split(order, range(size, len(order), size)):
             results, start = np.empty((self.job.n_results, len(piece))), 0
             while start < len(piece):
                 start = self._advance(piece, results, start)
             scores.append(data.scores(results, piece))
-        return np.hstack(scores)
+        return np.hstack(scores) if scores[1:] else scores[0]
 
     def evaluate(self, data: Examples, rows: Indices) -> Array:
         """The scores of these rows as in `train`, but kind after kind, and without a step."""
@@ -68,8 +68,8 @@ class Trainer:
         """Take up whatever was changed since `store`."""
 
     def _batch(self, order: Indices, start: int) -> slice:
-        n = len(self.job.data)
-        return slice(start, start + min(self.batch_size, n - start % n, len(order) - start))
+        left = self._n_rows - start % self._n_rows
+        return slice(start, start + min(self.batch_size, left, len(order) - start))
 
     def _advance(self, order: Indices, results: Array, start: int) -> int:
         """Take one step or more from this place in the order, and return the next place."""
@@ -222,12 +222,13 @@ class TapeTrainer(Trainer):
         return epochs * len(data) + steps * size, done == wanted
 
     def _replay_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
+        lr = self.job.optimizer._rate()
         while start < len(order):
             batch, old = self._batch(order, start), self._load()
             gradient = self._gradient(order[batch], results[:, batch], old.weights)
             if gradient is None:
                 return start, False
-            state = self._updated(old, gradient)
+            state = self._updated(old, gradient, lr)
             if not (finite(state.weights) and (state.v is old.v or finite(state.v))):
                 return start, False
             self._state, start = state, batch.stop
@@ -250,7 +251,7 @@ class TapeTrainer(Trainer):
             total += replay.gradient
         return total
 
-    def _updated(self, state: State, g: Array) -> State:
+    def _updated(self, state: State, g: Array, lr: float) -> State:
         """The step of optim.py, on arrays."""
         optimizer = self.job.optimizer
         w, m, v, t = state
@@ -258,10 +259,10 @@ class TapeTrainer(Trainer):
             g = g + optimizer.weight_decay * w
         if isinstance(optimizer, SGD):
             m = optimizer.momentum * m + g if optimizer.momentum else g.copy()
-            return State(w - optimizer._rate() * m, m, v, t + 1)
+            return State(w - lr * m, m, v, t + 1)
         (beta1, beta2), t = optimizer.betas, t + 1
         m = beta1 * m + (1 - beta1) * g
         v = beta2 * v + (1 - beta2) * g * g
         root = math.sqrt(1 - beta2**t)
-        rate = optimizer._rate() * root / (1 - beta1**t)
+        rate = lr * root / (1 - beta1**t)
         return State(w - rate * m / (np.sqrt(v) + optimizer.eps * root), m, v, t)

@@ -33,16 +33,16 @@ from .vector_rules import N_TWINS, N_UNARY_TWINS, exponential, log1p, run_rule, 
 
 FIELDS = 9
 (
-    CLEAR,  # zero the n slots listed in the index from place k on
-    GATHER,  # out = those slots
-    SCATTER,  # those slots += out
-    RULE,  # out = the kth rule of a and b, with its slopes in c
-    TOTAL,  # out = the sum of the k blocks in a
     PASS,  # each of the k blocks in out (+)= a
     TIMES,  # each of the k blocks in out (+)= a × its block of b, where 0 × ∞ is 0
     ADD,
     RELU,
     GATE,  # out (+)= a where b is above 0
+    CLEAR,  # zero the n slots listed in the index from place k on
+    GATHER,  # out = those slots
+    SCATTER,  # those slots += out
+    RULE,  # out = the kth rule of a and b, with its slopes in c
+    TOTAL,  # out = the sum of the k blocks in a
     SPREAD,  # out = shared a
     COLLECT,  # shared out (+)= a, summed over the rows
     AFFINE,  # out = shared a × b + shared c
@@ -64,26 +64,13 @@ def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) 
         out, a = _at(memory, field[5], width), _at(memory, field[6], width)
         b, c = _at(memory, field[7], width), _at(memory, field[8], width)
         size = n * width
-        if op == TIMES:
+        if span == 1 and SPREAD <= op <= COLLECT:  # with one row, both are copies
+            op, adds = PASS, adds or (op == COLLECT and not first_tile)
+        if op <= GATE and k == 1:
+            _simple(op, out, a, b, size, adds)
+        elif op <= GATE:
             for j in range(k):
-                for t in range(0, size, LANES):
-                    x, y = load(a + t), load(b + (j * size + t))
-                    share = where(x == 0.0, 0.0, where(y == 0.0, 0.0, x * y))
-                    _put(out + (j * size + t), share, adds, size - t)
-        elif op == PASS or (span == 1 and SPREAD <= op <= COLLECT):
-            for j in range(k):
-                for t in range(0, size, LANES):
-                    more = adds or (op == COLLECT and not first_tile)
-                    _put(out + (j * size + t), load(a + t), more, size - t)
-        elif op == ADD:
-            for t in range(0, size, LANES):
-                store_first(out + t, load(a + t) + load(b + t), size - t)
-        elif op == RELU:
-            for t in range(0, size, LANES):
-                store_first(out + t, where(load(a + t) <= 0.0, 0.0, load(a + t)), size - t)
-        elif op == GATE:
-            for t in range(0, size, LANES):
-                _put(out + t, where(load(b + t) <= 0.0, 0.0, load(a + t)), adds, size - t)
+                _simple(PASS if op == PASS else TIMES, out + j * size, a, b + j * size, size, adds)
         elif op == RULE:
             if k >= N_TWINS or not _twin(k, out, a, b, c, size):
                 _rule(k, out, a, b, c, size)
@@ -92,11 +79,11 @@ def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) 
         elif op == TO_WEIGHTS:
             outer(out, a, b, n, k, span, adds or not first_tile)
         elif op == COLLECT:
-            last = (span - 1) // LANES * LANES
+            rest = span % LANES
             for i in range(n):
-                total = first(load(a + (i * span + last)), span - last)
-                for t in range(0, last, LANES):
-                    total += load(a + (i * span + t))
+                total = _sum(a + i * span, span // LANES, LANES)
+                if rest:
+                    total += first(load(a + ((i + 1) * span - rest)), rest)
                 before = out[i] if adds or not first_tile else 0.0
                 out[i] = before + lane(register_sums(total), 0)
         elif op == SPREAD:
@@ -107,9 +94,12 @@ def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) 
             for t in range(0, size, LANES):
                 store_first(out + t, _sum(a + t, k, size), size - t)
         elif op >= LOGSUMEXP:
-            for t in range(0, size, LANES):
-                result = _logsumexp(a + t, c + t, k, size, op == CROSS_ENTROPY, size - t)
-                store_first(out + t, result, size - t)
+            whole, labelled = size - size % LANES, op == CROSS_ENTROPY
+            for t in range(0, whole, LANES):
+                store(out + t, _logsumexp(a + t, c + t, k, size, labelled, LANES))
+            if whole < size:
+                result = _logsumexp(a + whole, c + whole, k, size, labelled, size - whole)
+                store_first(out + whole, result, size - whole)
         elif op == LOOKUP:
             _lookup(out, a, b, n, k, span)
         elif op == TO_TABLE:
@@ -123,9 +113,33 @@ def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) 
                     if op == GATHER:
                         store(own + t, load(listed + t))
                     elif op == SCATTER:
-                        _put(listed + t, load(own + t), True, LANES)
+                        _put(listed + t, load(own + t), True)
                     else:
                         store(listed + t, splat(0.0))
+
+
+@inlined
+def _simple(op: int, out: P, a: P, b: P, size: int, adds: bool) -> None:
+    """The last vector may reach past the block, so what lies behind it is put back."""
+    behind = load(out + size) if size % LANES else splat(0.0)
+    if op == TIMES:
+        for t in range(0, size, LANES):
+            x, y = load(a + t), load(b + t)
+            _put(out + t, where(x == 0.0, 0.0, where(y == 0.0, 0.0, x * y)), adds)
+    elif op == ADD:
+        for t in range(0, size, LANES):
+            store(out + t, load(a + t) + load(b + t))
+    elif op == RELU:
+        for t in range(0, size, LANES):
+            store(out + t, where(load(a + t) <= 0.0, 0.0, load(a + t)))
+    elif op == GATE:
+        for t in range(0, size, LANES):
+            _put(out + t, where(load(b + t) <= 0.0, 0.0, load(a + t)), adds)
+    else:
+        for t in range(0, size, LANES):
+            _put(out + t, load(a + t), adds)
+    if size % LANES:
+        store(out + size, behind)
 
 
 @inlined
@@ -175,14 +189,14 @@ def _at(memory: P, address: int, width: int) -> P:
 
 
 @inlined
-def _put(out: P, share: V, adds: bool, count: int) -> None:
-    store_first(out, load(out) + share if adds else share, count)
+def _put(out: P, share: V, adds: bool) -> None:
+    store(out, load(out) + share if adds else share)
 
 
 @inlined
 def _sum(start: P, count: int, stride: int) -> V:
-    total = load(start)
-    for j in range(1, count):
+    total = splat(0.0)
+    for j in range(count):
         total += load(start + j * stride)
     return total
 
@@ -195,7 +209,7 @@ def _rule(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> None:
 
 @compiled
 def _twin(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> bool:
-    """Like `_rule`. It returns False if a number was out of the twin's range."""
+    """Like `_rule`. It returns False if any lane was out of the twin's range."""
     total = splat(0.0)
     for t in range(0, size, LANES):
         value, da, db = run_twin(rule, load(a + t), load(b + t))
@@ -203,7 +217,7 @@ def _twin(rule: int, out: P, a: P, b: P, slopes: P, size: int) -> bool:
         store_first(slopes + t, da, size - t)
         if rule >= N_UNARY_TWINS:
             store_first(slopes + (size + t), db, size - t)
-        total += value if size - t >= LANES else first(value, size - t)
+        total += value
     return math.isfinite(lane(register_sums(total), 0))
 
 

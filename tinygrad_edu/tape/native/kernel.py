@@ -21,6 +21,7 @@ from .simd import (
     ints_at,
     load,
     on_stack,
+    pasted,
     pointer,
     store,
     transpose,
@@ -89,7 +90,7 @@ def _update(
     return all_finite(w, n)  # type: ignore[no-any-return]
 
 
-@inlined
+@pasted
 def _run_rows(plan: P, order: P, size: int, results: P, stride: int, seed: float) -> bool:
     """One program on `size` rows, and with a seed also backward. It returns whether it is sound."""
     slots, index, n_per_row = floats_at(plan[ORIGIN]), ints_at(plan[INDEX]), plan[N_PER_ROW]
@@ -97,7 +98,8 @@ def _run_rows(plan: P, order: P, size: int, results: P, stride: int, seed: float
     forward = setup + plan[N_SETUP] * FIELDS
     backward = forward + plan[N_FORWARD] * FIELDS
     finish = backward + plan[N_BACKWARD] * FIELDS
-    run(setup, plan[N_SETUP], index, slots, 1, True)
+    if plan[N_SETUP]:
+        run(setup, plan[N_SETUP], index, slots, 1, True)
     if not all_finite(floats_at(plan[SHARED]) + plan[N_TRAINED], plan[N_SHARED] - plan[N_TRAINED]):
         return False
     for first in range(0, size, plan[TILE]):
@@ -114,7 +116,7 @@ def _run_rows(plan: P, order: P, size: int, results: P, stride: int, seed: float
             for t in range(width):
                 upstream[t] = seed if t < count else 0.0
             run(backward, plan[N_BACKWARD], index, slots, width, first == 0)
-    if seed:
+    if seed and plan[N_FINISH]:
         run(finish, plan[N_FINISH], index, slots, 1, True)
     return True
 

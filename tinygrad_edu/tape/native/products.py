@@ -31,23 +31,21 @@ def product(
     """Forward, out = W x + bias with W shaped (n, k). Else out (+)= Wᵀ x with W shaped (k, n)."""
     start = 0
     while start < width:
-        left = width - start
-        args = out + start, W, x + start, bias, n, k, width, left
-        if _MANY_REGISTERS and left > 3 * LANES:
-            _panel(zeros(4), args, forward, adds)
-            start += 4 * LANES
-        elif left > LANES:
-            _panel(zeros(2), args, forward, adds)
-            start += 2 * LANES
+        left, args = width - start, (out + start, W, x + start, bias, n, k, width)
+        if _MANY_REGISTERS and left >= 4 * LANES:
+            start += _panel(zeros(4), 4 * LANES, args, forward, adds)
+        elif left >= 2 * LANES:
+            start += _panel(zeros(2), 2 * LANES, args, forward, adds)
+        elif left == LANES:
+            start += _panel(zeros(1), LANES, args, forward, adds)
         else:
-            _panel(zeros(1), args, forward, adds)
-            start += LANES
+            start += _panel(zeros(2), left, args, forward, adds)
 
 
 @inlined
-def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
-    """The columns that fit in a vector like `zero`, four rows at a time."""
-    out, W, x, bias, n, k, width, left = args
+def _panel(zero: V, count: int, args: Any, forward: bool, adds: bool) -> int:
+    """`count` columns, which fit in a vector like `zero`, four rows at a time."""
+    out, W, x, bias, n, k, width = args
     down, across = (k, 1) if forward else (1, n)
     for i0 in range(0, n, 4):
         # Past the end, the last row is worked out again.
@@ -66,24 +64,32 @@ def _panel(zero: V, args: Any, forward: bool, adds: bool) -> None:
             sum1 += w[i1 * down] * xs
             sum2 += w[i2 * down] * xs
             sum3 += w[i3 * down] * xs
-        store_first(out0, sum0, left)
-        store_first(out1, sum1, left)
-        store_first(out2, sum2, left)
-        store_first(out3, sum3, left)
+        store_first(out0, sum0, count)
+        store_first(out1, sum1, count)
+        store_first(out2, sum2, count)
+        store_first(out3, sum3, count)
+    return count
 
 
 @compiled
 def outer(out: P, upstream: P, x: P, n: int, k: int, width: int, adds: bool) -> None:
     """out (+)= upstream xᵀ, shaped (n, k): the gradient of W. It takes four columns at a time."""
-    whole = width - width % LANES
+    if width % LANES:
+        _outer(out, upstream, x, n, k, width, width % LANES, adds)
+    else:  # the compiler makes this one without the last terms, which cost registers
+        _outer(out, upstream, x, n, k, width, 0, adds)
+
+
+@inlined
+def _outer(out: P, upstream: P, x: P, n: int, k: int, width: int, rest: int, adds: bool) -> None:
     for j in range(0, k, 4):
         xs = _four_rows(x, j, k, width)
         for i in range(0, n, _OUTER_ROWS):
             gs, sums = _four_rows(upstream, i, n, width), (zeros(4), zeros(4), zeros(4), zeros(4))
-            for t in range(0, whole, LANES):
+            for t in range(0, width - rest, LANES):
                 sums = _with_terms(sums, gs, xs, t, LANES)
-            if whole < width:
-                sums = _with_terms(sums, gs, xs, whole, width - whole)
+            if rest:
+                sums = _with_terms(sums, gs, xs, width - rest, rest)
             sum0, sum1, sum2, sum3 = sums
             corner = out + (i * k + j)
             _put(corner, sum0, k - j, adds)

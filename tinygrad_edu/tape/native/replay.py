@@ -144,7 +144,8 @@ class _Code:
             (setup if step.out.shared else forward).append(self._forward(step))
         for shared, slots in program.stale.items():
             listed = self._list(slots + self._grad(Block(shared, 0, 0)))
-            (setup if shared else backward).append(_line(ops.CLEAR, len(slots), listed, 0))
+            if len(slots):
+                (setup if shared else backward).append(_line(ops.CLEAR, len(slots), listed, 0))
         for step in reversed(program.steps):
             lines = [self._backward(step, k) for k, flow in enumerate(step.flows) if flow]
             (finish if step.out.shared else backward).extend(lines)
@@ -190,7 +191,7 @@ class _Code:
         if step.rule is rules.mul:
             return _line(ops.TIMES, n, 1, out, a, b)
         if step.rule in (rules.add, rules.relu):
-            return _line(ops.ADD if step.rule is rules.add else ops.RELU, n, 0, out, a, b)
+            return _line(ops.ADD if step.rule is rules.add else ops.RELU, n, 1, out, a, b)
         slopes = self._room_for_slopes(step.out, 2 * n)
         return _line(ops.RULE, n, RULES.index(step.rule), out, a, b, slopes)
 
@@ -213,7 +214,7 @@ class _Code:
         if step.rule is rules.mul:
             return _line(ops.TIMES, n, 1, target, upstream, operands[1 - i], adds=adds)
         if step.out not in self._slopes:
-            return _line(ops.GATE, n, 0, target, upstream, operands[0], adds=adds)
+            return _line(ops.GATE, n, 1, target, upstream, operands[0], adds=adds)
         return _line(ops.TIMES, n, k, target, upstream, self._slopes[step.out] + i * n, adds=adds)
 
 

@@ -28,6 +28,8 @@ _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrappe
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 compiled: Compiler = numba.njit(**_OPTIONS)
 inlined: Compiler = numba.njit(forceinline=True, **_OPTIONS)
+# Not compiled by itself, which would compile all that it calls once more.
+pasted: Compiler = numba.njit(inline="always", **_OPTIONS)
 
 
 class Vector(types.Type):  # type: ignore[misc]

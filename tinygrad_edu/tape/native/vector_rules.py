@@ -114,6 +114,14 @@ def leaky_relu(x: V, slope: V) -> tuple[V, V, V]:
     return where(x <= 0.0, slope * x, x), where(x <= 0.0, slope, 1.0), where(x <= 0.0, x, 0.0)
 
 
+def neg(x: V) -> tuple[V, V]:
+    return -1.0 * x, splat(-1.0)
+
+
+def sub(a: V, b: V) -> tuple[V, V, V]:
+    return a - b, splat(1.0), splat(-1.0)
+
+
 def div(a: V, b: V) -> tuple[V, V, V]:
     return a / b, 1.0 / b, (0.0 - a / b) / b
 
@@ -128,8 +136,8 @@ def logistic_loss(z: V, y: V) -> tuple[V, V, V]:
     return gap * z + _log1p(e), gap + where(z < 0.0, e, 0.0 - e) / (1.0 + e), 0.0 - z
 
 
-_UNARY: list[Any] = [exp, sin, cos, tanh, sigmoid, softplus]
-_TWINS = [*_UNARY, leaky_relu, div, squared_error, logistic_loss]
+_UNARY: list[Any] = [exp, sin, cos, tanh, sigmoid, softplus, neg]
+_TWINS = [*_UNARY, leaky_relu, sub, div, squared_error, logistic_loss]
 N_TWINS, N_UNARY_TWINS = len(_TWINS), len(_UNARY)
 
 # The kernel knows a rule by its place in this list. Those with a twin come first.
