@@ -75,17 +75,21 @@ def end_to_end(data: Any, name: str) -> tuple[Array, Indices]:
 def as_sequences(X: Any, n_inputs: int | None = None, name: str = "X") -> tuple[Array, Indices]:
     """Inputs end to end, and the rows' lengths. Those may differ unless `n_inputs` is given."""
     X = list(X) if isinstance(X, Iterator) else X
-    try:
-        ragged = (array := np.asarray(X)).dtype == object and isinstance(array.flat[0], _LISTS)
-    except (ValueError, IndexError) as error:
-        ragged = isinstance(error, ValueError)
-    if not ragged or n_inputs is not None:
+    if n_inputs is not None or not is_ragged(X):
         rows = as_rows(X, n_inputs, name)
         return rows.ravel(), np.full(len(rows), rows.shape[1])
     items, lengths = end_to_end(X, name)
     if items.ndim != 1:
         raise ValueError(f"each row of {name} must be a flat list of numbers")
     return items, lengths
+
+
+def is_ragged(data: Any) -> bool:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        return True
+    return array.dtype == object and array.size > 0 and isinstance(array.flat[0], _LISTS)
 
 
 def rows_of(items: Array, lengths: Indices, chosen: Indices) -> Array:

@@ -11,7 +11,7 @@ from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
 from ..nn.calls import left_out
 from ..optim import SGD, Adam
-from ..support.arrays import Array, Indices, as_labels, as_sequences, rows_of
+from ..support.arrays import Array, Indices, as_labels, as_sequences, is_ragged, rows_of
 from ..support.errors import RowError, naming
 from ..tape.eager import call
 from ..tape.outputs import check_alike, flattened
@@ -121,6 +121,11 @@ class Job:
             )
 
     def _examples(self, inputs: Array, lengths: Indices, y: Any, name: str) -> Examples:
+        if lengths.min() < lengths.max() and not self._per_position and is_ragged(y):
+            raise ValueError(
+                f"the rows of {name} differ in length, so the model must return a list of scores "
+                "for each position, as in [[score], ...]"
+            )
         sizes = len(lengths), self.n_outputs
         labels = as_labels(y, *sizes, self.loss, self._per_position, name)
         return Examples(inputs, lengths, *labels, self.n_outputs, self.loss)
