@@ -79,7 +79,8 @@ def test_an_embedding_starts_as_seeded_normal_draws():
 def test_a_model_with_embeddings_is_checked_drawn_and_stored_like_any_other():
     model = Tagger()
     assert tg.gradcheck(lambda: loss_by_hand(model, X[:1], y[:1]), model.parameters()).ok
-    assert tg.draw_dot(tg.total(model.token(Value(4)))).source.count("E(4)") == 3
+    picture = tg.draw_dot(tg.total(model.token(Value(4)))).source
+    assert "E(4)[3" in picture and "E(3)" not in picture
     assert model.state_dict()["token.weight"].shape == (5, 3)
     assert_close(pickle.loads(pickle.dumps(model)).predict(X)[2], model.predict(X)[2])
 
