@@ -87,10 +87,14 @@ def _gradient_graph(root: Value, wrt: list[Value]) -> list[Value]:
 
 
 def _sum_of_products(pairs: list[tuple[Number, Number]]) -> Number:
-    if len(pairs) > 1:
+    if len(pairs) > 3:  # one node is quicker, but a few products are plainer in a picture
         return dot([a for a, _ in pairs], [b for _, b in pairs])
-    a, b = pairs[0]
-    return b if type(a) is float and a == 1 else a if type(b) is float and b == 1 else a * b
+    products = [b if _is_one(a) else a if _is_one(b) else a * b for a, b in pairs]
+    return sum(products[1:], products[0])
+
+
+def _is_one(x: Number) -> bool:
+    return not isinstance(x, Value) and x == 1
 
 
 def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | None:
