@@ -14,6 +14,7 @@ from .landscape import Landscape, Survey
 
 _NEAR = 1e-3  # a place counts as level if the gradient is 0 within this distance
 _ROUNDING = 1e-10  # of the largest eigenvalue
+_SOLVED = 1e-12  # a loss
 _NO_SLOPE = 1e-6  # of the loss, per unit of distance
 
 
@@ -55,6 +56,8 @@ def curvature(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Curvatur
         f"The loss is {number(here.loss)}, and its gradient has the length {number(norm)}. "
         f"The Hessian's eigenvalues run from {number(shown[0])} to {number(shown[-1])}.",
     ]
+    if not callable(loss) and here.loss < _SOLVED:
+        lines.append("The loss is as good as 0, and cannot go below that.")
     if kind in ("saddle", "maximum"):
         lines.append(_way_down(model, landscape, directions[0]))
     if shown[-1] > 0:
@@ -99,13 +102,20 @@ def _place(
         return "maximum", f"This is a local maximum: {level}, and the loss curves down all round."
     bends = f"up in {count(up, 'direction')} and down in {down or 'none'}"
     if not complete:
-        bends = f"up in {'some directions' if up else 'none'} and down in "
-        bends += f"{'some' if down else 'none'} of those that were tried"
+        bends = (
+            f"up in {'some' if up else 'no'} directions and down in {'some' if down else 'none'}"
+        )
+        bends += " of those that were tried"
     if up and down:
         return "saddle", f"This is a saddle: {level}, and the loss curves {bends}."
+    doubt = "a valley's floor from a ledge with a way down."
+    if down:
+        doubt = "a maximum from a saddle. It is no minimum: directions[0] leads down."
+    if not up and not down:
+        return "flat", f"This place is flat: {level}, and second derivatives show no clear bend."
     return "flat", (
-        f"This place is flat: {level}, and the loss curves {bends}. In the rest it hardly bends, "
-        "so second derivatives cannot tell a valley's floor from a ledge with a way down."
+        f"This place is flat: {level}, and the loss curves {bends}. In the rest it shows no clear "
+        f"bend, so second derivatives cannot tell {doubt}"
     )
 
 

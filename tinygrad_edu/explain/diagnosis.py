@@ -1,22 +1,33 @@
 """Why a network learns badly, in plain words with the numbers and a remedy."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..check.checked_example import checked_batch
-from ..check.passes import batch_of
+from ..check.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
 from ..nn.calls import behind, left_out, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, hits
+from ..support.errors import NumericError
 from ..support.text import Printed, count, html_lines, number
+from .curvature import curvature
 from .findings import Finding, layer_findings
 
 _MOST_EDGES = 1_500_000  # a model of the user's own runs row by row: this takes a few seconds
+_CHEAP_EDGES, _CHEAP_WEIGHTS = 100_000, 400  # up to these, `curvature` takes a second or two
+_LEVEL = 1e-3  # with a larger gradient, a poor fit is simply not finished
 _HUGE = 100  # no start gives a weight this large, or a loss this many times a constant's
+_WAY_OFF = "Add small random numbers to the weights, and train on."
+_REMEDIES = {
+    "saddle": _WAY_OFF,
+    "maximum": _WAY_OFF,
+    "minimum": "Training on will not help. Another start, or more hidden units, may.",
+}
 
 
 class Diagnosis(Printed, list[Finding]):
@@ -37,6 +48,7 @@ class Diagnosis(Printed, list[Finding]):
 def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     """Look for the usual reasons why a network does not learn these rows."""
     loss = checked_loss(loss, model)
+    y = list(y) if isinstance(y, Iterator) else y  # it is read twice
     X, Y = checked_batch(model, X, y, loss)
     rows = _sample(model, X)
     sampled = f" That is a sample of the {count(len(X), 'row')}." if len(rows) < len(X) else ""
@@ -51,6 +63,8 @@ def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis
             findings = [replace(f, severity="note", remedy=remedy) for f in findings]
         elif not callable(loss):
             findings = _with_the_loss(model, findings, *_losses(batch.outputs, Y, loss))
+    if not fits_well and not sampled and _has_stopped(findings, batch) and _is_cheap(model, X):
+        findings = _with_the_place(findings, model, X, y, loss)
     if words := left_out(model, X[0].tolist()):
         message, _, remedy = words.partition(" List them")
         findings.insert(0, Finding("left_out", 0, (), "problem", message, f"List them{remedy}"))
@@ -79,6 +93,40 @@ def _with_the_loss(
     return findings
 
 
+def _has_stopped(findings: list[Finding], batch: Batch) -> bool:
+    """Whether training has stalled, with no other problem to explain that."""
+    if problems := [f.kind for f in findings if f.severity == "problem"]:
+        return problems == ["stalled"]
+    slopes = [abs(stage.numbers.gradients[0]).max() for stage in batch.stages]
+    return bool(slopes) and max(slopes) < _LEVEL
+
+
+def _with_the_place(
+    findings: list[Finding], model: Module, X: Any, y: Any, loss: Loss
+) -> list[Finding]:
+    """Add what second derivatives say of the place where it stopped."""
+    try:
+        place = curvature(model, X, y, loss)
+    except (TypeError, NumericError):  # an op has no second derivative here
+        return findings
+    remedy = _REMEDIES.get(place.kind)
+    if findings and (stalled := findings[0]).kind == "stalled":
+        words, top = place._lines[0], place.eigenvalues[-1]
+        if place.kind == "slope":
+            words = "The gradient is not 0, so it is not at a minimum or saddle."
+            words += (
+                f" Just here, descent is stable at rates up to {number(2 / top)}."
+                if top > 0
+                else ""
+            )
+        message = f"{stalled.message} {words}"
+        return [replace(stalled, message=message, remedy=remedy or stalled.remedy), *findings[1:]]
+    if remedy:  # a minimum may be the best that noisy data allows
+        severity = "note" if place.kind == "minimum" else "problem"
+        return [Finding("stalled", 0, (), severity, place._lines[0], remedy), *findings]
+    return findings
+
+
 def _losses(F: Array, Y: Array, loss: str) -> tuple[float, float]:
     """The mean loss of these outputs, and that of the best constant."""
     if loss == "cross_entropy":
@@ -98,10 +146,18 @@ def _losses(F: Array, Y: Array, loss: str) -> tuple[float, float]:
 def _sample(model: Module, X: Array) -> Any:
     if plain_layers(model):
         return np.arange(len(X))
-    edges = sum(len(v.parents) + 10 for v in behind(run(model, X[0].tolist()).outputs))
-    return np.sort(
-        np.random.default_rng(0).permutation(len(X))[: max(_MOST_EDGES // (edges + 1), 20)]
-    )
+    most = max(_MOST_EDGES // _edges(model, X[0]), 20)
+    return np.sort(np.random.default_rng(0).permutation(len(X))[:most])
+
+
+def _is_cheap(model: Module, X: Any) -> bool:
+    few = 0 < len(model.parameters()) <= _CHEAP_WEIGHTS
+    return few and len(X) * _edges(model, max(X, key=len)) <= _CHEAP_EDGES
+
+
+def _edges(model: Module, x: Array) -> int:
+    """The work for one row, with a node counted as ten edges."""
+    return 1 + sum(len(v.parents) + 10 for v in behind(run(model, x.tolist()).outputs))
 
 
 def _quality(F: Array, Y: Array, loss: Loss) -> tuple[bool, str]:
