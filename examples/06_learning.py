@@ -3,15 +3,16 @@
 #
 # **Claim.** Forward, `zero_grad`, `backward`, and a small step against the gradient: repeating
 # these finds weights for XOR. It fails if the step is too small or too large, and it does not
-# settle if `zero_grad` is forgotten.
+# settle if `zero_grad` is forgotten. How large is too large can be computed from the curvature.
 
 # %%
+import copy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import MLP, mean, squared_error
+from tinygrad_edu import MLP, curvature, mean, squared_error
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
@@ -29,8 +30,8 @@ y = [0, 1, 1, 0]
 
 
 # %%
-def train(seed, rate=0.4, zero_grad=True, batch_size=4, epochs=250):
-    net = MLP(2, [4, 1], activation="tanh", seed=seed)
+def train(seed, rate=0.4, zero_grad=True, batch_size=4, epochs=250, net=None):
+    net = net or MLP(2, [4, 1], activation="tanh", seed=seed)
     rng = np.random.default_rng(seed)
     losses = []
     for _ in range(epochs):
@@ -105,7 +106,50 @@ fig.savefig(pictures / "06_learning.png")
 
 # %% [markdown]
 # On four rows, stochastic descent gains nothing. On a million it is the only practical choice,
-# since it makes progress long before it has seen them all. From here on we call `fit`, which runs
-# this same loop faster.
+# since it makes progress long before it has seen them all.
 #
-# **Try it.** Find the largest rate that solves most runs. How close is it to one that solves none?
+# ## How large is too large?
+#
+# Take the bowl L = ½λw², whose second derivative is λ. Its gradient is λw, so a step multiplies w
+# by 1 − rate × λ. That shrinks w only while the rate is below 2/λ. Above it, w changes its sign and
+# grows with every step.
+#
+# Near a solution, a network's loss is such a bowl in each of many directions. Their λs are the
+# *eigenvalues* of its second derivatives, and the largest sets the limit. `curvature` finds it. To
+# test that, we nudge the trained network a little and go on training at rates around the limit.
+
+# %%
+settled, _ = train(seed=0, epochs=600)
+bends = curvature(settled, X, y)
+limit = 2 / bends.eigenvalues[-1]
+print(f"the largest eigenvalue is {bends.eigenvalues[-1]:.3f}, so the limit is {limit:.3f}")
+
+around = {}
+for share in (0.9, 0.98, 1.02, 1.1):
+    nudged = copy.deepcopy(settled)
+    for p, step in zip(nudged.parameters(), bends.directions[-1]):
+        p.data += 1e-4 * step
+    around[share] = train(0, rate=share * limit, epochs=50, net=nudged)[1]
+    print(f"{share:4} of the limit: the loss goes from {around[share][0]:.1e}", end=" ")
+    print(f"to {around[share][-1]:.1e}")
+
+fig, ax = plt.subplots(figsize=(8, 4.5), layout="constrained")
+epochs = np.arange(50)
+for share, run in around.items():
+    colour = BLUE if share < 1 else RUST
+    ax.plot(run, color=colour, linewidth=3, alpha=0.5)
+    (line,) = ax.plot(run[0] * (1 - 2 * share) ** (2 * epochs), ":", color="black")
+    ax.text(50, run[-1], f"{share} × the limit", color=colour, va="center")
+ax.legend([line], ["what the bowl predicts"])
+ax.set(title=f"Descent turns unstable at the rate 2/λ = {limit:.3f}", xlabel="epoch")
+ax.set(ylabel="loss", yscale="log", xlim=(0, 62))
+fig.savefig(pictures / "06_limit.png")
+
+# %% [markdown]
+# The prediction holds for as long as the weights stay near, since further off the loss is no
+# longer that bowl. The run at 1.1 is thrown out of it, and starts to settle in a wider one.
+#
+# From here on we call `fit`, which runs this same loop faster.
+#
+# **Try it.** Find the largest rate that solves most runs from random starts. How does it compare
+# with the limits that `curvature` gives at those starts, and at their solutions?

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 10. The loss is not convex
 #
-# **Claim.** A network's loss is not a bowl. It has level places that are no solution, and ridges
-# between solutions. Training a narrow network often gets stuck; training a wide one rarely does.
+# **Claim.** A network's loss is not a bowl. It has saddles, local minima that are not the best, and
+# ridges between solutions. Training a narrow network often gets stuck; a wide one rarely does.
 
 # %%
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import MLP, Adam, fit, grad, mean, squared_error
+from tinygrad_edu import MLP, SGD, Adam, curvature, fit, grad, mean, squared_error
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
@@ -36,6 +36,96 @@ level = MLP.from_weights([(np.zeros((2, 2)), [0, 0]), ([0, 0], 0.5)], activation
 print("gradient:", grad(loss(level), level.parameters()))
 history = fit(level, X, y, epochs=1000)
 print(f"loss before training {history.loss[0]}, and after {history.loss[-1]}")
+
+# %% [markdown]
+# ## A saddle and a local minimum
+#
+# Where the gradient is 0, second derivatives tell what kind of place it is. Their *eigenvalues* say
+# how the loss curves along certain directions: up if positive, down if negative. At a *minimum* all
+# are positive. A *saddle* has both signs, like a mountain pass.
+#
+# The smallest network shows both. Its one tanh unit can draw one step, and we give it a hill, which
+# has two. It may copy the large step up or the smaller step down.
+
+# %%
+xs = np.linspace(-6, 6, 25)
+hill = 3 * np.tanh(xs / 2 + 1) - 2.7 * np.tanh(xs / 2 - 1)
+
+
+def one_unit(w1, b1, w2, b2, epochs=0):
+    net = MLP.from_weights([([[w1]], [b1]), ([w2], b2)], activation="tanh")
+    fit(net, xs, hill, optimizer=SGD(net.parameters(), 0.3, momentum=0.95), epochs=epochs)
+    return net
+
+
+def weights(net):
+    return np.array([p.data for p in net.parameters()])
+
+
+def hill_loss(w1, b1, w2, b2):
+    return np.mean((w2 * np.tanh(w1 * xs + b1) + b2 - hill) ** 2) / 2
+
+
+nets = {"saddle": one_unit(0, 0, 0, hill.mean()), "minimum": one_unit(1.5, -5, -1, 1, epochs=2000)}
+best = one_unit(1.5, 5, 1, 1, epochs=2000)
+best_loss = hill_loss(*weights(best))
+places = {name: curvature(net, xs, hill) for name, net in nets.items()}
+for place in places.values():
+    print(place, end="\n\n")
+print(f"that minimum is only local: the other step has the loss {best_loss:.3f}")
+
+# %% [markdown]
+# We cannot draw four weights, so we cut through the loss along the two extreme directions. Then we
+# start gradient descent a little way off each place, and draw its path as seen in that plane.
+
+# %%
+views = {  # how far to look along the two directions, where descent starts, its rate and its epochs
+    "saddle": ([0.5, 0.5], [0.002, 0.45], 0.3, 200),
+    "minimum": ([0.6, 0.03], [0.45, 0.025], 0.6, 6000),
+}
+fig, axes = plt.subplots(2, 3, figsize=(12.5, 7.5), layout="constrained")
+trails, descents = {}, {}
+for (name, net), (fits, bars, surface) in zip(nets.items(), axes):
+    place, (reach, start, rate, epochs) = places[name], views[name]
+    here, plane = weights(net), place.directions[[0, -1]]
+    walker = one_unit(*(here + start @ plane))
+    optimizer = SGD(walker.parameters(), rate)
+    descents[name] = fit(walker, xs, hill, optimizer=optimizer, epochs=epochs, snapshots=1)
+    trails[name] = ([*descents[name].snapshots.values()] - here) @ plane.T
+
+    fits.plot(xs, hill, ".", color="grey", label="the data")
+    fits.plot(xs, net.predict(xs), color=RUST, label=f"here: loss {hill_loss(*here):.2f}")
+    fits.plot(xs, best.predict(xs), "--", color=BLUE, label=f"best: loss {best_loss:.2f}")
+    fits.set(title=f"The network at the {place.kind}", xlabel="x", ylim=(-0.5, 6.3))
+    fits.legend(loc="upper left")
+
+    bends = place.eigenvalues.round(4) + 0.0
+    drawn = bars.bar(["lowest", "2", "3", "highest"], bends, color=np.where(bends < 0, BLUE, RUST))
+    bars.bar_label(drawn, [f"{bend:.2g}" for bend in bends])
+    bars.axhline(0, color="grey")
+    bars.set(title="Its eigenvalues", ylim=(-1, 2))
+
+    a, b = (np.linspace(-r, r, 41) for r in reach)
+    rise = [[hill_loss(*(here + [s, t] @ plane)) - hill_loss(*here) for s in a] for t in b]
+    top = np.abs(rise).max()
+    colours = surface.contourf(a, b, rise, 15, cmap="RdBu_r", vmin=-1.5 * top, vmax=1.5 * top)
+    fig.colorbar(colours, label="loss above that at the cross")
+    surface.plot(*trails[name].T, ".-", color="black", markersize=4, linewidth=0.8)
+    surface.annotate("start", start, (-32, -3), textcoords="offset points")
+    surface.plot(0, 0, "x", color="black", markersize=12)
+    surface.set(title="Descent leaves" if name == "saddle" else "Descent comes back")
+    surface.set(xlim=a[[0, -1]], ylim=b[[0, -1]])
+    surface.set(xlabel="along the lowest direction", ylabel="along the highest")
+fig.savefig(pictures / "10_saddle.png")
+
+# %% [markdown]
+# A saddle only delays descent: it slides in, lingers where the gradient is small, and leaves along
+# the direction that curves down. A local minimum keeps it for good, though the way back is slow
+# where the eigenvalue is small. And the level place of XOR, above? There all eigenvalues but one
+# are 0, and `curvature` says that it cannot tell.
+
+# %%
+print(curvature(level, X, y))
 
 # %% [markdown]
 # ## A ridge between two solutions
@@ -80,7 +170,7 @@ def learning_curve(activation, width, seed):
     return fit(net, X, y, optimizer=Adam(net.parameters(), lr=0.05), epochs=400).loss
 
 
-widths, seeds = [2, 3, 4, 8, 16], range(40)
+widths, seeds = [2, 3, 4, 8, 16], range(24)
 curves = {
     g: np.array([[learning_curve(g, width, s) for s in seeds] for width in widths])
     for g in ("relu", "tanh")

@@ -50,8 +50,8 @@ def run(tmp_path, monkeypatch):
     plt.close("all")
 
 
-def test_the_readme_lists_all_twelve_lessons():
-    assert [int(path.name[:2]) for path in LESSONS] == list(range(1, 13))
+def test_the_readme_lists_every_lesson():
+    assert [int(path.name[:2]) for path in LESSONS] == list(range(1, len(LESSONS) + 1))
     readme = (EXAMPLES / "README.md").read_text(encoding="utf-8")
     assert all(f"({path.name})" in readme for path in LESSONS)
 
@@ -133,6 +133,11 @@ def test_the_loop_learns_xor_unless_the_rate_is_wrong_or_zero_grad_is_missing(ru
     assert min(full, stochastic) >= 14 and small == large == 0 and forgetful <= 2
     assert all(curve[-1] < curve[0] for curve in lesson.curves["too small: rate 0.004"])
     assert lesson.blown_up["too large: rate 4"] >= 14
+    assert lesson.limit == 2 / lesson.bends.eigenvalues[-1]
+    assert list(lesson.around) == [0.9, 0.98, 1.02, 1.1]
+    for share, losses in lesson.around.items():
+        assert losses[-1] < losses[0] / 30 if share < 1 else losses[-1] > 30 * losses[0]
+        assert losses[10] / losses[0] == pytest.approx((1 - 2 * share) ** 20, rel=0.01)
 
 
 def test_learned_features_beat_as_many_fixed_ones(run):
@@ -167,6 +172,18 @@ def test_the_loss_has_level_places_and_ridges_that_trap_narrow_networks(run):
     lesson = run(10)
     assert not tinygrad_edu.grad(lesson.loss(lesson.level), lesson.level.parameters()).any()
     assert set(lesson.history.loss) == {0.125}
+    assert tinygrad_edu.curvature(lesson.level, lesson.X, lesson.y).kind == "flat"
+    saddle, minimum = lesson.places.values()
+    assert (saddle.kind, minimum.kind) == ("saddle", "minimum")
+    covariance = np.mean(lesson.xs * lesson.hill)  # at the saddle, ∂²L/∂w₁∂w₂ is minus this
+    assert_allclose(saddle.eigenvalues, [-covariance, 0, covariance, 1], atol=1e-12)
+    at_saddle, at_minimum = (lesson.hill_loss(*lesson.weights(n)) for n in lesson.nets.values())
+    assert lesson.best_loss + 0.05 < at_minimum < at_saddle
+    distances = np.linalg.norm(lesson.trails["saddle"], axis=1)
+    assert distances.min() < distances[0] / 10 and abs(lesson.trails["saddle"][-1, 0]) > 0.5
+    assert lesson.descents["saddle"].loss[-1] < at_saddle - 0.1
+    assert abs(lesson.trails["minimum"][-1]).max() < abs(lesson.trails["minimum"][0]).max() / 10
+    assert min(lesson.descents["minimum"].loss) >= at_minimum - 1e-12
     # Halfway, f = −ReLU(x₁ + x₂ − ½), which is off by 0, 1.5, 1.5 and 1.5.
     assert [lesson.loss(lesson.between(t)).data for t in (0, 0.5, 1)] == [0, 27 / 32, 0]
     relu, tanh = lesson.stuck["relu"], lesson.stuck["tanh"]
@@ -196,3 +213,12 @@ def test_digits_are_learned_and_backward_saves_a_pass_per_parameter(run):
         assert row["parameters"] < row["edges"] < 1.5 * row["parameters"]
         assert row["passes"] == row["parameters"] + 1
         assert row["gap"] < 1e-5
+
+
+def test_a_network_solves_an_equation_and_each_mode_wins_one_job(run):
+    lesson = run(13)
+    xs = np.linspace(0, 2, 1001)
+    assert abs(lesson.model.net.predict(xs) - np.exp(-xs)).max() < 0.01 and not lesson.zeros.any()
+    assert abs(lesson.untrained - np.exp(-lesson.grid)).max() > 0.5
+    assert [job["sweeps"] for job in lesson.jobs.values()] == [(1, 25), (200, 1)]
+    assert all(job["gap"] < 1e-12 for job in lesson.jobs.values())  # the timings are not tested

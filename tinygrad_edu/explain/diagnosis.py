@@ -114,11 +114,8 @@ def _with_the_place(
         words, top = place._lines[0], place.eigenvalues[-1]
         if place.kind == "slope":
             words = "The gradient is not 0, so it is not at a minimum or saddle."
-            words += (
-                f" Just here, descent is stable at rates up to {number(2 / top)}."
-                if top > 0
-                else ""
-            )
+            if top > 0:
+                words += f" Just here, descent is stable at rates up to {number(2 / top)}."
         message = f"{stalled.message} {words}"
         return [replace(stalled, message=message, remedy=remedy or stalled.remedy), *findings[1:]]
     if remedy:  # a minimum may be the best that noisy data allows
