@@ -6,9 +6,12 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import nbformat
 import pytest
+
+from tinygrad_edu import load
 
 CELLS = [
     "from tinygrad_edu import *\nc = Value(3, label='c')\nbackward_steps(c * c + c)",
@@ -64,7 +67,10 @@ def jupyterlab(browser, tmp_path):
     yield open_notebook
     page.close()
     server.terminate()
-    server.wait(30)
+    with suppress(subprocess.TimeoutExpired):  # it can hang on a kernel that is just starting
+        server.wait(3)
+    server.kill()  # a kernel ends when its parent does
+    server.wait()
 
 
 def run(page, command):
@@ -92,6 +98,10 @@ def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
     page.get_by_text("| Idle").wait_for()
     run(page, "notebook:run-all-cells")
     assert_whole(page)
+
+    with page.expect_download() as caught:
+        page.frame_locator("[data-windowed-list-index='1'] iframe").locator("#download").click()
+    assert load(caught.value.path()).layers[0].W.shape == (3, 2)
 
     run(page, "docmanager:save")
     page.get_by_text("Saving completed").wait_for()

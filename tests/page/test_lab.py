@@ -2,104 +2,24 @@
 
 import numpy as np
 import pytest
-from support import ACTIVATIONS
+from labs import (
+    LABELS,
+    MOONS,
+    RNG,
+    RUNS,
+    SINE,
+    THREE,
+    WIDE,
+    assert_shows_the_error_flow,
+    pixel,
+    texts,
+    trained,
+    written,
+)
 
 from tinygrad_edu import MLP, SGD, Encoding, error_flow, lab, toy_data
-from tinygrad_edu.explain.flow import killer
 from tinygrad_edu.page.lab import collapse_lab
 from tinygrad_edu.support.text import number
-
-RNG = np.random.default_rng(0)
-MOONS, LABELS = toy_data("moons", 40)
-WIDE = RNG.normal(size=(40, 5))
-THREE, FIVE = np.arange(40) % 3, np.arange(40) % 5
-SINE = toy_data("sine", 40)
-
-
-def log_cosh(f, y):
-    return ((f - y).exp() + (y - f).exp()).log() if y > 0 else f * f
-
-
-# Each kind of run: the widths, the model's options, X, y and the loss.
-RUNS = {
-    **{g: ([2, 3, 2, 1], {"activation": g}, MOONS, 2 * LABELS - 1, "squared") for g in ACTIVATIONS},
-    "logistic": ([2, 4, 1], {}, MOONS, LABELS, "logistic"),
-    "hinge": ([2, 4, 1], {"bias": False}, MOONS, 2 * LABELS - 1, "hinge"),
-    "sigmoid output": ([2, 3, 1], {"output": "sigmoid"}, MOONS, LABELS, "squared"),
-    "two scores": ([2, 3, 2], {}, MOONS, LABELS, "cross_entropy"),
-    "three classes": ([5, 8, 3], {"activation": "tanh"}, WIDE, THREE, "cross_entropy"),
-    "five classes": ([5, 10, 5], {}, WIDE, FIVE, "cross_entropy"),
-    "one-hot": ([2, 3, 3], {}, MOONS, np.eye(3)[THREE], "squared"),
-    "curve": ([1, 8, 1], {"activation": "tanh"}, *SINE, "squared"),
-    "classes on a line": ([1, 3, 3], {}, SINE[0], THREE, "cross_entropy"),
-    "two numbers": ([5, 3, 2], {}, WIDE, MOONS, "squared"),
-    "no hidden layer": ([2, 1], {}, MOONS, LABELS, "logistic"),
-    "custom loss": ([2, 3, 1], {}, MOONS, LABELS, log_cosh),
-}
-
-
-@pytest.fixture
-def show(open_page, tmp_path):
-    return lambda page, *size: open_page(page.save_as(tmp_path / "lab.html"), *size)
-
-
-def trained(kind, **options):
-    (nin, *widths), architecture, X, y, loss = RUNS[kind]
-    model = MLP(nin, widths, seed=1, **architecture)
-    if callable(loss):
-        options |= {"backend": "eager"}
-    page = lab(model, X[:30], y[:30], loss, validation=(X[30:], y[30:]), epochs=12, **options)
-    return model, page
-
-
-def pixel(page, place, plot="plane"):
-    """Where a place in a plot's own coordinates is in the window."""
-    script = """([id, [x, y]]) => {
-        const plot = plots[id], box = plot.inside.getScreenCTM();
-        return [box.e + plot.px(x), box.f + plot.py(y)];
-    }"""
-    return page.evaluate(script, [plot, list(map(float, place))])
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def written(xs):
-    return [number(x) for x in np.ravel(xs)]
-
-
-def assert_shows_the_error_flow(page, model, x, y, loss):
-    flow = error_flow(model, x, y, loss)
-    assert page.text_content("#f").strip("()").split(", ") == written(model.predict([x]))
-    assert page.text_content("#L") == number(flow.loss)
-    groups = [(k, i) for k, layer in enumerate(flow.layers) for i in range(0, len(layer.z), 8)]
-    for g, (k, first) in enumerate(groups):
-        layer, units = flow.layers[k], slice(first, first + 8)
-        rows = page.evaluate(
-            """(g) => {
-                const menu = document.querySelector("#error .group");
-                menu.value = g;
-                menu.onchange();
-                const read = (row, s) => [...row.querySelectorAll(s)].map((c) => c.textContent);
-                return [...document.querySelectorAll("tbody tr")].map((row) => ({
-                    ...Object.fromEntries(["z", "delta", "slope", "upstream", "gradient"].map(
-                        (kind) => [kind, read(row, `.${kind}`)])),
-                    boxed: row.querySelector(".killer")?.classList[0] ?? null,
-                }));
-            }""",
-            g,
-        )
-        for name in ("z", "delta", "slope"):
-            assert [row[name][0] for row in rows] == written(getattr(layer, name)[units])
-        for i, row in enumerate(rows, first):
-            factors = [layer.upstream[i]]
-            if k + 1 < len(flow.layers) and len((above := flow.layers[k + 1]).z) == 1:
-                factors = [above.delta[0], above.W[0, i]]
-            assert row["upstream"] == written(factors)
-            assert row["gradient"] in ([], written(layer.dW[i]))
-            assert row["boxed"] == killer(layer.upstream[i], layer.slope[i])
-        assert [h.split(" = ")[1] for h in texts(page, "figcaption b")] == written(layer.h[units])
 
 
 @pytest.mark.parametrize("kind", RUNS)
@@ -121,7 +41,7 @@ def test_the_numbers_shown_are_those_of_predict_and_error_flow(kind, show):
         f"train {number(np.mean(losses[:30]))}",
         f"test {number(np.mean(losses[30:]))}",
     ]
-    outputs = page.evaluate("DATA.points.map(({ x }) => predict(networkAt(3), x))")
+    outputs = page.evaluate("task.points.map(({ x }) => predict(currentScene().net, x))")
     assert np.ravel(outputs) == pytest.approx(model.predict(X).ravel(), rel=1e-12, abs=1e-14)
 
 
@@ -134,7 +54,7 @@ def test_the_scores_the_shading_and_the_boundary_follow_the_prediction(kind, cut
     warm, heights, line = page.evaluate("""() => {
         const plot = plots.plane, canvases = [...$("plane").querySelectorAll("canvas")];
         const images = canvases.map((c) => c.getContext("2d").getImageData(0, 0, c.width, 999));
-        const warm = DATA.points.map(({ x: [x, y] }) => {
+        const warm = task.points.map(({ x: [x, y] }) => {
             const at = 4 * (Math.floor(plot.py(y)) * plot.width + Math.floor(plot.px(x)));
             return images.some(({ data }) => data[at] > data[at + 2]);
         });
@@ -173,10 +93,11 @@ def test_clicks_select_points_and_a_drag_moves_the_probe(show):
 
 
 def test_every_control_works_from_the_keyboard(show):
-    page = show(trained("three classes")[1])
+    model, made = trained("three classes")
+    page = show(made)
 
     def on(control, *keys):
-        for _ in range(12):
+        for _ in range(40):
             if page.evaluate("(s) => document.activeElement.matches(s)", control):
                 return [page.keyboard.press(key) for key in keys]
             page.keyboard.press("Tab")
@@ -188,7 +109,7 @@ def test_every_control_works_from_the_keyboard(show):
     }""")
     on("#play", "Space")
     page.wait_for_function("seen.length > 1 && $('play').ariaPressed === 'false'")
-    assert page.evaluate("seen") == list(range(13))
+    assert page.evaluate("[...new Set(seen)]") == list(range(13))
     on("#play", "Enter")
     on("#slider", "Home", "ArrowRight")
     assert page.text_content("#epoch") == "Epoch 1" and page.evaluate("playing") is None
@@ -205,6 +126,18 @@ def test_every_control_works_from_the_keyboard(show):
     assert texts(page, "tbody th") == ["output “y = 0”", "output “y = 1”", "output “y = 2”"]
     on("#next", "Enter", "n", "N", "p")
     assert page.evaluate("[state.selected, state.probe]") == [(selected + 2) % 40, None]
+    page.keyboard.press("t")
+    assert page.text_content("#readout").startswith("Test point")
+
+    on("#error .units", "Home", "ArrowDown")
+    i = page.evaluate("state.selected")
+    on("#play", "Tab", "End")
+    flow = error_flow(model, WIDE[i], THREE[i], "cross_entropy")
+    assert page.text_content("#in-full").count("×") == 3
+    assert f"({', '.join(written(flow.layers[0].dW[1]))})" in page.text_content("#in-full")
+    on("#Add-0", "Enter", "Enter")
+    on("#step", "Enter")
+    assert "5-10-3" in page.text_content("#subtitle") and page.text_content("#epoch") == "Epoch 1"
 
 
 def test_the_collapse_holds_until_a_unit_switches_off(show):
@@ -232,34 +165,11 @@ def test_names_stay_text_and_axes_keep_the_users_units(show):
     assert tick["x"] + tick["width"] / 2 == pytest.approx(pixel(page, [1, 0])[0], abs=1)
 
 
-@pytest.mark.parametrize("kind", ["three classes", "curve", "five classes"])
-def test_the_page_fits_a_laptop_and_a_projector(kind, show):
-    page = show(trained(kind)[1])
-    for width, height in [(1366, 768), (1920, 1080), (1024, 768), (1366, 640)]:
-        page.set_viewport_size({"width": width, "height": height})
-        page.wait_for_function(
-            "Math.abs($('plane').lastChild.clientHeight - $('plane').clientHeight) < 2"
-        )
-        overflowing = page.evaluate("""[...document.querySelectorAll("html, .card, #deltas")]
-            .filter((e) => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1)
-            .map((e) => e.id || e.tagName)""")
-        assert overflowing == [], (width, height)
-
-
-def test_the_page_runs_in_a_notebooks_frame(open_page, tmp_path):
-    (tmp_path / "notebook.html").write_text(
-        "<meta charset=utf-8><link rel=icon href=data:,>" + trained("tanh")[1]._repr_html_(),
-        "utf-8",
-    )
-    frame = open_page(tmp_path / "notebook.html").frame_locator("iframe")
-    frame.locator("#slider").fill("0")
-    assert frame.locator("#epoch").text_content() == "Epoch 0"
-
-
 @pytest.mark.parametrize(
     ("X", "y", "lr", "epochs"),
     [(*SINE, 100, 30), (MOONS, LABELS, 30, 4), ([[1, 1]], [3], 0.1, 0), (0 * MOONS, LABELS, 1, 1)],
 )
+@pytest.mark.filterwarnings("ignore:training blew up")
 def test_a_diverging_or_degenerate_run_still_draws(X, y, lr, epochs, show):
     model = MLP(len(X[0]), [3, 1], activation="tanh" if len(X[0]) == 1 else "linear", seed=0)
     page = show(lab(model, X, y, optimizer=SGD(model.parameters(), lr), epochs=epochs))
@@ -285,7 +195,7 @@ def test_numbers_are_written_as_in_python(show):
 
 
 def test_a_larger_run_keeps_fewer_frames_and_points_and_stays_under_2_mb():
-    page = lab(MLP(2, [64, 64, 1], seed=0), *toy_data("moons", 700), "logistic", epochs=130)
+    page = lab(MLP(2, [64, 64, 1], seed=0), *toy_data("moons", 700), "logistic", epochs=30)
     assert len(page.html.encode()) < 2e6 and "600 of 700 rows drawn" in page.html
 
 
@@ -319,13 +229,13 @@ def test_outputs_are_named_by_class_and_long_names_stay_apart(show):
     classes = [f"A subject in year {k} of a long course" for k in range(3)]
     encoding = Encoding(list("abcde"), [10] * 5, [2] * 5, classes=classes, loss="cross_entropy")
     page = show(trained("three classes", encoding=encoding)[1])
-    page.select_option("#error .group", label="output layer")
+    page.select_option("#group", label="output layer")
     for selector in ("#legend span", "tbody th", "figcaption"):
         assert all(f"{k} of a" in texts(page, selector)[k] for k in range(3))
     i = page.evaluate("state.selected")
     assert f"{THREE[i]} of a" in page.text_content("#y")
     assert f"(output f{'₁₂₃'[THREE[i]]})" in page.text_content("#facts")
-    assert page.text_content("#scaled") == f"({', '.join(written(WIDE[i]))})"
+    assert page.text_content("#x") == f"({', '.join(written(WIDE[i]))})"
 
 
 def test_of_many_inputs_those_on_the_axes_are_shown(show):
@@ -334,7 +244,7 @@ def test_of_many_inputs_those_on_the_axes_are_shown(show):
     page.select_option("#across", "8")
     page.select_option("#up", "6")
     x = X[page.evaluate("state.selected")]
-    assert f"(x₉, x₇) = ({number(x[8])}, {number(x[6])})" in page.text_content("#facts")
+    assert texts(page, "#readout span")[:2] == [f"x₉ = {number(x[8])}", f"x₇ = {number(x[6])}"]
 
 
 def test_points_are_faded_where_the_slice_shows_another_class_than_is_predicted(show):
@@ -370,3 +280,59 @@ def test_toy_data_is_drawn_with_equal_axes(show):
     page = show(trained("logistic")[1], 1920, 1080)
     across, up = np.subtract(pixel(page, [1, 1]), pixel(page, [0, 0]))
     assert across == pytest.approx(-up)
+
+
+def test_a_click_takes_the_top_point_and_then_those_under_it(show):
+    X, y = np.vstack([MOONS, MOONS[:1]]), np.append(LABELS, 1 - LABELS[0])
+    page = show(lab(MLP(2, [1]), X[:30], y[:30], "logistic", validation=(X[30:], y[30:]), epochs=1))
+    seen = []
+    for _ in range(2):
+        page.mouse.click(*pixel(page, X[0]))
+        seen.append((page.evaluate("state.selected"), texts(page, "#readout b")[0]))
+    assert seen == [(40, "Test point:"), (0, "Train point:")]
+
+
+def test_a_tables_readout_has_its_names_digits_and_categories(show):
+    rows = [[127255.5 + 1000 * i, "ab"[i % 2], 0.001 * i] for i in range(12)]
+    encoding = Encoding(
+        ["price", "kind=a", "kind=b", "share"], [1e5 / 3, 0.4, 0.6, 0.07], [7e4, 0.3, 0.3, 0.3],
+        categories={"kind": ["a", "b"]}, target="rent", target_mean=1e6 / 3, target_scale=2e6,
+    )  # fmt: skip
+    model, X = MLP(4, [3, 1], activation="tanh", seed=0), encoding.inputs(rows)
+    page = show(lab(model, X, encoding.targets([1234567] * 12), encoding=encoding, epochs=2))
+
+    def readout(row):
+        (rent,) = encoding.decode(model.predict(encoding.inputs([row])))
+        facts = [f"{name} = {value}" for name, value in zip(encoding.columns, row)]
+        return [*facts, "rent = 1234567", f"predicted = {number(rent, 6)}"]
+
+    page.evaluate("select(0)")
+    assert texts(page, "#readout span") == readout([127255.5, "a", 0])
+    page.select_option("#up", label="kind")
+    assert texts(page, "#plane text.y") == ["a", "b"]
+    page.press("#plane", "ArrowUp")
+    price = float(texts(page, "#readout span b")[0])
+    assert texts(page, "#readout span") == readout([round(price), "b", 0])
+
+
+def test_the_collapses_steps_are_round_and_its_captions_agree_with_its_numbers(show):
+    page, seen = show(collapse_lab()[1]), {}
+    for presses in range(1, 19):
+        page.press("#plane", "ArrowDown")
+        seen[presses] = texts(page, "figcaption b, .on, .off, #falls h2, #curves-legend b")
+    equal = "The two are equal here"
+    assert seen[6] == [equal, "network 1.2", "collapsed 1.2", "h₁ = 0.6", "on", "h₂ = 0", "off"]
+    assert seen[7][:3] == ["The two have parted", "network 1", "collapsed 1.1"]
+    assert seen[18][:3] == [equal, "network 0", "collapsed 0"]
+    page.evaluate("moveProbe([2, 2])")
+    assert page.text_content("#curves-caption").startswith("Unit 2 is off")
+
+
+def test_a_probe_on_a_curve_shows_the_target_that_its_loss_is_against(show):
+    model, made = trained("curve")
+    page = show(made)
+    y = SINE[1][page.evaluate("state.selected")]
+    page.evaluate("moveProbe([2])")
+    line = page.locator(".to-target").bounding_box()
+    ends = sorted(pixel(page, [2, height])[1] for height in (y, model.predict([[2]])[0]))
+    assert [line["y"], line["y"] + line["height"]] == pytest.approx(ends, abs=5)

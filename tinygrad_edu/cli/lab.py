@@ -8,23 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data.encoding import Encoding
 from ..data.model_file import save
 from ..data.table import Split
-from ..data.toy import toy_data
 from ..losses import LOSSES
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
 from ..optim import SGD, Adam
 from ..page.lab import Lab, collapse_lab, lab
+from ..page.lab_setup import RATES
 from ..page.page import SUFFIXES
 from ..support.errors import NumericError
 from ..train import History
 from . import flags, lab_table
 from .file_flags import check_outputs, check_suffix, refuse
 from .flags import say
+from .lab_offer import offer
 from .lab_report import report
-from .recipes import TOYS, Recipe, recipe_for
+from .recipes import TOYS, Recipe, recipe_for, toy_split
 
 _MOST_WEIGHTS = 200_000
 _LARGEST_LOSS = 1e30
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         seed = args.seed or 0
         title, recipe, split = _prepare(args, seed)
         encoding = split.encoding
-        kind, lr = (SGD, 0.1) if args.optimizer == "sgd" else (Adam, recipe.lr)
+        kind, lr = (SGD, RATES["sgd"]) if args.optimizer == "sgd" else (Adam, recipe.lr)
         lr = lr if args.lr is None else args.lr
 
         def train(**options: Any) -> tuple[MLP, Lab]:
@@ -81,6 +81,7 @@ def run(args: argparse.Namespace) -> int:
         with warnings.catch_warnings():  # `report` says it, in terms of the flags
             warnings.filterwarnings("ignore", "training blew up")
             model, page = _while_drawable(train, recipe.epochs)
+        offer(page, args, recipe)
         epochs = len(page.history.loss)
         cut_short = epochs < recipe.epochs
         diverged = report(model, split, epochs, page._losses, cut_short, recipe.weight_decay)
@@ -118,23 +119,12 @@ def _prepare(args: argparse.Namespace, seed: int) -> tuple[str, Recipe, Split]:
         refuse(args, lab_table.FLAGS, "toy data")
         title, n, recipe = TOYS[args.data]
         recipe = replace(recipe, **given)
-        return title, recipe, _toy_split(args.data, n, recipe.loss or "squared", seed)
+        return title, recipe, toy_split(args.data, n, recipe.loss or "squared", seed)
     if not Path(args.data).exists():
         raise ValueError(f"{args.data!r} is no file, and none of {', '.join(TOYS)}, collapse")
     table = lab_table.read(args)
     recipe = replace(recipe_for(table), **given)
     return Path(args.data).name, recipe, table.split(seed=seed, loss=recipe.loss)
-
-
-def _toy_split(name: str, n: int, loss: str, seed: int) -> Split:
-    """Toy data is not scaled, and its classes are named by the targets that the loss takes."""
-    X, y = toy_data(name, n, seed)
-    nin, signed = X.shape[1], loss in ("squared", "hinge")
-    classes = None if name == "sine" else ["-1" if signed else "0", "1"]
-    names = ["x"] if nin == 1 else ["x1", "x2"]
-    encoding = Encoding(names, [0] * nin, [1] * nin, classes=classes, loss=loss)
-    y, cut = 2 * y - 1 if classes and signed else y, 3 * n // 4
-    return Split((X[:cut], y[:cut]), (X[cut:], y[cut:]), encoding)
 
 
 def _network(recipe: Recipe, n_inputs: int, n_outputs: int, seed: int) -> MLP:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..data.table import Table
+from ..data.encoding import Encoding
+from ..data.table import Split, Table
+from ..data.toy import toy_data
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,17 @@ TOYS = {
     "spirals": ("Two spirals", 400, Recipe([16, 8], epochs=1500, lr=0.02)),
     "sine": ("Noisy sine", 120, Recipe([8], epochs=2000)),
 }
+
+
+def toy_split(name: str, n: int, loss: str, seed: int) -> Split:
+    """Toy data is not scaled, and its classes are named by the targets that the loss takes."""
+    X, y = toy_data(name, n, seed)
+    nin, signed = X.shape[1], loss in ("squared", "hinge")
+    classes = None if name == "sine" else ["-1" if signed else "0", "1"]
+    names = ["x"] if nin == 1 else ["x1", "x2"]
+    encoding = Encoding(names, [0] * nin, [1] * nin, classes=classes, loss=loss)
+    y, cut = 2 * y - 1 if classes and signed else y, 3 * n // 4
+    return Split((X[:cut], y[:cut]), (X[cut:], y[cut:]), encoding)
 
 
 def recipe_for(table: Table) -> Recipe:

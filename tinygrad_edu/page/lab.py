@@ -1,4 +1,4 @@
-"""The network lab: train a network, and get a page on which to watch it learn."""
+"""The network lab: train a network, and get a page on which to watch it learn and train it anew."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,16 +9,19 @@ from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import activation_names
 from ..losses import Loss, checked_loss
 from ..nn import MLP
-from ..nn.activations import activation_title
 from ..nn.matrices import sizes_of
-from ..optim import SGD, Adam
 from ..support.arrays import Array, as_rows, as_targets
-from ..support.text import number, printable
 from ..train import History, fit
-from .lab_data import Rows, describe, loss_formula
+from .lab_data import describe
+from .lab_setup import RATES, notes_on, own_optimizer, setup_of
+from .lab_source import Rows, source
 from .page import Page, assemble
 
-_SCRIPTS = ["network", "plot", "inputs", "units", "space", "curves", "errors", "lab"]
+_SCRIPTS = [
+    *("text", "network", "task", "training", "setup", "run", "projection"),  # the numbers
+    *("plot", "inputs", "readout", "diagram", "errors", "curves", "units", "space", "collapse"),
+    *("experiments", "share", "builder", "pointing", "player", "lab"),  # the controls
+]
 _WEIGHTS_PER_PAGE = 100_000  # about 1 MB
 
 
@@ -31,15 +34,15 @@ class Lab(Page):
 
     @property
     def html(self) -> str:
-        return assemble("lab", f"Network lab: {self._data['subtitle'][0]}", self._data, _SCRIPTS)
+        return assemble("lab", f"Network lab: {self._data['title']}", self._data, _SCRIPTS)
 
     @property
     def _losses(self) -> list[float]:
         """The mean loss on the train rows in each frame, from the untrained network on."""
-        return list(self._data["scores"][0]["loss"])
+        return [frame["scores"][0]["loss"] for frame in self._data["frames"]]
 
     def __repr__(self) -> str:
-        return f"<lab page: {printable(self._data['subtitle'][0])}; write it with .save_as(path)>"
+        return f"<lab page: {self._data['title']}; write it with .save_as(path)>"
 
 
 def lab(
@@ -81,12 +84,13 @@ def lab(
     )  # fmt: skip
     # A callback may have stopped the run between two frames.
     snapshots = history.snapshots | {len(history.loss): _weights(model)}
-    data = describe(model, snapshots, sets, loss, encoding)
-    method = _method(training.get("optimizer"))
-    titles = [] if title is None else [printable(title, 60)]
-    data["subtitle"] = [*titles, _architecture(model), f"L = {loss_formula(loss)}", method]
-    if (drawn := len(data["points"])) < (n_rows := sum(len(inputs) for inputs, _ in sets)):
-        data["subtitle"].append(f"{drawn} of {n_rows:,} rows drawn")
+    sizes = sizes_of(model.layers)
+    points = source(sets, sizes[-1], loss, encoding, "" if title is None else title)
+    data = describe(model, snapshots, sets, loss, points | {"rates": RATES})
+    data["title"] = points["title"] or f"{'-'.join(map(str, sizes))} network"
+    data["setup"] = setup_of(model, points["loss"], epochs, training)
+    data["method"] = own_optimizer(training)
+    data["notes"] = notes_on(model, loss, training, len(points["points"]), data["nRows"])
     return Lab(data, history)
 
 
@@ -94,12 +98,12 @@ def collapse_lab() -> tuple[MLP, Lab]:
     """A fixed net of two ReLUs, and a page whose probe starts where both are on."""
     model = MLP.from_weights([([[1, 1], [-1, 1]], None), ([2, -1], None)])
     probe = [0.3, 0.9]
-    rows = _rows(model, [probe], [0], "squared")
-    data = describe(model, {0: _weights(model)}, [rows], "squared", None)
-    subtitle = ["Collapse", "f = 2 ReLU(x₁ + x₂) − ReLU(x₂ − x₁)", "fixed weights, no biases"]
-    return model, Lab(
-        data | {"probe": probe, "classes": None, "subtitle": subtitle}, History("eager")
-    )
+    sets = [_rows(model, [probe], [0], "squared")]
+    title = "f = 2 ReLU(x₁ + x₂) − ReLU(x₂ − x₁), with fixed weights and no biases"
+    points = source(sets, 1, "squared", None) | {"title": title, "nClasses": 0}
+    data = describe(model, {0: _weights(model)}, sets, "squared", points)
+    data |= {"title": "Collapse", "setup": setup_of(model, "squared", 0, {}), "notes": []}
+    return model, Lab(data | {"probe": probe}, History("eager"))
 
 
 def _weights(model: MLP) -> Array:
@@ -132,16 +136,3 @@ def _frames(epochs: int, n_weights: int) -> Sequence[int]:
         raise ValueError(f"epochs must be a whole number from 0 but is {epochs!r}")
     shares = np.linspace(0, 1, min(max(_WEIGHTS_PER_PAGE // n_weights, 5), 121)) ** 2
     return sorted({round(epochs * share) for share in shares.tolist()})
-
-
-def _architecture(model: MLP) -> str:
-    *hidden, output = (activation_title(layer.activation) for layer in model.layers)
-    names = [*dict.fromkeys(hidden), *([] if output == "linear" else [f"{output} output"])]
-    return ", ".join([f"{'-'.join(map(str, sizes_of(model.layers)))} network", *names])
-
-
-def _method(optimizer: object) -> str:
-    if not isinstance(optimizer, SGD | Adam):
-        return "Adam" if optimizer is None else type(optimizer).__name__
-    name = "Adam" if isinstance(optimizer, Adam) else "gradient descent"
-    return f"{name}, learning rate {number(optimizer.lr)}"

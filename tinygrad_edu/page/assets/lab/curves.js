@@ -1,17 +1,30 @@
-// The loss over the run, and what takes its place and the hidden space's in the collapse preset.
+// The loss over the run, with that of the run before it.
+
+const FAINT = { stroke: "#7b3fa0", opacity: 0.35, "stroke-width": 1.5, class: "previous" };
 
 function drawLosses({ frame }) {
   const styles = [{}, DASHED];
-  const end = DATA.epochs.at(-1);
-  const losses = DATA.scores.flatMap(({ loss }) => loss);
+  const curvesOf = ({ frames }) =>
+    frames[0].scores.map((_, i) => frames.map(({ epoch, scores }) => [epoch, scores[i].loss]));
+  const [curves, earlier] = [curvesOf(run), previous ? curvesOf(previous) : []];
+  const lossesOf = (all) => all.flat().map(([, loss]) => loss);
+  // An earlier run that blew up may leave the plot, so that this one can still be read.
+  const top = 100 * Math.max(...lossesOf(curves));
+  const losses = [...lossesOf(curves), ...lossesOf(earlier).map((loss) => Math.min(loss, top))];
+  const end = Math.max(run.until, ...[...curves, ...earlier].map((curve) => curve.at(-1)[0]));
   const logarithmic = Math.min(...losses) > 0;
   const height = logarithmic ? Math.log10 : (loss) => loss;
-  const train = DATA.scores[0].loss;
-  put("curves-title", `How the loss ${train.at(-1) > train[0] ? "rises" : "falls"}`);
-  put("curves-caption", `Mean of ${DATA.formula}${logarithmic ? ", log scale" : ""}.`);
+  const placed = (curve) => curve.map(([epoch, loss]) => [epoch, height(loss)]);
+  const [train] = curves;
+  put("curves-title", `How the loss ${train.at(-1)[1] > train[0][1] ? "rises" : "falls"}`);
+  put("curves-caption", `Mean of ${DATA.words[task.loss][0]}${logarithmic ? ", log scale" : ""}.`);
+  const otherLoss = previous?.task.loss === task.loss ? "" : ` (${previous?.task.loss} loss)`;
   put(
     "curves-legend",
-    DATA.scores.map(({ name, loss }, i) => lineKey(`${name} ${number(loss[frame])}`, styles[i])),
+    run.frames[frame].scores.map(({ loss }, i) =>
+      lineKey(`${PARTS[i]} ${number(loss)}`, styles[i]),
+    ),
+    previous ? lineKey(`previous run${otherLoss}`, FAINT) : [],
   );
 
   const plot = new Plot(
@@ -32,11 +45,11 @@ function drawLosses({ frame }) {
   });
   plot.yAxis({ name: "", ticks });
   plot.line(
-    plot.yRange.map((y) => [DATA.epochs[frame], y]),
+    plot.yRange.map((y) => [run.frames[frame].epoch, y]),
     CURSOR,
   );
-  DATA.scores.forEach(({ loss }, i) => {
-    const places = loss.map((value, at) => [DATA.epochs[at], height(value)]);
+  earlier.forEach((curve, i) => plot.line(placed(curve), { ...styles[i], ...FAINT }));
+  curves.map(placed).forEach((places, i) => {
     plot.line(places.slice(frame), { ...styles[i], opacity: 0.35 });
     plot.line(places.slice(0, frame + 1), styles[i]);
     plot.mark(places[frame], 0.3 * rem, { hollow: i > 0 });
@@ -56,59 +69,4 @@ function logTicks([low, high]) {
   return values
     .map((value) => [Math.log10(value), number(value, 6)])
     .filter(([y]) => low <= y && y <= high);
-}
-
-/** The network beside the one linear map that is left when its activations are dropped. */
-function drawCollapse(scene) {
-  const { net, point } = scene;
-  const linear = collapsed(net);
-  const [f, flat] = [net, linear].map((layers) => (x) => predict(layers, x)[0]);
-  const off = scene.pass[0].z.flatMap((z, i) => (z < 0 ? [i + 1] : []));
-
-  put("plane-caption", "Drag the probe across a line, and a unit switches.");
-  put(
-    "legend",
-    bandsKey("f = −6", "+6", SHADE),
-    lineKey("a unit’s z = 0", THIN),
-    markKey("probe", SELECTED, 0.45),
-  );
-  const plane = drawPlane($("plane"), scene, net);
-  for (const w of net[0].W)
-    plane.contour(
-      plane.sample(2, (...x) => dot(w, x) + 1e-9),
-      THIN,
-    );
-
-  put("space-title", "Without the ReLUs");
-  put("space-caption", "The two layers collapse into one linear map.");
-  put("space-legend", `w₂ᵀW₁x = ${number(flat([1, 0]))} x₁ + ${number(flat([0, 1]))} x₂`);
-  const collapse = drawInputPoints(drawPlane($("space"), scene, linear), scene);
-
-  put("curves-title", off.length ? "The two have parted" : "The two are equal here");
-  put(
-    "curves-caption",
-    [
-      "Both units are on, so no ReLU changes anything.",
-      `Unit ${off[0]} is off: its ReLU clamps z to 0.`,
-      "Both units are off.",
-    ][off.length],
-  );
-  put(
-    "curves-legend",
-    lineKey(html("b", {}, `network ${number(f(point.x))}`)),
-    lineKey(html("b", {}, `collapsed ${number(flat(point.x))}`), DASHED),
-  );
-  const curves = [sweep(scene, flat), sweep(scene, f)];
-  const plot = new Plot($("curves"), INPUT_RANGES[0], extent(curves.flat().map(([, y]) => y)));
-  plot.xAxis({ name: `x₁, at the probe’s x₂ = ${number(point.x[1])}` });
-  plot.yAxis({ name: "output" });
-  plot.line(
-    plot.yRange.map((y) => [point.x[0], y]),
-    CURSOR,
-  );
-  plot.line(curves[0], DASHED);
-  plot.line(curves[1]);
-  plot.mark([point.x[0], flat(point.x)], 0.45 * rem, { hollow: true });
-  plot.mark([point.x[0], f(point.x)], 0.3 * rem, {});
-  return { plane: drawInputPoints(plane, scene), space: collapse };
 }

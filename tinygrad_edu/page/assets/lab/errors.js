@@ -11,7 +11,8 @@ function factorsOf({ net, pass }, k) {
   const [here, above] = [pass[k], pass[k + 1]];
   const n = subscript(k + 2);
   const slope = { kind: "slope", heading: "g′(z)", value: (i) => here.slope[i] };
-  const upstream = { kind: "upstream", heading: DATA.error, value: (i) => here.upstream[i] };
+  const error = DATA.words[task.loss][1].replace(/.* .*/, "($&)");
+  const upstream = { kind: "upstream", heading: error, value: (i) => here.upstream[i] };
   if (!above) return [upstream, slope];
   const { W, activation } = net[k + 1];
   const direct = k + 2 === net.length && activation === "linear";
@@ -20,20 +21,18 @@ function factorsOf({ net, pass }, k) {
     return [{ ...upstream, heading: "Σ w δ", terms }, slope];
   }
   return [
-    { kind: "upstream", heading: direct ? DATA.error : `δ${n}`, value: () => above.delta[0] },
+    { kind: "upstream", heading: direct ? error : `δ${n}`, value: () => above.delta[0] },
     { kind: "upstream", heading: `w${n}`, value: (i) => W[0][i] },
     slope,
   ];
 }
 
-/** A sum of products w × δ: its largest terms, and all of them in a tooltip. */
-function termsCell(terms) {
-  const factor = (x) => (x < 0 ? `(${number(x)})` : number(x));
+/** A sum of products w × δ, from its largest term down to the `most`-th. */
+function sumOfTerms(terms, most) {
   const products = terms
     .sort(([w, d], [v, e]) => Math.abs(v * e) - Math.abs(w * d))
-    .map((term) => term.map(factor).join("×"));
-  const shown = products.length > 2 ? [...products.slice(0, 2), "…"] : products;
-  return html("td", { class: "terms", title: products.join(" + ") }, shown.join(" + "));
+    .map(([w, d]) => `${factor(w)}×${factor(d)}`);
+  return (products.length > most ? [...products.slice(0, most), "…"] : products).join(" + ");
 }
 
 function barCell(share) {
@@ -47,7 +46,7 @@ function barCell(share) {
   const zero = svg("path", { d: "M0,0v1", stroke: GREY, "vector-effect": "non-scaling-stroke" });
   return html(
     "td",
-    {},
+    { class: "wide" },
     svg("svg", { class: "bar", viewBox: "-1 0 2 1", preserveAspectRatio: "none" }, zero, bar),
   );
 }
@@ -58,7 +57,7 @@ function deltaTable(scene) {
   const factors = factorsOf(scene, k);
   const { terms } = factors[0];
   const largest = Math.max(...layer.delta.map(Math.abs)) || 1;
-  // The gradients of a unit's weights stand beside it if there is room, and always in a tooltip.
+  // The gradients of a unit's weights stand beside it if there is room. A phone hides what is wide.
   const gradients = terms || layer.input.length > 3 ? [] : layer.input;
   const sign = (tag, j) => html(tag, { class: "sign" }, j ? "×" : "=");
   const th = (text, attributes = {}) => html("th", { scope: "col", ...attributes }, text);
@@ -67,14 +66,17 @@ function deltaTable(scene) {
   const head = html(
     "tr",
     {},
-    th("", { class: OUTPUT_NAMES.length && !scene.net[k + 1] ? "unit named" : "unit" }),
-    th("z"),
+    th("", { class: outputNames().length && !scene.net[k + 1] ? "unit named" : "unit" }),
+    th("z", { class: "wide" }),
     th("δ"),
     factors.map(({ heading }, j) => [sign("th", j), th(heading)]),
-    th("sign and size", { class: "bars" }),
-    terms ? th(`Σ w δ over layer ${k + 2}, largest first`, { class: "terms" }) : [],
+    th("sign and size", { class: "bars wide" }),
+    terms ? th(`Σ w δ over layer ${k + 2}, largest first`, { class: "terms wide" }) : [],
     gradients.length
-      ? th(`∂L/∂W${subscript(k + 1)} = δ ${k ? "h" : "x"}ᵀ`, { colspan: gradients.length })
+      ? th(`∂L/∂W${subscript(k + 1)} = δ ${k ? "h" : "x"}ᵀ`, {
+          class: "wide",
+          colspan: gradients.length,
+        })
       : [],
   );
 
@@ -82,29 +84,27 @@ function deltaTable(scene) {
     const delta = layer.delta[i];
     const kills = killer(layer, i);
     const boxed = ({ kind, value }) => kind === kills && (kind === "slope" || value(i) === 0);
-    const dW = layer.input.map((x) => delta * x);
     return html(
       "tr",
-      { title: `∂L/∂W${subscript(k + 1)}[${i + 1}] = ${vector(dW, 3, 32)}` },
+      { "data-unit": i, class: i === scene.chosen[1] ? "chosen" : "" },
       html("th", { scope: "row" }, unitName(k, i)),
-      td("z", layer.z[i], "muted"),
+      td("z", layer.z[i], "muted wide"),
       td("delta", delta, signOf(delta)),
-      factors.map((factor, j) => [
+      factors.map((part, j) => [
         sign("td", j),
-        td(factor.kind, factor.value(i), boxed(factor) ? "killer" : ""),
+        td(part.kind, part.value(i), boxed(part) ? "killer" : ""),
       ]),
       barCell(delta / largest),
-      terms ? termsCell(terms(i)) : [],
-      gradients.map((x) => td("gradient", delta * x, signOf(delta * x))),
+      terms ? html("td", { class: "terms wide" }, sumOfTerms(terms(i), 2)) : [],
+      gradients.map((x) => td("gradient", delta * x, `${signOf(delta * x)} wide`)),
     );
   });
-  const height = `height:min(100%, ${1.6 + 2.8 * units.length}rem)`;
-  return html("table", { style: height }, html("thead", {}, head), html("tbody", {}, rows));
+  return html("table", {}, html("thead", {}, head), html("tbody", {}, rows));
 }
 
 function unitName(k, i) {
-  if (k < DATA.layers.length - 1) return `unit ${i + 1}`;
-  return OUTPUT_NAMES.length ? `output “${OUTPUT_NAMES[i]}”` : `output ${i + 1}`;
+  if (k < run.layers.length - 1) return `unit ${i + 1}`;
+  return outputNames().length ? `output “${outputNames()[i]}”` : `output ${i + 1}`;
 }
 
 /** What the first boxed factor means, in words. */
@@ -113,7 +113,8 @@ function killerNote({ net, pass, group: { layer: k, units } }) {
   const i = units.find((unit) => killer(layer, unit));
   if (i === undefined)
     return html("span", { class: "muted" }, "No factor stops the error on its way to these units.");
-  const { title, activation } = net[k];
+  const { activation } = net[k];
+  const title = DATA.titles[activation];
   const z = number(layer.z[i]);
   const flat =
     {
@@ -126,44 +127,28 @@ function killerNote({ net, pass, group: { layer: k, units } }) {
   return [html("span", { class: "killer" }), `${name} ${reason} from this point.`];
 }
 
-/** Numbers in brackets, cut short if there are many, or one number alone. */
-function vector(xs, digits = 3, most = 5) {
-  const shown = xs.map((x) => number(x, digits));
-  if (xs.length === 1) return shown[0];
-  return `(${(xs.length > most ? [...shown.slice(0, most - 2), "…"] : shown).join(", ")})`;
+/** For the chosen unit, what its row has no room for: all terms, and its weights' gradients. */
+function unitInFull(scene) {
+  const [k, i] = scene.chosen;
+  const { z, delta, input } = scene.pass[k];
+  const { terms } = factorsOf(scene, k)[0];
+  const gradients = vector(
+    input.map((x) => delta[i] * x),
+    64,
+  );
+  return [
+    html("b", {}, `${unitName(k, i)}:`),
+    html("span", {}, `z = ${number(z[i])}`),
+    terms ? html("span", {}, `Σ w δ = ${sumOfTerms(terms(i), 64)}`) : [],
+    html("span", {}, `∂L/∂w = δ ${k ? "h" : "x"} = ${gradients}`),
+  ];
 }
 
 function drawErrors(scene) {
-  const { point, index, pass, loss } = scene;
-  const f = pass.at(-1).h;
-  const fact = (id, name, value, meaning) =>
-    html("span", {}, `${name} = `, html("b", { id }, value), meaning ? ` (${meaning})` : "");
-  // What a target or an output stands for, where that is not the number itself.
-  const className = (label) => DATA.named && CLASS_NAMES[label];
-  const amount = (y) => DATA.named && number(inUnits(y, DATA.target), 4);
-  // Of many inputs, only the two on the axes fit.
-  const shown = point.x.length > 5 ? scene.axes : range(point.x.length);
-  const x = point.x.length > 5 ? `(${shown.map((j) => `x${subscript(j + 1)}`).join(", ")})` : "x";
-  const given = shown.map((j) => inUnits(point.x[j], DATA.inputs[j]));
-
-  put("error-title", `Where the ${index === null ? "probe" : "selected point"}’s error goes`);
-  const [target, output] = DATA.classes
-    ? [className(point.label), className(argmax(leads(f)))]
-    : [amount(point.y[0]), amount(f[0])];
-  put(
-    "facts",
-    fact("x", x, vector(given, DATA.named ? 4 : 3), point.x.length > 5 && "on the axes"),
-    DATA.named ? fact("scaled", `standardised ${x}`, vector(shown.map((j) => point.x[j]))) : [],
-    // An index that counts from 0 would clash with f₁, f₂, ….
-    DATA.named && DATA.classes && DATA.loss === "cross_entropy"
-      ? fact("y", "target y", target, `output f${subscript(point.label + 1)}`)
-      : fact("y", "target y", vector(point.y), target),
-    fact("f", "output f", vector(f), output),
-    DATA.loss === "logistic" ? fact("p", "p", vector(estimate(f))) : [],
-    DATA.loss === "cross_entropy" ? fact("p", "p(y)", number(estimate(f)[point.label])) : [],
-    loss === null ? [] : fact("L", "L", number(loss)),
-  );
+  put("error-title", `Where the ${scene.index === null ? "probe" : "point"}’s error goes`);
+  const known = scene.loss !== null;
   const unknown = "This loss is Python code, which was run on the data points only. Click one.";
-  put("deltas", loss === null ? [] : deltaTable(scene));
-  put("note", loss === null ? unknown : killerNote(scene));
+  put("deltas", known ? deltaTable(scene) : []);
+  put("in-full", known ? unitInFull(scene) : []);
+  put("note", known ? killerNote(scene) : unknown);
 }

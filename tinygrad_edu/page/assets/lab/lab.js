@@ -1,195 +1,136 @@
-// What the reader has chosen, and the controls that change it.
+// What is on show, and the one function that draws it.
 
-const LAST_FRAME = DATA.epochs.length - 1;
-const GROUP_SIZE = 8;
-const GROUPS = DATA.layers.flatMap(({ nout }, layer) =>
-  range(Math.ceil(nout / GROUP_SIZE)).map((g) => ({
-    layer,
-    units: range(nout).slice(g * GROUP_SIZE, (g + 1) * GROUP_SIZE),
-  })),
-);
+const GROUP_SIZE = 8; // units in the table, and in the small pictures
 
+let setup = DATA.setup; // for the next run
+let run = firstRun();
+let task = run.task;
+let previous = null; // the run before, for its loss curve
 const state = {
-  frame: LAST_FRAME,
+  frame: run.frames.length - 1,
   selected: DATA.selected, // the index of a point
   probe: DATA.probe, // inputs that stand in for that point's, or null
-  axes: DATA.axes,
-  group: GROUPS.findIndex(({ layer }) => layer === Math.max(DATA.layers.length - 2, 0)),
+  axes: DATA.axes, // the indices of columns
+  chosen: [Math.max(run.layers.length - 2, 0), 0, 0], // a weight: its layer, unit and input
+  typing: false, // whether that weight's box holds a number that is not entered yet
 };
-let plots;
-let playing = null;
+const plots = {};
 
-/** All that the pictures need to know of the present state. A probe keeps the point's target. */
+/** A probe keeps the target of the selected point. */
+function pointOnShow() {
+  const point = task.points[state.selected];
+  return state.probe ? { ...point, x: state.probe, scatter: undefined } : point;
+}
+
+/** All that the pictures need to know of the present state. */
 function currentScene() {
-  const { frame, selected, probe, axes } = state;
-  const index = probe ? null : selected;
-  const point = { ...DATA.points[selected], ...(probe && { x: probe }) };
-  const net = networkAt(frame);
+  const { frame, selected, probe, axes, chosen } = state;
+  const [index, point] = [probe ? null : selected, pointOnShow()];
+  const net = networkOf(run.layers, run.frames[frame].weights);
   const pass = forward(net, point.x);
-  const [loss, ...upstream] = lossAt(frame, index, pass.at(-1).h, point.y) ?? [null];
+  if (FIXED) for (const layer of pass) for (const key in layer) layer[key] = layer[key].map(exact);
+  const [loss, ...upstream] = lossAt(run, frame, index, pass.at(-1).h, point.y);
   if (loss !== null) backward(net, pass, upstream);
-  return { frame, index, point, net, pass, loss, axes, group: GROUPS[state.group] };
+  let all; // the forward pass of every point, which not every picture needs
+  const passes = () => (all ??= task.points.map(({ x }) => forward(net, x)));
+  const [layer, unit] = chosen;
+  const first = unit - (unit % GROUP_SIZE);
+  const group = { layer, units: range(net[layer].nout).slice(first, first + GROUP_SIZE) };
+  return { frame, index, point, net, pass, passes, loss, axes, chosen, group };
 }
 
-function update(change = {}) {
-  Object.assign(state, change);
+function update(changes = {}) {
+  Object.assign(state, changes);
+  hurried = Boolean(training) && "frame" in changes;
   rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const scene = currentScene();
-  const epoch = `Epoch ${DATA.epochs[state.frame]}`;
-  $("slider").value = state.frame;
-  $("slider").ariaValueText = $("epoch").value = epoch;
-  [$("across").value, $("up").value] = state.axes;
-  for (const select of document.querySelectorAll(".group")) select.value = state.group;
-  put(
-    "scores",
-    DATA.scores.map(({ name, measure, headline }) =>
-      html("p", {}, html("b", {}, headline[state.frame]), `${name} ${measure}`),
-    ),
-  );
-  drawErrors(scene);
-  drawUnits(scene);
-  plots = DATA.probe
-    ? drawCollapse(scene)
-    : { plane: drawPrediction(scene), space: drawSpace(scene), curves: drawLosses(scene) };
-}
-
-// The run
-
-function play(on) {
-  clearInterval(playing);
-  playing = on
-    ? setInterval(
-        () => (state.frame < LAST_FRAME ? update({ frame: state.frame + 1 }) : play(false)),
-        70,
-      )
-    : null;
-  $("play").ariaPressed = on;
-  if (on && state.frame === LAST_FRAME) update({ frame: 0 });
-}
-
-function seek(frame) {
-  play(false);
-  update({ frame });
-}
-
-const frameNear = (epoch) => argmax(DATA.epochs.map((e) => -Math.abs(e - epoch)));
-
-// Points and the probe
-
-function select(index) {
-  if (!DATA.probe)
-    update({ selected: (index + DATA.points.length) % DATA.points.length, probe: null });
-}
-
-/** Select the point under the pointer, and say whether there was one. */
-function pick(plot, event) {
-  const [x, y] = plot.locate(event);
-  const distances = plot.places.map(([u, v]) =>
-    Math.hypot(plot.px(u) - plot.px(x), plot.py(v) - plot.py(y)),
-  );
-  const nearest = Math.min(...distances);
-  if (nearest < 0.6 * rem) select(distances.indexOf(nearest));
-  return nearest < 0.6 * rem;
-}
-
-function moveProbe(place) {
-  const { xRange, yRange } = plots.plane;
-  const inside = place.map((x, axis) => clamp(x, ...[xRange, yRange][axis]));
-  update({ probe: inputsAt(currentScene(), ...inside) });
-}
-
-/** Call `press` when the pointer goes down on an element, and `drag` once it has really moved. */
-function onDrag(element, press, drag) {
-  element.onpointerdown = (down) => {
-    let moved = false;
-    element.setPointerCapture(down.pointerId);
-    element.onpointermove = (event) => {
-      moved ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > 4;
-      if (moved) drag(event);
-    };
-    press(down);
-  };
-  element.onlostpointercapture = () => (element.onpointermove = null);
-}
-
-function onPlaneKey(event) {
-  const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] }[
-    event.key
-  ];
-  if (!move) return;
-  event.preventDefault();
-  const { x } = currentScene().point;
-  moveProbe(
-    state.axes.map(
-      (j, axis) => x[j] + (move[axis] * (INPUT_RANGES[j][1] - INPUT_RANGES[j][0])) / 40,
-    ),
-  );
-}
-
-/** Put input j on an axis. If the other axis has it, the two swap. */
-function chooseAxis(axis, j) {
-  update({ axes: state.axes.includes(j) ? state.axes.toReversed() : state.axes.with(axis, j) });
-}
-
-function groupName({ layer, units }) {
-  const name = layer === DATA.layers.length - 1 ? "output layer" : `layer ${layer + 1}`;
-  return units.length < DATA.layers[layer].nout
-    ? `${name}, ${units[0] + 1}–${units.at(-1) + 1}`
-    : name;
-}
-
-function setUp() {
-  put("subtitle", DATA.subtitle.join("\u2002·\u2002"));
-  document.body.classList.toggle("collapse", Boolean(DATA.probe));
-  const rows = Math.max(...GROUPS.map(({ units }) => units.length));
-  document.body.style.setProperty("--rows", rows + (DATA.named ? 1 : 0)); // its facts take two lines
-  $("run").hidden = LAST_FRAME === 0;
-  $("walk").hidden = Boolean(DATA.probe);
-  $("axes").hidden = DATA.inputs.length < 3;
-  $("slider").max = LAST_FRAME;
-  const ticks = LAST_FRAME < 12 ? DATA.epochs : roundNumbers([0, DATA.epochs.at(-1)], 6);
-  const place = (epoch) => `left:${(100 * frameNear(epoch)) / (LAST_FRAME || 1)}%`;
-  put(
-    "ticks",
-    ticks.map((epoch) => html("span", { style: place(epoch) }, epoch)),
-  );
-}
-
-function connectControls() {
-  $("play").onclick = () => play(!playing);
-  $("slider").oninput = ({ target }) => seek(Number(target.value));
-  $("previous").onclick = () => select(state.selected - 1);
-  $("next").onclick = () => select(state.selected + 1);
-  [$("across"), $("up")].forEach((menu, axis) => {
-    menu.append(...DATA.inputs.map(({ name }, j) => new Option(name, j)));
-    menu.onchange = () => chooseAxis(axis, Number(menu.value));
+  // In training the lower panels take turns, and wait while they are out of sight.
+  const [error, sees, hidden] = ["deltas", "tiles", "space"].map((id, turn) => {
+    const { top, bottom } = $(id).getBoundingClientRect();
+    return !hurried || (state.frame % 3 === turn && bottom > 0 && top < innerHeight);
   });
-  for (const menu of document.querySelectorAll(".group")) {
-    menu.append(...GROUPS.map((group, g) => new Option(groupName(group), g)));
-    menu.onchange = () => update({ group: Number(menu.value) });
+  const scene = currentScene();
+  const [k, i, j] = state.chosen;
+  if (!hurried) {
+    [$("across").value, $("up").value] = state.axes;
+    for (const menu of document.querySelectorAll(".units")) menu.value = [k, i];
+    $("group").value = [k, scene.group.units[0]];
+    $("source").value = j;
   }
-
-  const probeIn = (id) => (event) => moveProbe(plots[id].locate(event));
-  const seekTo = (event) => seek(frameNear(plots.curves.locate(event)[0]));
-  onDrag(
-    $("plane"),
-    (event) => pick(plots.plane, event) || probeIn("plane")(event),
-    probeIn("plane"),
-  );
-  $("plane").onkeydown = onPlaneKey;
-  if (DATA.probe) {
-    onDrag($("space"), probeIn("space"), probeIn("space"));
-  } else {
-    onDrag($("curves"), seekTo, seekTo);
-    $("space").onclick = (event) => pick(plots.space, event);
-  }
-  document.onkeydown = ({ key, target, ctrlKey, metaKey }) => {
-    const step = { n: 1, p: -1 }[key.toLowerCase()];
-    if (step && !ctrlKey && !metaKey && target.tagName !== "SELECT") select(state.selected + step);
-  };
-  whenSized(document.body, update);
+  put("readout", ownFacts(scene));
+  put("facts", networkFacts(scene));
+  drawPlayer();
+  plots.weightAt = drawDiagram(scene);
+  if (error) drawErrors(scene);
+  if (sees) drawUnits(scene);
+  if (FIXED) return Object.assign(plots, drawCollapse(scene));
+  plots.plane = drawPrediction(scene);
+  plots.curves = drawLosses(scene);
+  if (hidden) plots.space = drawSpace(scene);
 }
 
-setUp();
-connectControls();
-update();
+function say(text, kind = "") {
+  put("message", text);
+  $("message").className = kind;
+  if (kind) $("message").scrollIntoView({ block: "nearest" });
+}
+
+function subtitleOf({ layers, task, setup, method }) {
+  if (FIXED) return [task.title];
+  const titles = layers.map(({ activation }) => DATA.titles[activation]);
+  const output = titles.pop();
+  const network = [
+    `${[layers[0].nin, ...layers.map(({ nout }) => nout)].join("-")} network`,
+    ...new Set(titles),
+    ...(output === "linear" ? [] : [`${output} output`]),
+  ];
+  method ??= `${setup.optimizer === "adam" ? "Adam" : "gradient descent"}, learning rate ${number(setup.lr)}`;
+  return [task.title, network.join(", "), `L = ${DATA.words[task.loss][0]}`, method].filter(
+    Boolean,
+  );
+}
+
+function fillMenus() {
+  const layerName = (k) => (k === run.layers.length - 1 ? "output layer" : `layer ${k + 1}`);
+  const units = run.layers.flatMap(({ nout }, k) => range(nout).map((i) => [k, i]));
+  const groupName = ([k, i]) => {
+    const { nout } = run.layers[k];
+    return layerName(k) + (nout > GROUP_SIZE ? `, ${i + 1}–${Math.min(i + GROUP_SIZE, nout)}` : "");
+  };
+  for (const menu of document.querySelectorAll(".units"))
+    fill(
+      menu,
+      units.map(([k, i]) => [[k, i], `${layerName(k)}, unit ${i + 1}`]),
+    );
+  fill(
+    $("group"),
+    units.filter(([, i]) => i % GROUP_SIZE === 0).map((unit) => [unit, groupName(unit)]),
+  );
+  for (const menu of [$("across"), $("up")])
+    fill(menu, task.columns.map(({ name }) => name).entries());
+  $("axes").hidden = task.columns.length < 3;
+  $("next-test").hidden = !task.points.some(({ test }) => test);
+}
+
+/** Show another run, or the same one under another set-up. */
+function replaceRun(next, nextSetup) {
+  halt();
+  if (run.frames.length > 1 && next.frames.at(-1) !== run.frames.at(-1)) previous = run;
+  if (next.task.source !== task.source)
+    Object.assign(state, { selected: 0, probe: null, axes: range(next.task.columns.length) });
+  if (next !== run) state.frame = next.frames.length - 1;
+  [run, task, setup] = [next, next.task, nextSetup];
+  state.selected = Math.min(state.selected, task.points.length - 1);
+  put("subtitle", subtitleOf(run).join("\u2002·\u2002"));
+  fillMenus();
+  drawSettings();
+  choose(state.chosen);
+}
+
+document.body.classList.toggle("fixed", FIXED);
+put("notes", DATA.notes.join(" "));
+connectPlayer();
+connectPointing();
+connectBuilder();
+replaceRun(run, setup);
+window.onhashchange();
+whenSized($("predicts"), update);

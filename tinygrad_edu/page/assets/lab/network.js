@@ -1,7 +1,4 @@
-// The numbers: the recorded weights, a forward pass and the error flow. Nothing here draws.
-
-const floats = (base64) =>
-  new Float64Array(Uint8Array.from(atob(base64), (c) => c.charCodeAt(0)).buffer);
+// The calculus of one example: the forward pass, the loss and the error flow. Nothing here draws.
 
 function dot(ws, xs) {
   let total = 0;
@@ -51,16 +48,13 @@ const LOSSES = {
   },
 };
 
-const WEIGHTS = floats(DATA.weights);
-const CUSTOM_LOSSES = floats(DATA.customLosses);
-const N_WEIGHTS = WEIGHTS.length / DATA.epochs.length;
-const N_OUTPUTS = DATA.layers.at(-1).nout;
+const countWeights = (layers) => sum(layers.map(({ nin, nout }) => (nin + 1) * nout));
 
-/** The layers as they were in one frame of the run. */
-function networkAt(frame) {
-  let used = frame * N_WEIGHTS;
-  const take = (n) => Array.from(WEIGHTS.subarray(used, (used += n)));
-  return DATA.layers.map((layer) => ({
+/** The layers, with W and b as views into one array: for each layer its rows of W, and then b. */
+function networkOf(layers, weights) {
+  let used = 0;
+  const take = (n) => weights.subarray(used, (used += n));
+  return layers.map((layer) => ({
     ...layer,
     ...ACTIVATIONS[layer.activation],
     W: range(layer.nout).map(() => take(layer.nin)),
@@ -68,12 +62,21 @@ function networkAt(frame) {
   }));
 }
 
+/** Where in that array unit i of layer k keeps the weight of input j. Input `nin` is the bias. */
+function placeOfWeight(layers, [k, i, j]) {
+  const { nin, nout } = layers[k];
+  return countWeights(layers.slice(0, k)) + (j < nin ? i * nin + j : nout * nin + i);
+}
+
 /** Each layer's input, z and h. */
 function forward(net, x) {
   return net.map(({ W, b, g }) => {
-    const input = x;
-    const z = W.map((w, i) => dot(w, input) + b[i]);
-    x = z.map(g);
+    const [input, z] = [x, []];
+    x = [];
+    for (let i = 0; i < W.length; i++) {
+      z.push(dot(W[i], input) + b[i]);
+      x.push(g(z[i]));
+    }
     return { input, z, h: x };
   });
 }
@@ -81,68 +84,19 @@ function forward(net, x) {
 const predict = (net, x) => forward(net, x).at(-1).h;
 const collapsed = (net) => net.map((layer) => ({ ...layer, ...ACTIVATIONS.linear }));
 
-/** The outputs on the scale of the targets: probabilities, where the loss treats f as scores. */
-function estimate(f) {
-  if (DATA.loss === "cross_entropy") return softmax(f);
-  return DATA.loss === "logistic" ? f.map(sigmoid) : f;
-}
-
-/** Each class's lead over its best rival. The boundary of a class is where its lead is 0. */
-function leads(f) {
-  if (f.length === 1) return [DATA.threshold - f[0], f[0] - DATA.threshold];
-  const best = argmax(f);
-  const second = Math.max(...f.with(best, -Infinity));
-  return f.map((score, i) => score - (i === best ? second : f[best]));
-}
-
-/** L and each ∂L/∂f. A custom loss was worked out in Python, so a probe has none. */
-function lossAt(frame, index, f, y) {
-  if (DATA.loss in LOSSES) return LOSSES[DATA.loss](f, y);
-  const start = (frame * DATA.points.length + index) * (1 + N_OUTPUTS);
-  return index === null ? null : Array.from(CUSTOM_LOSSES.subarray(start, start + 1 + N_OUTPUTS));
-}
-
 /** Backpropagation: adds upstream, slope and delta to each layer of a forward pass. */
 function backward(net, pass, upstream) {
-  for (const k of range(net.length).reverse()) {
-    const slope = pass[k].z.map(net[k].slope);
-    const delta = slope.map((s, i) => upstream[i] * s);
+  for (let k = net.length - 1; k >= 0; k--) {
+    const [slope, delta] = [[], []];
+    for (const z of pass[k].z) slope.push(net[k].slope(z));
+    for (let i = 0; i < slope.length; i++) delta.push(upstream[i] * slope[i]);
     Object.assign(pass[k], { upstream, slope, delta });
-    upstream = range(net[k].nin).map((j) =>
-      dot(
-        net[k].W.map((w) => w[j]),
-        delta,
-      ),
-    );
+    if (k) upstream = pass[k].input.map((_, j) => sumOfColumn(net[k].W, j, delta));
   }
 }
 
-/** The direction in which the rows spread most, at right angles to `across`: power iteration. */
-function mainDirection(rows, across) {
-  const without = (v, u) => {
-    const share = dot(v, u) / (dot(u, u) || 1);
-    return v.map((x, j) => x - share * u[j]);
-  };
-  const centre = across.map((_, j) => mean(rows.map((row) => row[j])));
-  const centred = rows.map((row) =>
-    without(
-      row.map((x, j) => x - centre[j]),
-      across,
-    ),
-  );
-  let direction = across.map((_, j) => 1 / (j + 1));
-  for (let round = 0; round < 20; round++) {
-    const along = centred.map((row) => dot(row, direction));
-    const next = across.map((_, j) => sum(centred.map((row, i) => row[j] * along[i])));
-    const length = Math.hypot(...next);
-    direction = next.map((x) => (length > 1e-20 ? x / length : 0));
-  }
-  return direction;
-}
-
-/** The z at which a rising function g passes `level`, by bisection. */
-function crossing(g, level) {
-  let z = 0;
-  for (let step = 16; step > 1e-15; step /= 2) z += g(z) > level ? -step : step;
-  return z;
+function sumOfColumn(W, j, delta) {
+  let total = 0;
+  for (let i = 0; i < W.length; i++) total += W[i][j] * delta[i];
+  return total;
 }

@@ -1,29 +1,27 @@
-// Drawing, with no knowledge of networks: elements, numbers as text, colours, and a plot.
+// Drawing, with no knowledge of networks: colours, marks, a plot and its legend.
 
 const INK = "#1b2230";
 const GREY = "#c9ced6";
 const POSITIVE = "#a84300";
 const NEGATIVE = "#00629b";
 const WARM = "#cf5a0a"; // stands in for POSITIVE in pale tints, where that would look brown
-let rem; // in pixels; lab.js keeps it up to date
 
-/** As text.py writes it: 3 significant digits and a true minus sign. */
-function number(x, digits = 3) {
-  const rounded = Number(x.toPrecision(digits));
-  const size = Math.abs(rounded);
-  const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-  return text.replace("+", "").replaceAll("-", "−");
+// lab.js keeps these up to date.
+let rem; // in pixels
+let hurried = false; // in training, pictures are coarser, and nothing is measured again
+
+/** Measuring makes the browser lay out the whole page. */
+function sizeOf(element) {
+  if (!hurried || !element.lastSize) element.lastSize = element.getBoundingClientRect();
+  return element.lastSize;
 }
-const subscript = (n) => String(n).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
-const signOf = (x) => (x > 0 ? "positive" : x < 0 ? "negative" : "muted");
 
-/** Names cut in the middle to about `most` letters, or to as many as keep them apart. */
-function shorten(names, most) {
-  const half = Math.floor(most / 2);
-  const short = names
-    .map((name) => [...name])
-    .map((s) => (s.length > most ? [...s.slice(0, half), "…", ...s.slice(1 - half)] : s).join(""));
-  return new Set(short).size < new Set(names).size ? shorten(names, most + 4) : short;
+/** Paths for shapes { d, ...style }. Those of one style become one element, which is far quicker. */
+function merged(shapes) {
+  const groups = Map.groupBy(shapes, (shape) => Object.values({ ...shape, d: "" }).join());
+  return Array.from(groups.values(), (group) =>
+    svg("path", { ...group[0], d: group.map(({ d }) => d).join("") }),
+  );
 }
 
 /** The range of the numbers, with a margin. */
@@ -36,13 +34,28 @@ function extent(xs, margin = 0.08) {
 
 const span = ([low, high]) => high - low;
 
+/** The smallest of 1, 2 and 5 times a power of ten that is at least `rough`. */
+function roundStep(rough) {
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * ([1, 2, 5].find((m) => m * power >= rough) ?? 10);
+}
+
 /** At most about `most` round numbers within a range. */
 function roundNumbers([low, high], most) {
-  const rough = (high - low) / Math.max(most, 2);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((m) => m * power >= rough);
+  const step = roundStep((high - low) / Math.max(most, 2));
   const first = Math.ceil(low / step);
   return range(Math.floor(high / step) - first + 1).map((i) => (first + i) * step);
+}
+
+/** Of ticks [place, label] along a line, those that do not run into the one before. */
+function spaced(ticks, pixelOf) {
+  let free = -Infinity;
+  return ticks.filter(([place, label]) => {
+    const half = (0.26 * label.length + 0.2) * rem;
+    if (pixelOf(place) - half < free) return false;
+    free = pixelOf(place) + half;
+    return true;
+  });
 }
 
 /** A colour mixed with white, as [r, g, b]. */
@@ -77,13 +90,17 @@ function mark(x, y, r, { shape = "circle", colour = INK, hollow = false, fill = 
   const paint = hollow ? { fill, stroke: colour } : { fill: colour, stroke: "white" };
   if (faded) paint.opacity = 0.25;
   const width = hollow ? Math.min(0.4 * r, 2) : 0.2 * r;
-  return svg("path", { d: `M${x},${y}${SHAPES[shape](r)}`, ...paint, "stroke-width": width });
+  return {
+    d: `M${x.toFixed(1)},${y.toFixed(1)}${SHAPES[shape](r)}`,
+    ...paint,
+    "stroke-width": width,
+  };
 }
 
 /** A plot that fills `host`. Shading goes on a canvas, and all else in an SVG above it. */
 class Plot {
   constructor(host, xRange, yRange, [left, bottom] = [3.6, 2.5]) {
-    const { width, height } = host.getBoundingClientRect();
+    const { width, height } = sizeOf(host);
     Object.assign(this, { host, xRange, yRange, left: left * rem + 1, top: bottom ? 4 : 1 });
     this.width = Math.max(Math.round(width - this.left - 1), 1);
     this.height = Math.max(Math.round(height - this.top - bottom * rem - 1), 1);
@@ -142,7 +159,9 @@ class Plot {
 
   /** Paint each pixel colour(value), with values interpolated from a grid. Null leaves it clear. */
   shade(grid, colour) {
-    const { width, height } = this;
+    const [width, height] = [this.width, this.height].map((size) =>
+      Math.ceil(size / (hurried ? 3 : 1)),
+    );
     const n = Math.sqrt(grid.length);
     const image = new ImageData(width, height);
     const columns = range(n);
@@ -168,9 +187,9 @@ class Plot {
     const canvas = html("canvas", {
       width,
       height,
-      style: `left:${this.left}px;top:${this.top}px`,
+      style: `left:${this.left}px;top:${this.top}px;width:${this.width}px;height:${this.height}px`,
     });
-    canvas.getContext("2d").putImageData(image, 0, 0);
+    canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
     this.host.prepend(canvas);
   }
 
@@ -222,8 +241,13 @@ class Plot {
     );
   }
 
-  mark([x, y], r, style) {
-    this.inside.append(mark(this.px(x), this.py(y), r, style));
+  marks(places, r, styleAt) {
+    const shapes = places.map(([x, y], i) => mark(this.px(x), this.py(y), r, styleAt(i)));
+    this.inside.append(...(hurried ? merged(shapes) : shapes.map((shape) => svg("path", shape))));
+  }
+
+  mark(place, r, style) {
+    this.marks([place], r, () => style);
   }
 
   text(x, y, text, attributes = {}) {
@@ -233,7 +257,7 @@ class Plot {
   /** Name an axis. Ticks are [place, label]; by default round numbers of place × scale + mean. */
   xAxis({ name, ticks, ...units }) {
     ticks ??= roundTicks(this.xRange, this.width / rem / 4, units);
-    for (const [x, label] of ticks)
+    for (const [x, label] of spaced(ticks, (x) => this.px(x)))
       this.text(this.px(x), this.height + 0.75 * rem, label, { class: "x" });
     this.text(this.width / 2, this.height + (ticks.length ? 1.85 : 0.85) * rem, name, {
       class: "name",
@@ -252,7 +276,11 @@ class Plot {
   }
 }
 
-function roundTicks(ends, most, { mean = 0, scale = 1 }) {
+function roundTicks(ends, most, { mean = 0, scale = 1, categories }) {
+  if (categories)
+    return shorten(categories, 12)
+      .map((name, i) => [i, name])
+      .filter(([i]) => i % Math.ceil(categories.length / (2 * most)) === 0);
   const shown = roundNumbers(
     ends.map((end) => end * scale + mean),
     most,
@@ -262,7 +290,7 @@ function roundTicks(ends, most, { mean = 0, scale = 1 }) {
 
 /** Margins, in rem, with room on the left for a name and the longest number of a vertical axis. */
 function marginsFor(ends, units) {
-  const longest = Math.max(...roundTicks(ends, 12, units).map(([, label]) => label.length));
+  const longest = Math.max(...roundTicks(ends, 15, units).map(([, label]) => label.length));
   return [1.7 + 0.5 * longest, 2.5];
 }
 
@@ -272,7 +300,7 @@ function markKey(label, style, r = 0.33) {
   return html(
     "span",
     {},
-    svg("svg", { width: rem, height: rem }, mark(rem / 2, rem / 2, r * rem, style)),
+    svg("svg", { width: rem, height: rem }, svg("path", mark(rem / 2, rem / 2, r * rem, style))),
     label,
   );
 }

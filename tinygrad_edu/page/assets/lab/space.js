@@ -3,9 +3,9 @@
 
 /** Two classes: up is along the output's weights, so the boundary is level. */
 function viewOfTwoClasses({ W, b, g }, hs, w) {
-  const along = N_OUTPUTS === 1 ? W[0] : W[1].map((x, j) => x - W[0][j]);
+  const along = task.nOutputs === 1 ? W[0] : W[1].map((x, j) => x - W[0][j]);
   const aside = mainDirection(hs, along);
-  const level = N_OUTPUTS === 2 ? b[0] - b[1] : crossing(g, DATA.threshold) - b[0];
+  const level = task.nOutputs === 2 ? b[0] - b[1] : crossing(g, task.threshold) - b[0];
   return {
     caption: "Here the boundary is a straight line.",
     place: ({ input }) => [dot(aside, input), dot(along, input) - level],
@@ -95,7 +95,7 @@ function viewOfNumbers({ g, activation }, hs, w) {
           .map((z) => [z, g(z)]),
       );
       plot.xAxis({ name: `along ${w} →`, ticks: [] });
-      plot.yAxis(DATA.target);
+      plot.yAxis(task.target);
     },
   };
 }
@@ -103,10 +103,10 @@ function viewOfNumbers({ g, activation }, hs, w) {
 function drawSpace(scene) {
   const { net } = scene;
   const last = net.at(-1);
-  const seen = DATA.points.map(({ x }) => forward(net, x).at(-1));
-  const choose = !DATA.classes
+  const seen = scene.passes().map((pass) => pass.at(-1));
+  const choose = !task.classes
     ? viewOfNumbers
-    : ({ 2: viewOfTwoClasses, 3: viewOfThreeClasses }[DATA.classes.length] ?? viewOfManyClasses);
+    : ({ 2: viewOfTwoClasses, 3: viewOfThreeClasses }[task.classes.length] ?? viewOfManyClasses);
   const view = choose(
     last,
     seen.map(({ input }) => input),
@@ -114,7 +114,7 @@ function drawSpace(scene) {
   );
   put(
     "space-title",
-    N_OUTPUTS === 1 ? "What the output neuron sees" : "What the output layer sees",
+    task.nOutputs === 1 ? "What the output neuron sees" : "What the output layer sees",
   );
   put("space-caption", view.caption);
   put(
@@ -122,10 +122,10 @@ function drawSpace(scene) {
     `The ${last.nin}-D ${net.length > 1 ? "hidden points h" : "inputs x"}, projected.`,
   );
 
-  const places = seen.map((layer, i) => view.place(layer, DATA.points[i].y[0]));
+  const places = seen.map((layer, i) => view.place(layer, task.points[i].y[0]));
   const here = places[scene.index] ?? view.place(scene.pass.at(-1));
   const [xs, ys] = [0, 1].map((axis) => [...places, here].map((place) => place[axis]));
-  const [left] = DATA.classes ? [1.3] : marginsFor(extent(ys), DATA.target);
+  const [left] = task.classes ? [1.3] : marginsFor(extent(ys), task.target);
   const plot = new Plot($("space"), extent(xs), extent([...ys, ...view.include]), [left, 1.5]);
   view.draw(plot);
   return drawPoints(plot, scene, places, here);

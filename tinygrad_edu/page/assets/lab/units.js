@@ -1,9 +1,5 @@
 // What each unit of the chosen group sees: one small picture per unit.
 
-const FEW_POINTS = DATA.probe
-  ? []
-  : DATA.points.filter((_, i, all) => i % Math.ceil(all.length / 80) === 0);
-const colourOf = (point) => styleOf(point).colour;
 const isBounded = ({ activation }) => ["tanh", "sigmoid", "step"].includes(activation);
 const isSigned = ({ activation }) => ["tanh", "linear", "leaky_relu"].includes(activation);
 
@@ -18,13 +14,16 @@ function drawUnits(scene) {
   const low = !isSigned(layer) ? "= 0" : isBounded(layer) ? "= −1" : "< 0";
   const key = bandsKey(`${h} ${low}`, isBounded(layer) ? "+1" : `${h} > 0`, SHADE, isSigned(layer));
   put("units-title", hidden ? "What each hidden unit sees" : "What each output sees");
-  put("units-caption", layer.activation === "linear" ? `${h} = z` : `${h} = ${layer.title}(z)`);
+  put(
+    "units-caption",
+    layer.activation === "linear" ? `${h} = z` : `${h} = ${DATA.titles[layer.activation]}(z)`,
+  );
   put(
     "units-legend",
-    ONE_INPUT ? `Each curve is a unit’s ${h} along the input.` : [key, lineKey("z = 0", THIN)],
+    hasOneInput() ? `Each curve is a unit’s ${h} along the input.` : [key, lineKey("z = 0", THIN)],
   );
 
-  const columns = units.length > 6 ? 3 : units.length > 2 ? 2 : 1;
+  const columns = units.length > 6 ? 3 : Math.min(units.length, 2);
   $("tiles").style.gridTemplateColumns = `repeat(${columns}, minmax(0, 1fr))`;
   put(
     "tiles",
@@ -33,17 +32,20 @@ function drawUnits(scene) {
     ),
   );
   const hosts = [...$("tiles").querySelectorAll(".plot")];
-  if (ONE_INPUT) return hosts.forEach((host, tile) => drawUnitCurve(host, scene, k, units[tile]));
+  if (hasOneInput())
+    return hosts.forEach((host, tile) => drawUnitCurve(host, scene, k, units[tile]));
 
   const plots = hosts.map((host) => inputPlot(host, scene, [0, 0]));
   const zs = plots[0].sample(
-    Math.min(GRID, 36),
+    Math.min(gridSize(scene), 36),
     (x, y) => forward(net, inputsAt(scene, x, y))[k].z,
   );
+  const few = FIXED ? [] : task.points.filter((_, i, all) => i % Math.ceil(all.length / 80) === 0);
+  const byColour = Map.groupBy(few, (point) => styleOf(point).colour);
   plots.forEach((plot, tile) =>
     drawUnitPlane(
       plot,
-      scene,
+      { ...scene, byColour },
       layer,
       zs.map((z) => z[units[tile]]),
     ),
@@ -66,7 +68,7 @@ function unitCaption({ net, pass, group: { layer: k } }, h, i, roomy) {
     html("b", {}, `${h}${subscript(i + 1)} = ${number(value)}`),
     state,
     weight,
-    (k === net.length - 1 && OUTPUT_NAMES[i]) || [],
+    (k === net.length - 1 && outputNames()[i]) || [],
   );
 }
 
@@ -74,18 +76,18 @@ function drawUnitPlane(plot, scene, layer, zs) {
   const top = isBounded(layer) ? 1 : Math.max(...zs.map((z) => Math.abs(layer.g(z)))) || 1;
   plot.shade(zs, (z) => SHADE(layer.g(z) / top));
   plot.contour(zs, THIN);
-  for (const colour of new Set(FEW_POINTS.map(colourOf))) {
-    const places = FEW_POINTS.filter((point) => colourOf(point) === colour).map((point) =>
-      placeOf(point, scene),
+  for (const [colour, points] of scene.byColour)
+    plot.dots(
+      points.map((point) => placeOf(point, scene)),
+      Math.sqrt(plot.width) / 10,
+      colour,
     );
-    plot.dots(places, Math.sqrt(plot.width) / 10, colour);
-  }
   plot.mark(placeOf(scene.point, scene), 0.32 * rem, SELECTED);
 }
 
 function drawUnitCurve(host, scene, k, i) {
   const curve = sweep(scene, (x) => forward(scene.net, x)[k].h[i]);
-  const [left, right] = INPUT_RANGES[0];
+  const [left, right] = rangeOf(0);
   const plot = new Plot(host, [left, right], extent([0, ...curve.map(([, h]) => h)], 0.2), [0, 0]);
   for (const [side, colour] of [
     [Math.max, WARM],
@@ -93,5 +95,5 @@ function drawUnitCurve(host, scene, k, i) {
   ])
     plot.area([[left, 0], ...curve.map(([x, h]) => [x, side(h, 0)]), [right, 0]], colour, 0.26);
   plot.line(curve, THIN);
-  plot.mark([scene.point.x[0], scene.pass[k].h[i]], 0.32 * rem, SELECTED);
+  plot.mark([...placeOf(scene.point, scene), scene.pass[k].h[i]], 0.32 * rem, SELECTED);
 }

@@ -2,7 +2,7 @@
 
 function filled(element, attributes, children) {
   for (const name in attributes) element.setAttribute(name, attributes[name]);
-  element.append(...children.flat(2));
+  if (children.length) element.append(...children.flat(2));
   return element;
 }
 
@@ -15,5 +15,7 @@ const put = (id, ...children) => $(id).replaceChildren(...children.flat(2));
 
 /** Draw whenever an element gets a new size. In a notebook's frame it has none at first. */
 function whenSized(element, draw) {
-  new ResizeObserver(() => element.clientWidth && requestAnimationFrame(() => draw())).observe(element);
+  new ResizeObserver(() => element.clientWidth && requestAnimationFrame(() => draw())).observe(
+    element,
+  );
 }

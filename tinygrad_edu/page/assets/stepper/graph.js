@@ -34,7 +34,9 @@ function drawBox({ id, names, x, y, width, height }) {
 function spreadEnds(edges, end, next) {
   for (const [box, own] of Map.groupBy(edges, (edge) => edge[end])) {
     own.sort((a, b) => a.route.at(next).y - b.route.at(next).y);
-    own.forEach((edge, i) => (edge[`${end}Y`] = box.y + box.height * ((i + 0.5) / own.length - 0.5)));
+    own.forEach(
+      (edge, i) => (edge[`${end}Y`] = box.y + box.height * ((i + 0.5) / own.length - 0.5)),
+    );
   }
 }
 
@@ -57,14 +59,23 @@ function drawEdge({ parent, child, route, parentY, childY, link }) {
 /** These nodes and the links between them, laid out and drawn, but not yet painted. */
 function drawGraph(ids, links) {
   const boxes = new Map(ids.toSorted((a, b) => a - b).map((id) => [id, boxOf(id)]));
-  const edges = links.map((link) => ({ link, parent: boxes.get(link.parent), child: boxes.get(link.child) }));
+  const edges = links.map((link) => ({
+    link,
+    parent: boxes.get(link.parent),
+    child: boxes.get(link.child),
+  }));
   layOut([...boxes.values()], edges);
   spreadEnds(edges, "parent", 1);
   spreadEnds(edges, "child", -2);
   const element = svg("g", {});
   for (const edge of edges) element.append((edge.element = drawEdge(edge)));
   for (const box of boxes.values()) element.append((box.element = drawBox(box)));
-  return { boxes, edges, element, bounds: around([...boxes.values(), ...edges.flatMap(({ route }) => route)]) };
+  return {
+    boxes,
+    edges,
+    element,
+    bounds: around([...boxes.values(), ...edges.flatMap(({ route }) => route)]),
+  };
 }
 
 /** Show a moment, as stepper.js describes it. An edge is an arrow once its error has flowed. */
@@ -85,7 +96,12 @@ function paint({ boxes, edges }, { node, links, computed, handed, gradients }) {
   for (const { link, parent, element } of edges) {
     const waiting = link.child < handed;
     element.lastChild.style.visibility = link.child > computed ? "hidden" : "";
-    const flags = { edge: true, waiting, active: active.has(link), crowded: parent.outs.length > 3 };
+    const flags = {
+      edge: true,
+      waiting,
+      active: active.has(link),
+      crowded: parent.outs.length > 3,
+    };
     classes(element, signOf(waiting ? "0" : link.error), flags);
   }
 }

@@ -25,7 +25,8 @@ function momentAt(position) {
     const moment = { node, computed: node ?? -1, handed: Infinity, lines: [] };
     if (!position) return { ...moment, links: [], heading: "Only the leaves have values so far." };
     const { forward, links } = DATA.nodes[node];
-    const then = node === ROOT ? " That is the result: its gradient is 1, and the way back begins." : "";
+    const then =
+      node === ROOT ? " That is the result: its gradient is 1, and the way back begins." : "";
     return { ...moment, links: [...links, ...LINKS_FROM[node]], heading: forward + then };
   }
   const handed = IDS.length - step;
@@ -34,7 +35,15 @@ function momentAt(position) {
     for (const { parent, after } of links) gradients.set(parent, after);
   const start = "The result has the gradient 1. Every other gradient starts at 0.";
   const { heading = start, lines = [], links = [] } = DATA.nodes[handed] ?? {};
-  return { node: step ? handed : undefined, computed: ROOT, handed, gradients, heading, lines, links };
+  return {
+    node: step ? handed : undefined,
+    computed: ROOT,
+    handed,
+    gradients,
+    heading,
+    lines,
+    links,
+  };
 }
 
 function display(graph, moment) {
@@ -54,9 +63,11 @@ function follow(moment) {
     display(closeUp, moment);
     return lookAt(closeUp.bounds, Math.min(fitting(closeUp.bounds), 1));
   }
-  const stays = $("close-up").hidden && inView(needed) && (camera.byHand || camera.scale >= LEGIBLE);
+  const stays =
+    $("close-up").hidden && inView(needed) && (camera.byHand || camera.scale >= LEGIBLE);
   display(WHOLE, moment);
-  if (!camera.byHand && fitting(WHOLE.bounds) >= LEGIBLE) lookAt(WHOLE.bounds, fitting(WHOLE.bounds));
+  if (!camera.byHand && fitting(WHOLE.bounds) >= LEGIBLE)
+    lookAt(WHOLE.bounds, fitting(WHOLE.bounds));
   else if (stays) lookAt(camera, camera.scale);
   else lookAt(needed, Math.min(fitting(needed), camera.byHand ? camera.scale : 0.85));
 }
@@ -67,7 +78,10 @@ function show(wanted = position) {
   const moment = momentAt(position);
   put("heading", moment.heading);
   $("rule").hidden = !moment.lines.length;
-  put("lines", moment.lines.map((line) => html("li", {}, line)));
+  put(
+    "lines",
+    moment.lines.map((line) => html("li", {}, line)),
+  );
   put("counter", `Step ${position} of ${last}`);
   $("previous").ariaDisabled = position === 0;
   $("next").ariaDisabled = position === last;
@@ -95,7 +109,8 @@ function jump(wanted) {
 
 function onKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey) return;
-  const arrow = (dx, dy) => () => (event.shiftKey || dy ? pan(-60 * dx, -60 * dy) : jump(position + dx));
+  const arrow = (dx, dy) => () =>
+    event.shiftKey || dy ? pan(-60 * dx, -60 * dy) : jump(position + dx);
   const action = {
     ArrowLeft: arrow(-1, 0),
     ArrowRight: arrow(1, 0),
@@ -131,7 +146,8 @@ $("follow").onclick = () => {
 };
 document.onkeydown = onKey;
 // Some browsers press the focused button when space comes up.
-document.onkeyup = (event) => void (event.key === " " && event.target.matches("button") && event.preventDefault());
+document.onkeyup = (event) =>
+  void (event.key === " " && event.target.matches("button") && event.preventDefault());
 connectCamera();
 whenSized($("graph").parentElement, show);
 show();

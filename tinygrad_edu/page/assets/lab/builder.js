@@ -1,0 +1,140 @@
+// The controls that change the set-up: settings, layers, typed weights, links and experiments.
+
+const TYPED = Object.keys(SETTINGS).filter((name) => $(`set-${name}`));
+
+const fill = (menu, pairs) =>
+  menu.replaceChildren(...Array.from(pairs, ([value, text]) => new Option(text, value)));
+
+/** Do something for the reader, and say whether it was done. If it is refused, say why. */
+function attempt(action, preface = "") {
+  try {
+    action();
+    return true;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    say(preface + error.message, "warning");
+    drawSettings();
+    return false;
+  }
+}
+
+/** A new network starts afresh. New points or another way to step leave the weights as they are. */
+function change(changes) {
+  const touches = (...names) => names.some((name) => name in changes);
+  const next = { ...setup, ...changes };
+  if (touches("data", "hidden", "loss", "seed")) delete next.weights;
+  if (touches("data")) delete next.points;
+  if (touches("data") && !lossesFor(DATA.sources[next.data]).includes(next.loss))
+    next.loss = "squared";
+  return attempt(() => {
+    let fresh = run;
+    if (touches("data", "hidden", "activation", "loss", "seed", "weights")) fresh = newRun(next);
+    else if (touches("points")) fresh = newRun(next, run.frames[state.frame].weights);
+    const goesOn = training;
+    $("experiments").value = "";
+    say(
+      next.weights
+        ? "Runs now start from the typed weights, until the layers, loss or seed change."
+        : "",
+    );
+    replaceRun(fresh, next);
+    writeAddress();
+    if (goesOn) goOn();
+  });
+}
+
+/** Set up what a link's fragment describes, and leave it to the reader to start. */
+function follow(fragment, sentence = "This link has set up a run. Press Train to start it.") {
+  attempt(() => {
+    if (FIXED) refuse("Its network is fixed.");
+    const next = setupFrom(fragment);
+    replaceRun(newRun(next), next);
+    $("settings").open = innerWidth > 700; // on a phone they would push the plot out of sight
+    say(sentence);
+  }, "This page cannot follow the link. ");
+}
+
+function tryExperiment() {
+  const [, sentence, fragment] = EXPERIMENTS[$("experiments").value] ?? [];
+  if (fragment) follow(`${fragment}&seed=0`, sentence);
+  else {
+    replaceRun(firstRun(), DATA.setup);
+    say("");
+  }
+  writeAddress();
+}
+
+function typeWeight() {
+  attempt(() => {
+    const [w, ...more] = readSetting("weights", $("weight").value);
+    if (more.length) refuse("Type one number, with a point for its decimals.");
+    const weights = [
+      ...run.frames[state.frame].weights.with(placeOfWeight(run.layers, state.chosen), w),
+    ];
+    halt();
+    change({ weights });
+  });
+  update({ typing: false });
+}
+
+/** Above each hidden layer: its width, between buttons that change it. Focus stays on its button. */
+function drawWidths() {
+  const { hidden } = setup;
+  const focused = document.activeElement.id;
+  const button = (k, by, label) => {
+    const attributes = { id: `${label}-${k}`, "aria-label": `${label} a unit in layer ${k + 1}` };
+    const element = html("button", attributes, by > 0 ? "+" : "−");
+    element.onclick = () => change({ hidden: hidden.with(k, hidden[k] + by).filter(Boolean) });
+    return element;
+  };
+  const width = (n, k) => (FIXED ? [n] : [button(k, -1, "Remove"), n, button(k, 1, "Add")]);
+  const cells = [["inputs"], ...hidden.map(width), ["output"]];
+  put(
+    "widths",
+    cells.map((cell) => html("span", {}, cell)),
+  );
+  $(focused)?.focus({ preventScroll: true });
+}
+
+function drawSettings() {
+  const names = (list) => list.map((name) => [name, DATA.titles[name] ?? name.replace("_", " ")]);
+  fill(
+    $("set-data"),
+    TOYS.map((name) => [name, DATA.sources[name].title]),
+  );
+  fill($("set-activation"), names(Object.keys(ACTIVATIONS)));
+  fill($("set-loss"), names(lossesFor(task.source)));
+  for (const name of TYPED) $(`set-${name}`).value = writeSetting(name, setup[name]);
+  const adding = $("adding").value;
+  const kinds = task.classes?.map((name) => `Click adds ${name}`) ?? ["Click adds a point"];
+  fill($("adding"), [["", "Click selects"], ...kinds.entries()]);
+  $("adding").value = adding < kinds.length ? adding : "";
+  $("adding").hidden = FIXED || !takesPoints(task.source);
+  $("forget").hidden = !setup.points;
+  $("remove-layer").disabled = !setup.hidden.length;
+  drawWidths();
+  drawShare();
+}
+
+function connectBuilder() {
+  for (const name of TYPED)
+    $(`set-${name}`).onchange = ({ target }) =>
+      attempt(() => change({ [name]: readSetting(name, target.value) }));
+  $("add-layer").onclick = () => change({ hidden: [...setup.hidden, setup.hidden.at(-1) ?? 4] });
+  $("remove-layer").onclick = () => change({ hidden: setup.hidden.slice(0, -1) });
+  $("forget").onclick = () => change({ points: undefined });
+  $("weight").readOnly = FIXED;
+  $("weight").oninput = () => (state.typing = true);
+  $("weight").onblur = () => (state.typing = false);
+  $("weight").onchange = typeWeight;
+  $("set-data").parentElement.hidden = !TOYS.length;
+  const titles = TOYS.length ? EXPERIMENTS.map(([title], i) => [i, title]) : [];
+  $("experiments").append(
+    ...[...titles, ["first", "Back to the first run"]].map(([i, title]) => new Option(title, i)),
+  );
+  if (!TOYS.length) $("experiments")[0].text = "Start over…";
+  $("experiments").onchange = tryExperiment;
+  $("download").onclick = downloadModel;
+  $("link").onfocus = () => $("link").select();
+  window.onhashchange = () => location.hash && follow(location.hash.slice(1));
+}

@@ -1,0 +1,42 @@
+// The ready experiments of a toy page: a title, one sentence, and the set-up as a link has it.
+
+const MISLABELLED = "points=-1.2,-0.8,1;0.8,1.25,1;1.3,0.75,1;-0.8,1.2,0;1.2,-0.8,0;0.75,-1.25,0";
+const MEMORISING = `data=xor&hidden=16,16&lr=0.02&epochs=1500&${MISLABELLED}`;
+
+const EXPERIMENTS = [
+  [
+    "A line cannot do XOR",
+    "With no hidden layer the boundary is one straight line, and no line parts the corners of XOR.",
+    "data=xor&hidden=0&epochs=200",
+  ],
+  [
+    "XOR, set by hand",
+    "Two ReLUs give f = 1 − |x₁ + x₂| with no training: click a line of the network and retype its weight.",
+    "data=xor&hidden=2&activation=relu&weights=1,1,-1,-1,0,0,-1,-1,1",
+  ],
+  [
+    "Linear layers collapse",
+    "Three linear layers are one linear map, so the boundary stays straight until you choose tanh.",
+    "data=moons&hidden=8,8,8&activation=linear&epochs=200",
+  ],
+  [
+    "Too large a rate",
+    "At the rate 2 each step overshoots further than the last, where 0.1 would settle.",
+    "data=moons&optimizer=sgd&lr=2",
+  ],
+  [
+    "Dead ReLUs",
+    "Large steps switch units off for every point (marked ×), and then no error reaches them again.",
+    "data=circles&hidden=8,8&activation=relu&lr=0.5&epochs=200",
+  ],
+  [
+    "Memorising",
+    "The network builds islands around six mislabelled points, and its test loss rises as its train loss falls.",
+    MEMORISING,
+  ],
+  [
+    "… against weight decay",
+    "With weight decay the islands cost more than they gain, so the same network does better on the test.",
+    `${MEMORISING}&weight-decay=0.01`,
+  ],
+];

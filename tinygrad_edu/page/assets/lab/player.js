@@ -1,0 +1,124 @@
+// Time: training, one step at a time or on and on, and replaying a run.
+
+const TRAINING_TIME = 8; // milliseconds for each picture, so that the controls still answer
+const PICTURES = 300; // in a whole run, closer together at first, when most changes
+const AFRESH =
+  "The run goes on from these weights. Adam’s running means start afresh, so the loss may jump.";
+
+let training = null;
+let playing = null;
+
+function halt() {
+  cancelAnimationFrame(training);
+  clearInterval(playing);
+  training = playing = null;
+}
+
+/** Make sure that the run can take a step from the frame on show, under the present set-up. */
+function getReady() {
+  halt();
+  if ($("message").className === "warning" || $("message").textContent === AFRESH) say("");
+  if (!run.trainer || run.setup !== setup || state.frame < run.frames.length - 1) {
+    replaceRun(continued(run, state.frame, setup), setup);
+    if (run.trainer.steps && setup.optimizer === "adam") say(AFRESH);
+  }
+  run.until = (Math.floor(run.trainer.epoch / setup.epochs) + 1) * setup.epochs;
+}
+
+function showProgress() {
+  const { epoch, scores } = run.frames.at(-1);
+  if (!run.trainer && !(scores[0].loss < LARGEST_LOSS))
+    say(
+      "The loss of these weights is too large to train from. Type smaller ones, or change the seed.",
+      "warning",
+    );
+  else if (!run.trainer)
+    say(
+      `The run diverged at the learning rate ${number(setup.lr, 6)}, so it has stopped. This is its ` +
+        `last finite moment, epoch ${epochName(epoch)}. Lower the rate, and train again.`,
+      "warning",
+    );
+  update({ frame: run.frames.length - 1 });
+}
+
+function trainAWhile() {
+  const { trainer, until } = run;
+  const goal = Math.min(
+    (Math.sqrt(trainer.epoch) + Math.sqrt(setup.epochs) / PICTURES) ** 2,
+    until,
+  );
+  const deadline = performance.now() + TRAINING_TIME;
+  advance(run, () => trainer.epoch % 1 || (trainer.epoch < goal && performance.now() < deadline));
+  training = run.trainer && trainer.epoch < until ? requestAnimationFrame(trainAWhile) : null;
+  showProgress();
+}
+
+function goOn() {
+  getReady();
+  trainAWhile();
+}
+
+function train() {
+  replaceRun(newRun(setup), setup);
+  goOn();
+}
+
+function oneStep() {
+  getReady();
+  advance(run, () => false);
+  showProgress();
+}
+
+function seek(frame) {
+  halt();
+  update({ frame });
+}
+
+function replay() {
+  const last = run.frames.length - 1;
+  halt();
+  playing = setInterval(
+    () => (state.frame < last ? update({ frame: state.frame + 1 }) : seek(last)),
+    Math.min(70, 8400 / last),
+  );
+  update({ frame: state.frame < last ? state.frame : 0 });
+}
+
+const frameNear = (wanted) => argmax(run.frames.map(({ epoch }) => -Math.abs(epoch - wanted)));
+const epochName = (epoch) => String(Number(epoch.toFixed(3)));
+
+function drawPlayer() {
+  const last = run.frames.length - 1;
+  const { epoch, scores } = run.frames[state.frame];
+  $("pause").firstChild.data = training ? "Pause" : "Go on";
+  $("play").ariaPressed = Boolean(playing);
+  $("slider").max = last;
+  $("slider").value = state.frame;
+  $("slider").ariaValueText = $("epoch").value = `Epoch ${epochName(epoch)}`;
+  const measure = task.classes ? "correct" : "RMS error";
+  put(
+    "scores",
+    scores.map(({ headline }, i) =>
+      html("p", {}, html("b", {}, headline), `${PARTS[i]} ${measure}`),
+    ),
+  );
+  const epochs = run.frames.map((frame) => frame.epoch);
+  const ticks = (last < 12 ? epochs : roundNumbers([0, epochs[last]], 6)).map((tick) => [
+    frameNear(tick) / (last || 1),
+    epochName(tick),
+  ]);
+  const width = sizeOf($("ticks")).width;
+  const shown = spaced(ticks, (share) => share * width);
+  put(
+    "ticks",
+    shown.map(([share, label]) => html("span", { style: `left:${100 * share}%` }, label)),
+  );
+}
+
+function connectPlayer() {
+  $("train").onclick = () => attempt(train);
+  $("pause").onclick = () => (training ? seek(state.frame) : attempt(goOn));
+  $("step").onclick = () => attempt(oneStep);
+  $("play").onclick = () => (playing ? seek(state.frame) : replay());
+  $("slider").oninput = ({ target }) => seek(Number(target.value));
+}
