@@ -173,7 +173,7 @@ def test_a_long_model_is_folded_and_one_that_cannot_be_run_asks_for_an_example()
 def test_sequences_of_different_lengths_are_checked_and_diagnosed():
     X, y = [[1, 3], [0, 2, 2]], [[0, 1], [2, 2, 0]]
     assert {row.status for row in tg.compare(Tagger(), X, y, "cross_entropy").rows} == {"ok"}
-    assert "of 5 rows right" in str(tg.diagnose(Tagger(), X, y, "cross_entropy"))
+    assert "of 5 positions right" in str(tg.diagnose(Tagger(), X, y, "cross_entropy"))
 
 
 def test_the_matrix_pass_that_stands_in_for_a_plain_mlp_equals_its_calls():

@@ -25,7 +25,7 @@ def edges_between(
     only happens to be 0, like that of x·y at y = 0, stays: it still has a derivative.
     """
     moving, terms = {*map(id, wrt)}, dict[int, Term]()
-    for node in _before_detach(order):
+    for node in before_detach(order):
         terms[id(node)] = Term("", None, (), node)
         if moving.isdisjoint(map(id, node.parents)) or node._rule is rules.detach:
             continue
@@ -47,7 +47,8 @@ def no_derivative(node: Value) -> NumericError:
     )
 
 
-def _before_detach(order: list[Value]) -> Iterator[Value]:
+def before_detach(order: list[Value]) -> Iterator[Value]:
+    """The nodes that a gradient from the last one can reach."""
     reached = {id(order[-1])}
     for node in reversed(order):
         if id(node) in reached and node._rule is not rules.detach:

@@ -11,7 +11,7 @@ from .. import rules
 from ..engine import Value, topological_order
 from ..support.arrays import Array, as_array
 from ..support.errors import NumericError, real
-from .formulas import edges_between, is_known, no_derivative
+from .formulas import before_detach, edges_between, is_known, no_derivative
 from .ops import Number, dot, total
 from .terms import Term
 
@@ -102,12 +102,11 @@ def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | 
 
     Such a node keeps its old number when the leaf moves, and yet passes gradients on to it.
     """
-    older, reached, moves = {*map(id, topological_order(again))}, {id(root)}, {*map(id, moving)}
-    for node in reversed(topological_order(root)):
-        if id(node) in reached and node._rule is not rules.detach:
-            if id(node) in older and not moves.isdisjoint(map(id, node.parents)):
-                return node
-            reached.update(map(id, node.parents))
+    older, moves = {*map(id, topological_order(again))}, {*map(id, moving)}
+    for node in reversed([*before_detach(topological_order(root))]):
+        follows = node._rule is not rules.detach and not moves.isdisjoint(map(id, node.parents))
+        if id(node) in older and follows:
+            return node
     return None
 
 

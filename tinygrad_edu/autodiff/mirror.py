@@ -54,7 +54,7 @@ class Mirror:
             yield images
 
     def call(self, f: Callable[[], Any], whole: bool = True) -> Value:
-        """The image of `f()`. If only its number is needed, that is far quicker than the `whole`."""
+        """The image of `f()`. Its number alone is far quicker than the `whole` graph."""
         for node, image in self._leaves.values():
             self.foreign.set(node, "data", image.data)
         root = f()

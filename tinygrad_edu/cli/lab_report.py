@@ -21,6 +21,8 @@ _REMEDIES = {
     "saturated": "Lower --lr, or add --weight-decay 0.001.",
     "vanishing": "Lower --lr, use fewer --hidden layers, or try another --activation.",
     "exploding": "Lower --lr.",
+    "diverged": "Lower --lr.",
+    "stalled": "For a closer fit, try more --hidden or --epochs, or another --lr.",
     "linear": "Use --activation tanh or relu.",
     "symmetric": "Lower --weight-decay, or try another --seed.",
 }
@@ -63,7 +65,7 @@ def report(
             remedy = cause or _REMEDIES.get(finding.kind, finding.remedy)
             say(replace(finding, remedy=remedy))
     elif poor and not overshot:
-        remedy = cause or "For a closer fit, try more --hidden or --epochs, or another --lr."
+        remedy = cause or _REMEDIES["stalled"]
         say(f"No unit is at fault. {remedy}")
     return diverged
 

@@ -57,7 +57,7 @@ def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis
     Y = (Y if isinstance(Y, np.ndarray) else np.concatenate(Y)).reshape(len(batch.outputs), -1)
     with np.errstate(all="ignore"):
         findings = list(layer_findings(batch, Y, loss))
-        fits_well, fit = _quality(batch.outputs, Y, loss)
+        fits_well, fit = _quality(batch.outputs, Y, loss, "row" if len(Y) == len(X) else "position")
         if fits_well:
             remedy = "The network fits well, so nothing needs to change."
             findings = [replace(f, severity="note", remedy=remedy) for f in findings]
@@ -157,14 +157,14 @@ def _edges(model: Module, x: Array) -> int:
     return 1 + sum(len(v.parents) + 10 for v in behind(run(model, x.tolist()).outputs))
 
 
-def _quality(F: Array, Y: Array, loss: Loss) -> tuple[bool, str]:
+def _quality(F: Array, Y: Array, loss: Loss, unit: str) -> tuple[bool, str]:
     right = hits(F, Y, loss)
     if right is not None:
         commonest = np.unique(Y, axis=0, return_counts=True)[1].max() / len(Y)
         well = right.mean() >= max(0.9, (1 + commonest) / 2)
-        return bool(well), f"The network gets {right.sum():,} of {count(len(Y), 'row')} right."
+        return bool(well), f"The network gets {right.sum():,} of {count(len(Y), unit)} right."
     if F.shape != Y.shape:
-        return False, f"The network was run on {count(len(Y), 'row')}."
+        return False, f"The network was run on {count(len(Y), unit)}."
     error, spread = (np.sqrt(np.mean(d**2)) for d in (F - Y, Y - Y.mean(axis=0)))
     words = f"The typical error is {number(error)}; the targets vary by {number(spread)}."
     return bool(error <= 0.3 * spread + 1e-9), words

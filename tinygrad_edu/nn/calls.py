@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import is_
 from typing import Any, NamedTuple
 
-from .. import rules
+from ..autodiff.formulas import before_detach
 from ..autodiff.ops import Number, as_list
 from ..engine import Value, topological_order
 from ..support.text import listing, printable
@@ -98,9 +98,7 @@ def flat(result: Any) -> list[Any]:
 
 def behind(outputs: Sequence[Any]) -> list[Value]:
     """The outputs and all that they were computed from, parents first."""
-    top = Value(0)
-    top.parents = tuple(v for v in outputs if isinstance(v, Value))
-    return topological_order(top)[:-1]
+    return topological_order(_above(outputs))[:-1]
 
 
 def by_layer(calls: Sequence[Call]) -> list[list[Call]]:
@@ -140,10 +138,7 @@ def left_out(model: Module, x: Sequence[float]) -> str:
     if plain_layers(model) and type(model).parameters.__module__ == f"{__package__}.layers":
         return ""
     listed, (_, calls, _, outputs) = set(model.parameters()), run(model, x)
-    reached = {id(v) for v in outputs}
-    for node in reversed(behind(outputs)):
-        if id(node) in reached and node._rule is not rules.detach:
-            reached.update(map(id, node.parents))
+    reached = {*map(id, before_detach(topological_order(_above(outputs))))}
     lost = dict.fromkeys(
         "one that is in no attribute" if call.path == _UNNAMED else repr(call.path)
         for call in calls
@@ -157,6 +152,11 @@ def left_out(model: Module, x: Sequence[float]) -> str:
         f"they are not trained: {listing(lost)}. List them there. To freeze a layer on purpose, "
         "leave it out of the optimiser instead."
     )
+
+
+def _above(outputs: Sequence[Any]) -> Value:
+    """One root for them all."""
+    return Value(0, [v for v in outputs if isinstance(v, Value)])
 
 
 def _same(these: Sequence[Any], those: Sequence[Any]) -> bool:
