@@ -18,7 +18,9 @@ import gpts
 import numpy as np
 
 import tinygrad_edu as tg
+from tinygrad_edu.train.job import Job
 from tinygrad_edu.train.loop import _orders
+from tinygrad_edu.train.trainers import TapeTrainer
 
 HELD_OUT, EPOCHS, LEAN_STEPS, ROUNDS = 1000, 5, 15, 3
 
@@ -127,15 +129,17 @@ def plain_sums():
     }
     X = np.random.default_rng(0).normal(size=(128, 64))
 
-    def step(neuron, backend, steps):
+    def trainer(neuron, backend):
+        """What `fit` runs once it has recorded."""
         model = Network(neuron)
-        options = {"optimizer": tg.SGD(model.parameters(), 0.01), "backend": backend}
-        run = partial(tg.fit, model, X, X[:, 0], progress=False, **options)
-        return (cpu(partial(run, epochs=steps)) - cpu(partial(run, epochs=0))) / steps
+        job = Job(model, X, X[:, 0], "squared", tg.SGD(model.parameters(), 0.01), None)
+        return TapeTrainer(job, len(X), backend, epochs=1, watched=False)
 
-    columns = []
-    for backend, steps in (("native", 10_000), ("numpy", 4000)):
-        times = np.array([[step(n, backend, steps) for n in neurons.values()] for _ in range(5)])
+    columns, steps = [], 100
+    order = np.tile(np.arange(len(X)), steps)
+    for backend in ("native", "numpy"):
+        trainers = [trainer(neuron, backend) for neuron in neurons.values()]
+        times = np.array([[cpu(t.train, order) / steps for t in trainers] for _ in range(40)])
         pairs = zip(np.median(times, 0), np.median(times / times[:, :1], 0))
         columns.append([f"{figure(t * 1e6)} ({ratio:.2f}×)" for t, ratio in pairs])
     title = "Microseconds per step of 64-32-1 on 128 rows:"

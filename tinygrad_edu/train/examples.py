@@ -62,9 +62,11 @@ class Examples:
             yield int(kinds[where[0]]), where
 
     def scores(self, results: Array, rows: Indices) -> Array:
-        """From the results of these rows: the loss of each, and how many positions are right."""
-        scores, k, several = np.zeros((2, len(rows))), self._n_outputs, len(self.tables) > 1
-        scores[0] = results[LOSS]
+        """How many positions of each of these rows are right, and its loss.
+
+        They are the first two of the `results`, where the counts take the objective's place.
+        """
+        scores, k, several = results[: LOSS + 1], self._n_outputs, len(self.tables) > 1
         if self.hit_test is None:
             return scores
         for kind, where in self.by_kind(rows) if several else [(0, slice(None))]:
@@ -72,5 +74,5 @@ class Examples:
             outputs = results[OUTPUTS][: positions * k, where].T.reshape(-1, k)
             targets = self._targets[kind].take(self.places[rows[where]] if several else rows, 0)
             right = self.hit_test(outputs, targets.reshape(-1, self.n_targets))
-            scores[1, where] = right.reshape(-1, positions).sum(axis=1) if positions > 1 else right
+            scores[0, where] = right.reshape(-1, positions).sum(axis=1) if positions > 1 else right
         return scores

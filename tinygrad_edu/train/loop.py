@@ -230,7 +230,7 @@ def _orders(n: int, shuffle: bool, seed: int | None) -> Callable[[int], Indices]
 
 def _note(scores: Array, data: Examples, losses: list[float], accuracies: list[float]) -> None:
     """Add to these lists, from the scores of whole epochs."""
-    loss, right = scores.reshape(2, -1, len(data))
+    right, loss = scores.reshape(2, -1, len(data))
     losses.extend((loss / len(data)).sum(axis=1).tolist())  # divided first: the sum could overflow
     if data.hit_test:
         accuracies.extend((right.sum(axis=1) / data.n_positions).tolist())

@@ -46,8 +46,10 @@ class Trainer:
             results, start = np.empty((self.job.n_results, len(piece))), 0
             while start < len(piece):
                 start = self._advance(piece, results, start)
-            scores.append(data.scores(results, piece))
-        return np.hstack(scores) if scores[1:] else scores[0]
+            if len(piece) == len(order):
+                return data.scores(results, piece)
+            scores.append(data.scores(results, piece).copy())
+        return np.hstack(scores)
 
     def evaluate(self, data: Examples, rows: Indices) -> Array:
         """The scores of these rows as in `train`, but kind after kind, and without a step."""
