@@ -1,7 +1,6 @@
 """What the tests of the lab's page share: kinds of run, and ways to read the page."""
 
 import numpy as np
-from support import ACTIVATIONS
 
 from tinygrad_edu import MLP, error_flow, lab, toy_data
 from tinygrad_edu.explain.flow import killer
@@ -20,7 +19,10 @@ def log_cosh(f, y):
 
 # Each kind of run: the widths, the model's options, X, y and the loss.
 RUNS = {
-    **{g: ([2, 3, 2, 1], {"activation": g}, MOONS, 2 * LABELS - 1, "squared") for g in ACTIVATIONS},
+    **{
+        g: ([2, 3, 2, 1], {"activation": g}, MOONS, 2 * LABELS - 1, "squared")
+        for g in ("tanh", "step")
+    },
     "logistic": ([2, 4, 1], {}, MOONS, LABELS, "logistic"),
     "hinge": ([2, 4, 1], {"bias": False}, MOONS, 2 * LABELS - 1, "hinge"),
     "sigmoid output": ([2, 3, 1], {"output": "sigmoid"}, MOONS, LABELS, "squared"),

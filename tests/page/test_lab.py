@@ -317,13 +317,14 @@ def test_a_tables_readout_has_its_names_digits_and_categories(show):
 
 def test_the_collapses_steps_are_round_and_its_captions_agree_with_its_numbers(show):
     page, seen = show(collapse_lab()[1]), {}
-    for presses in range(1, 19):
+    for y in (0.4, 0.3, -0.8):
+        page.evaluate("moveProbe", [0.3, y])
         page.press("#plane", "ArrowDown")
-        seen[presses] = texts(page, "figcaption b, .on, .off, #falls h2, #curves-legend b")
+        seen[y] = texts(page, "figcaption b, .on, .off, #falls h2, #curves-legend b")
     equal = "The two are equal here"
-    assert seen[6] == [equal, "network 1.2", "collapsed 1.2", "h₁ = 0.6", "on", "h₂ = 0", "off"]
-    assert seen[7][:3] == ["The two have parted", "network 1", "collapsed 1.1"]
-    assert seen[18][:3] == [equal, "network 0", "collapsed 0"]
+    assert seen[0.4] == [equal, "network 1.2", "collapsed 1.2", "h₁ = 0.6", "on", "h₂ = 0", "off"]
+    assert seen[0.3][:3] == ["The two have parted", "network 1", "collapsed 1.1"]
+    assert seen[-0.8][:3] == [equal, "network 0", "collapsed 0"]
     page.evaluate("moveProbe([2, 2])")
     assert page.text_content("#curves-caption").startswith("Unit 2 is off")
 

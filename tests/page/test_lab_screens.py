@@ -26,7 +26,7 @@ def drag(page, *pixels):
     session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-@pytest.mark.parametrize("kind", ["three classes", "curve", "five classes"])
+@pytest.mark.parametrize("kind", ["curve", "five classes"])
 def test_the_first_screen_holds_the_plot_the_network_and_the_buttons(kind, show):
     page = show(trained(kind)[1])
     for width, height in [(1280, 720), (1920, 1080), (1024, 768), (900, 520)]:

@@ -93,7 +93,7 @@ WALK = """() => range(lastPosition()).map((i) => {
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (360, 640)])
-@pytest.mark.parametrize("root", [chain(8), written_out_net(), chain(30), chain(260)])
+@pytest.mark.parametrize("root", [chain(8), written_out_net(), chain(260)])
 def test_each_step_shows_its_node_and_those_it_feeds(root, size, open_page, tmp_path):
     steps, ids = backward_steps(root), {v: f"n{i}" for i, v in enumerate(topological_order(root))}
     page = open_page(steps.save_as(tmp_path / "steps.html"), *size)

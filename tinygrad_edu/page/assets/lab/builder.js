@@ -44,13 +44,13 @@ function change(changes) {
 }
 
 /** Set up what a link's fragment describes, and leave it to the reader to start. */
-function follow(fragment, sentence = "This link has set up a run. Press Train to start it.") {
+function follow(fragment, sentence) {
   attempt(() => {
     if (FIXED) refuse("Its network is fixed.");
     const next = setupFrom(fragment);
     replaceRun(newRun(next), next);
     $("settings").open = innerWidth > 700; // on a phone they would push the plot out of sight
-    say(sentence);
+    say(sentence ?? "This link has set up a run. Press Train to start it.", sentence && "lasting");
   }, "This page cannot follow the link. ");
 }
 

@@ -1,7 +1,7 @@
 // The ready experiments of a toy page: a title, one sentence, and the set-up as a link has it.
 
 const MISLABELLED = "points=-1.2,-0.8,1;0.8,1.25,1;1.3,0.75,1;-0.8,1.2,0;1.2,-0.8,0;0.75,-1.25,0";
-const MEMORISING = `data=xor&hidden=16,16&lr=0.02&epochs=1500&${MISLABELLED}`;
+const MEMORISING = `data=xor&hidden=16,16&lr=0.02&epochs=1200&${MISLABELLED}`;
 
 const EXPERIMENTS = [
   [

@@ -68,10 +68,11 @@ function update(changes = {}) {
   if (hidden) plots.space = drawSpace(scene);
 }
 
+/** A message goes when training next starts, unless its kind is "lasting". */
 function say(text, kind = "") {
   put("message", text);
   $("message").className = kind;
-  if (kind) $("message").scrollIntoView({ block: "nearest" });
+  if (kind === "warning") $("message").scrollIntoView({ block: "nearest" });
 }
 
 function subtitleOf({ layers, task, setup, method }) {
@@ -133,4 +134,4 @@ connectPointing();
 connectBuilder();
 replaceRun(run, setup);
 window.onhashchange();
-whenSized($("predicts"), update);
+whenSized($("plane"), () => isStale($("plane")) && update());

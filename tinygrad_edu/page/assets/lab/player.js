@@ -2,8 +2,6 @@
 
 const TRAINING_TIME = 8; // milliseconds for each picture, so that the controls still answer
 const PICTURES = 300; // in a whole run, closer together at first, when most changes
-const AFRESH =
-  "The run goes on from these weights. Adam’s running means start afresh, so the loss may jump.";
 
 let training = null;
 let playing = null;
@@ -17,10 +15,13 @@ function halt() {
 /** Make sure that the run can take a step from the frame on show, under the present set-up. */
 function getReady() {
   halt();
-  if ($("message").className === "warning" || $("message").textContent === AFRESH) say("");
+  if ($("message").className !== "lasting") say("");
   if (!run.trainer || run.setup !== setup || state.frame < run.frames.length - 1) {
     replaceRun(continued(run, state.frame, setup), setup);
-    if (run.trainer.steps && setup.optimizer === "adam") say(AFRESH);
+    if (run.trainer.steps && setup.optimizer === "adam")
+      say(
+        "The run goes on from these weights. Adam’s running means start afresh, so the loss may jump.",
+      );
   }
   run.until = (Math.floor(run.trainer.epoch / setup.epochs) + 1) * setup.epochs;
 }

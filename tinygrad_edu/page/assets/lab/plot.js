@@ -16,6 +16,11 @@ function sizeOf(element) {
   return element.lastSize;
 }
 
+const isStale = (element) =>
+  ["width", "height"].some(
+    (side) => element.getBoundingClientRect()[side] !== element.lastSize?.[side],
+  );
+
 /** Paths for shapes { d, ...style }. Those of one style become one element, which is far quicker. */
 function merged(shapes) {
   const groups = Map.groupBy(shapes, (shape) => Object.values({ ...shape, d: "" }).join());
@@ -164,25 +169,28 @@ class Plot {
     );
     const n = Math.sqrt(grid.length);
     const image = new ImageData(width, height);
-    const columns = range(n);
-    const pixels = image.data;
+    const pixels = new Uint32Array(image.data.buffer);
+    const paint = (value) => {
+      const rgb = colour(value);
+      return rgb ? (rgb.pixel ??= new Uint32Array(Uint8Array.of(...rgb, 255).buffer)[0]) : 0;
+    };
+    const edges = range(n).map((j) => Math.round((j * width) / (n - 1)));
     for (let y = 0; y < height; y++) {
       const v = ((y + 0.5) / height) * (n - 1);
       const row = Math.floor(v) * n;
-      const across = columns.map(
-        (j) => grid[row + j] + (v % 1) * (grid[row + n + j] - grid[row + j]),
+      const values = edges.map(
+        (_, j) => grid[row + j] + (v % 1) * (grid[row + n + j] - grid[row + j]),
       );
-      for (let x = 0; x < width; x++) {
-        const u = ((x + 0.5) / width) * (n - 1);
-        const j = Math.floor(u);
-        const at = 4 * (y * width + x);
-        const rgb = colour(across[j] + (u - j) * (across[j + 1] - across[j]));
-        if (!rgb) continue;
-        pixels[at] = rgb[0];
-        pixels[at + 1] = rgb[1];
-        pixels[at + 2] = rgb[2];
-        pixels[at + 3] = 255;
-      }
+      const paints = values.map(paint);
+      for (let j = 0; j < n - 1; j++)
+        for (let x = edges[j]; x < edges[j + 1]; x++) {
+          // Colours come in bands, so a cell whose ends agree is of one colour.
+          const share = ((x + 0.5) / width) * (n - 1) - j;
+          pixels[y * width + x] =
+            paints[j] === paints[j + 1]
+              ? paints[j]
+              : paint(values[j] + share * (values[j + 1] - values[j]));
+        }
     }
     const canvas = html("canvas", {
       width,

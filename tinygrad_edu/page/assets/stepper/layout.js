@@ -45,18 +45,27 @@ function layOut(boxes, edges) {
     });
   }
 
-  const beside = (item, others) => (others.length ? mean(others.map(({ y }) => y)) : item.y);
+  // A neighbour that is shared with many others pulls less, so a neuron stays by its own weights.
+  const beside = (item, ins, outs) => {
+    const pulls = [
+      ...ins.map(({ y, outs }) => [y, 1 / outs.length]),
+      ...outs.map(({ y, ins }) => [y, 1 / ins.length]),
+    ];
+    return pulls.length
+      ? sum(pulls.map(([y, pull]) => y * pull)) / sum(pulls.map(([, pull]) => pull))
+      : item.y;
+  };
   let right = 0;
   for (const column of columns) {
     const width = Math.max(...column.map((item) => item.width));
     for (const item of column)
-      Object.assign(item, { x: right - width / 2, room: width, y: beside(item, item.outs) });
+      Object.assign(item, { x: right - width / 2, room: width, y: beside(item, [], item.outs) });
     right -= width + COLUMN_GAP;
     column.sort((a, b) => a.y - b.y);
     stack(column, ({ y }) => y);
   }
-  for (const column of columns.toReversed()) stack(column, (item) => beside(item, item.ins));
-  for (const column of columns) stack(column, (item) => beside(item, [...item.ins, ...item.outs]));
+  for (const column of columns.toReversed()) stack(column, (item) => beside(item, item.ins, []));
+  for (const column of columns) stack(column, (item) => beside(item, item.ins, item.outs));
 }
 
 /** The smallest rectangle that holds these boxes, with a margin. */

@@ -55,13 +55,19 @@ function display(graph, moment) {
 /** Keep the step's Values in view. If they lie too far apart to be read, draw them alone. */
 function follow(moment) {
   const node = moment.node ?? (moment.gradients ? ROOT : DATA.nodes[FORWARD[0]].links[0].parent);
-  const ids = [...new Set([node, ...moment.links.flatMap((link) => [link.parent, link.child])])];
+  const endsOf = (links) => [
+    ...new Set([node, ...links.flatMap((link) => [link.parent, link.child])]),
+  ];
+  const ids = endsOf(moment.links);
   const needed = WHOLE && around(ids.map((id) => WHOLE.boxes.get(id)));
   camera.byHand &&= $("close-up").hidden;
   if (!WHOLE || (!camera.byHand && ids.length > 1 && fitting(needed) < LEGIBLE)) {
-    const closeUp = drawGraph(ids, moment.links);
+    // If there is room, it also shows where the gradient came from.
+    const roomy = $("graph").clientWidth > 600 && LINKS_FROM[node].length < 4;
+    const links = [...new Set([...moment.links, ...(roomy ? LINKS_FROM[node] : [])])];
+    const closeUp = drawGraph(endsOf(links), links);
     display(closeUp, moment);
-    return lookAt(closeUp.bounds, Math.min(fitting(closeUp.bounds), 1));
+    return lookAt(closeUp.bounds, fitting(closeUp.bounds));
   }
   const stays =
     $("close-up").hidden && inView(needed) && (camera.byHand || camera.scale >= LEGIBLE);
