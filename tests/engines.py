@@ -112,7 +112,8 @@ def source(style, *bugs):
         elif op == "**":
             body += ["assert isinstance(other, (int, float))", "y = other"]
         body += [f"v = {value}" + " + 0.5" * has("value", op) + " + oops" * has("raises", op)]
-        body += [f"out = Value(v, ({', '.join(operands)},), {op!r})"]
+        parents = operands[:-1] if has("orphan", op) and s.slopes == "closure" else operands
+        body += [f"out = Value(v, [{', '.join(parents)}], {op!r})"]
         if s.slopes == "closure":
             lines = [f"    {push(op, *pair)}" for pair in zip(operands, slopes)]
             body += ["def back():", *lines] + ["out._backward = back"] * (not has("detached", op))

@@ -217,3 +217,20 @@ def test_equal_inputs_stay_apart_in_an_eager_recording():
         backend="eager",
     )
     assert tape([[1]]).tolist() == [3]
+
+
+class LikeTorch(Module):
+    def __init__(self, between):
+        self.hidden, self.head = Layer(2, 4, nonlin=False, seed=0), Neuron(4, False, seed=0)
+        self.between = between
+
+    def __call__(self, x):
+        return self.head([self.between(z) for z in self.hidden(x)])
+
+
+def test_an_activation_after_a_linear_layer_is_that_layers():
+    X, y = tg.toy_data("moons", 20)
+    assert tg.diagnose(LikeTorch(Value.tanh), 1000 * X, y)[0].kind == "saturated"
+    assert tg.compare(LikeTorch(Value.tanh), X[0], y[0]).rows[0].closed_form is not None
+    assert "not examined" in str(tg.diagnose(LikeTorch(lambda z: (2 * z).tanh()), X, y))
+    assert "No error reaches hidden" in str(tg.diagnose(LikeTorch(lambda z: z.data), X, y))

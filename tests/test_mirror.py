@@ -71,7 +71,7 @@ def test_their_bug_is_named_and_marked(bug, words):
         assert row.status == "wrong" and words in row.note and "'*'" not in row.note
     (out := f()).backward()
     if bug[0] != "derivative":
-        assert f"But backward() gives {a.grad:.3g}" in str(tg.chain_rule(out, a))
+        assert f"But .grad holds {a.grad:.3g}" in str(tg.chain_rule(out, a))
         assert "arrows bring" in tg.draw_dot(out).source
 
 
@@ -110,3 +110,29 @@ def test_the_chain_rule_says_when_a_closure_leaves_out_the_gradient_from_above()
     a = tg.Value(0)
     chain = tg.chain_rule(3 * hand_made_exp(a, lambda x, out: x.grad + out.data), a)
     assert chain.total == 3 and "backward() gives 1: the op 'exp' does not multiply" in str(chain)
+
+
+def test_closures_that_call_their_parents_in_turn_show_only_their_own_slopes():
+    class Node:
+        def __init__(self, data, parents=(), step=lambda g: None):
+            self.data, self.grad, self._prev, self._backward = data, 0, parents, step
+
+        def __mul__(a, b):
+            return Node(
+                a.data * b.data, (a, b), lambda g: [a.backward(g * b.data), b.backward(g * a.data)]
+            )
+
+        def backward(self, g=1):
+            self.grad += g
+            self._backward(g)
+
+    a, b = Node(2), Node(3)
+    (out := a * b * a).backward()
+    assert tg.chain_rule(out, a).total == a.grad == 12 and "backward" not in vars(a)
+
+
+def test_a_step_of_training_does_not_make_right_gradients_look_wrong():
+    a, _, f = graph(engine("micrograd"))
+    (out := f()).backward()
+    a.data += 0.5
+    assert "arrows bring" not in tg.draw_dot(out).source

@@ -13,7 +13,7 @@
 # 5. **More ops.** Write `**` for a plain exponent, `exp`, `tanh` and `relu`.
 # 6. **Ops for free.** Write `-a`, `a - b` and `a / b` with the ops that you have.
 #
-# You are done when the report says "no bug found".
+# You are done when the report says "no bug found", and the last line prints 14.
 
 # %%
 from tinygrad_edu import check_engine
@@ -67,6 +67,8 @@ class Value:
 # %%
 report = check_engine(Value, require=["+", "*", "**", "exp", "tanh", "relu", "neg", "-", "/"])
 print(report)
+if report.ok:
+    print("And with plain numbers on the left, 2 + 3 * 4 is", (2 + 3 * Value(4.0)).data)
 
 # %% [markdown]
 # In a notebook, end a cell with `report` to see the graph of each bug. Your own graphs draw too:

@@ -160,3 +160,40 @@ def test_the_exercise_starts_with_everything_missing_and_follows_the_first_step(
     report = check_engine(Value)
     assert named(report) == [("value", "*"), ("missing", "backward")]
     assert ("+", "unchecked") in [row[:2] for row in report.rows]
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_an_op_that_forgets_a_parent_is_named(op):
+    report = check_engine(engine("micrograd", ("orphan", op)))
+    assert named(report) == [("derivative", op)] and "does not remember" in str(report)
+
+
+SEED = "self.grad = 1.0"
+
+
+@pytest.mark.parametrize(
+    ("changes", "kind", "words"),
+    [
+        (["out._backward = back", "self._backward = back"], "derivative", "attached to an operand"),
+        (["out._backward = back", "out._backward = back()"], "raises", "result is None"),
+        (["data, 0.0", "data, 1.0"], "seed", "new node's gradient"),
+        ([SEED, "self.grad = self.data"], "seed", "wrong gradient"),
+        (["out._backward()", "out._backward"], "order", "not run"),
+        ([SEED, "", "out._backward()", f"out._backward()\n        {SEED}"], "order", "not run"),
+        (
+            ["backward(self):", "backward(self, old=[]):", "[], set()", "old, set()"],
+            "order",
+            "earlier",
+        ),
+        (["class Value:", "class Value:\n    def __eq__(a, b): return a is b"], "raises", "hash"),
+    ],
+)
+def test_one_cause_is_one_bug_however_many_ops_it_spoils(changes, kind, words):
+    report = check_engine(edited(*changes))
+    assert {slip.kind for slip in report.slips} == {kind}
+    assert "1 bug found" in str(report) and words in str(report)
+
+
+def test_an_engine_that_must_be_asked_for_gradients_is_asked():
+    torch = pytest.importorskip("torch")
+    assert check_engine(torch.tensor).ok

@@ -179,3 +179,24 @@ def test_a_kink_passes_and_a_large_array_is_sampled():
 def test_what_cannot_be_checked_says_what_to_do(array, f, words):
     with pytest.raises((TypeError, ValueError), match=words):
         tg.gradcheck(lambda: f(array), array, expected=[1, 1])
+
+
+def test_with_small_weights_code_is_held_to_more_digits_and_float32_still_passes():
+    net, X, y, loss = task = problem(0, "tanh", "logistic", 1)
+    for layer in net.layers:
+        layer.W, layer.b = 0.005 * layer.W, 0 * layer.b
+    marks = tg.compare(*task, mine=student(*task, slip="missing_slope")).mine
+    assert [slip.kind for slip in marks.slips] == ["missing_slope"]
+    assert tg.compare(
+        *task, mine={k: g.astype("float32") for k, g in student(*task).items()}
+    ).mine.ok
+    one = tg.compare(
+        net, X[0], y[0], loss, mine=student(net, X[:1], y[:1], loss, slip="missing_slope")
+    )
+    assert one.mine.ok and "try digits=5" in str(one)
+
+
+def test_one_hot_targets_and_a_flat_list_of_gradients_are_read():
+    net, X, y, loss = task = problem(0, "tanh", "cross_entropy", 1)
+    flat = [student(*task)[key] for key in ("dW1", "db1", "dW2", "db2")]
+    assert tg.compare(net, X, np.eye(3)[y], loss, mine=flat).mine.correct == 31

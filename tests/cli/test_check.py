@@ -36,20 +36,23 @@ def test_one_file_prints_its_report_and_writes_gradescopes_format(check):
     assert status == 1 and "In exp, a gradient is overwritten" in out
     results = json.loads(Path("r.json").read_text())
     assert [(t["name"], t["score"], t["max_score"], t["status"]) for t in results["tests"]] == [
-        ("backward", 1, 1, "passed"), ("exp", 0, 1, "failed"), ("tanh", 1, 1, "passed"),
-        ("sin", 0, 1, "failed"),
+        ("backward", 1, 1, "passed"), ("+", 1, 1, "passed"), ("*", 1, 1, "passed"),
+        ("exp", 0, 1, "failed"), ("tanh", 1, 1, "passed"),
+        ("sin", 0, 1, "failed"), ("no bug at all", 0, 1, "failed"),
     ]  # fmt: skip
-    assert results["score"] == 2 and "overwritten" in results["output"]
+    assert results["score"] == 4 and "overwritten" in results["output"]
     windows = GOOD.replace("Value", "Scalar").replace("\n", "\r\n").encode("utf-8-sig")
     assert check({"e.py": windows}, "e.py", "--class", "Scalar")[0] == 0
 
 
 def test_a_notebook_gives_its_last_class_and_runs_no_training(check):
     cells = [
-        "%matplotlib inline\n!pip install x\nimport no_such_module\nfrom math import cos\nONE = 1",
+        "%matplotlib inline\n!pip install x\nimport no_such_module\nONE = 1",
+        "try:\n    from math import cos\nexcept ImportError:\n    !pip install y\ncos?",
         BAD,
         "this is no Python",
-        GOOD + "\nwhile True: out = x = 1",
+        "%%writefile engine.py\n" + GOOD + "\nwhile True: out = x = 1",
+        "from engine import Value",
         "def sin(self):\n    out = Value(math.sin(self.data), (self,), 'sin')\n"
         "    def back(): self.grad += ONE * cos(self.data) * out.grad\n"
         "    out._backward = back\n    return out\nValue.sin = sin",
@@ -64,15 +67,15 @@ def test_each_submission_of_a_class_gets_its_own_result(check):
     expected = {
         "=1+1.py": (GOOD, "passed", ""),
         "ask.py": (GOOD + "\ninput()", "error", "input()"),
-        "bug.py": (BAD, "failed", "overwrites in exp"),
+        "bug.py": (BAD + "\nfrom micrograd.engine import Value", "failed", "overwrites in exp"),
         "exit.py": (GOOD + "\nraise SystemExit(0)", "error", "SystemExit"),
         "import.py": ("import no_such_module\n" + GOOD, "error", "no_such_module"),
         "loop.py": (GOOD + "\nwhile True: print(1)", "error", "took over 6 s"),
         "syntax.py": ("class Value(:", "error", "syntax.py, line 1"),
-        "Zoë/src/engine.py": (GOOD, "passed", ""),
+        "Zoë/src/engine.py": ("from .tools import *\n" + GOOD, "passed", ""),
     }
     files = {f"class/{name}": text for name, (text, *_) in expected.items()}
-    files |= {"class/Zoë/nn.py": "1 / 0", "class/late.zip": ""}
+    files |= {"class/Zoë/src/tools.py": "", "class/Zoë/nn.py": "1 / 0", "class/late.zip": ""}
     status, out, err = check(files, "class", "--csv", "marks.csv", "--timeout", "6")
     assert status == 1 and "no sandbox" in err and "late.zip" in err
     assert "[3/8] bug.py: overwrites in exp" in out and "2 of 8 passed" in out

@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -69,9 +71,30 @@ class Foreign:
             for node, name, old in saved:
                 setattr(node, name, old)
 
+    @contextmanager
+    def stopping_at(self, parents: Iterable[Any], push: Any) -> Iterator[None]:
+        """A step that calls its parents' own steps in turn gets no further than these parents."""
+
+        def receive(parent: Any, *share: float) -> None:
+            self.set(parent, "grad", self.get(parent, "grad") + sum(share))
+
+        called = getattr(getattr(push, "__code__", None), "co_names", ())
+        names = {*called} & {*self.tried["backward"], *self.tried["push"]}
+        saved = [(vars(parent), dict(vars(parent))) for parent in parents] if names else []
+        try:
+            for parent, name in product(parents, names):
+                vars(parent)[name] = partial(receive, parent)
+            yield
+        finally:
+            for (now, before), name in product(saved, names):
+                now.pop(name, None)
+                now.update({name: before[name]} if name in before else {})
+
     def edges(self, node: Any) -> list[tuple[Any, Any]]:
         """Each parent with its slope, which is None unless the node stores it."""
         held = getattr(node, self.name(node, "parents")) or ()
+        if not isinstance(held, Iterable):
+            raise TypeError(f"the parents must be a set, a tuple or a list, not {held!r}")
         items = list(held.items() if isinstance(held, Mapping) else held)
         slopes = getattr(node, self.find(node, "slopes"), None)
         if not isinstance(slopes, list | tuple) or len(slopes) != len(items):

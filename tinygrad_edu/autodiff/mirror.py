@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -32,7 +32,6 @@ class Mirror:
                 if image.parents:
                     self._read_slopes(node, image)
         self._sort_parents(order)
-        vars(order[-1])["backward"] = partial(self._their_backward, pairs)
         return order[-1]
 
     def image(self, node: Any) -> Any:
@@ -58,11 +57,14 @@ class Mirror:
         for node, image in self._leaves.values():
             self.foreign.set(node, "data", image.data)
         root = f()
-        return (
-            self.graph(root)
-            if whole or isinstance(root, Value)
-            else Value(self.foreign.get(root, "data"))
-        )
+        if not whole and not isinstance(root, Value):
+            return Value(self.foreign.get(root, "data"))
+        image = self.graph(root)
+        if image is not root:  # it is their backward pass that is to be checked
+            order = topological_order(image)
+            pairs = [*zip(self._originals(order), order)]
+            vars(image)["backward"] = partial(self._their_backward, pairs)
+        return image
 
     def _copy(self, root: Any) -> Value:
         found, stack = [], [root]
@@ -82,10 +84,13 @@ class Mirror:
         return op if isinstance(op, str) else getattr(op, "__name__", type(op).__name__)
 
     def _read_slopes(self, node: Any, image: Value) -> None:
-        try:
-            seen = habits(partial(self._push, node))
-        except Exception:  # their code is not ours to judge here: the node is drawn without slopes
-            seen = [Habit(1, math.nan, 0)] * len(image.parents)
+        seen = [Habit(1, math.nan, 0)] * len(image.parents)
+        # After a step of training, a product's closure would read the new weight.
+        factors = [parent.data for parent in image.parents]
+        product = image._op == "*" and len(factors) == 2
+        if not product or math.isclose(image.data, math.prod(factors), rel_tol=1e-5):
+            with suppress(Exception):  # their code is not ours to judge: it is drawn without slopes
+                seen = habits(partial(self._push, node))
         image._locals = tuple(habit.slope + habit.constant for habit in seen)
         if image._op in ("+", "*") and image.parents == image.parents[:1] * 2:
             image._locals = (sum(image._locals) / 2,) * 2  # a closure shows only the sum of the two
@@ -101,7 +106,8 @@ class Mirror:
             foreign.set(parent, "grad", start)
         foreign.set(node, "grad", upstream)
         push = getattr(node, foreign.name(node, "push"))
-        shares = push(*arguments(push, upstream))
+        with foreign.stopping_at(parents, push):
+            shares = push(*arguments(push, upstream))
         after = {id(parent): foreign.get(parent, "grad") for parent in parents}
         if isinstance(shares, list | tuple) and {*after.values()} == {start}:
             return [start + float(share) for _, share in zip(parents, shares, strict=True)]
@@ -145,7 +151,8 @@ def with_slopes(order: list[Value]) -> list[Value]:
     """The same graph, for a tool that cannot do without its local derivatives."""
     if (node := next(filter(slopes_unknown, order), None)) is not None:
         raise TypeError(
-            f"cannot read the local derivatives of your op {node._op!r}. They are looked for in a "
+            f"cannot read the local derivatives of your op {node._op!r}. If a .data has changed, "
+            "compute the result again. They are looked for in a "
             '_backward closure, in _local_grads and in (parent, slope) pairs; push="..." or '
             'slopes="..." names another attribute. draw_dot and check_engine work without them'
         )

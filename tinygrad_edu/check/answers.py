@@ -77,7 +77,8 @@ def read(question: Question) -> Reading:
 
 def _pairs(mine: Any, paths: list[str]) -> list[Any]:
     if isinstance(mine, list | tuple):
-        return list(mine)
+        flat = len(mine) == 2 * len(paths) and all(isinstance(a, np.ndarray) for a in mine)
+        return list(zip(mine[::2], mine[1::2]) if flat else mine)
     if not isinstance(mine, Mapping):
         raise TypeError(
             "mine is a list with one (dW, db) pair per layer, first layer first, "

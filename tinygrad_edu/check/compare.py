@@ -35,7 +35,7 @@ def compare(
     *,
     mine: Any = None,
     layout: str = "Wx",
-    digits: int = 3,
+    digits: int | None = None,
     tolerance: float = 0,
 ) -> Report:
     """Check every gradient of the loss on one example, or of its mean over a batch of rows.
@@ -88,14 +88,16 @@ def compare(
         else:
             reference = graph_reference(root, list(names))
         questions = questions_for(layers, numbers, mine, layout)
-        marks = mark(questions, key_of(rows.values()), reference, digits, tolerance, layout)
+        marks = mark(
+            questions, key_of(rows.values()), reference, digits, tolerance, layout, len(X) > 1
+        )
     return Report(list(rows.values()), marks, tuple(remarks))
 
 
 def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
     x = x if isinstance(x, np.ndarray) else as_list(x)
     if not (np.ndim(x) == 2 if isinstance(x, np.ndarray) else x and np.ndim(x[0])):
-        return checked_batch(model, [checked_input(model, x)], [data_of(as_list(y))], loss)
+        x, y = [checked_input(model, x)], [data_of(as_list(y))]
     y = as_list(y)
     y = [y] if len(x) == 1 and not (y and np.ndim(y[0])) else y
     if n_inputs(model) == len(x) != len(x[0]) or (len(y) == 1 < len(x) == np.size(y[0])):
@@ -103,6 +105,9 @@ def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
             f"x has {len(x)} rows of {len(x[0])} and y has {len(y)}, but each example must be a "
             "row, whatever the layout of W. If yours are columns, pass x.T and y.T"
         )
+    if loss == "cross_entropy" and plain_layers(model) and np.ndim(y) == 2 and len(y[0]) > 1:
+        one_hot = np.isin(y, (0, 1)).all() and (np.sum(y, axis=1) == 1).all()
+        y = np.argmax(y, axis=1) if one_hot else y
     return checked_batch(model, x, y, loss)
 
 

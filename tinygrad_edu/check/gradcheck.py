@@ -25,7 +25,7 @@ def gradcheck(
     wrt: Any,
     *,
     expected: Any = None,
-    digits: int = 3,
+    digits: int | None = None,
     tolerance: float = 0,
     **names: str,
 ) -> Report:

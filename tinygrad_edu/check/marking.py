@@ -14,6 +14,7 @@ from .answers import LAYOUTS, Question, read
 from .slips import Reference, Variant
 
 Mask = Any  # a truth value for each answer
+_CODE_DIGITS = 5  # with small weights, a slip may show only in the fourth
 _MOST_PAIR_WORK = 30_000_000  # pairs of slips × answers
 
 
@@ -61,9 +62,10 @@ def mark(
     questions: Sequence[Question],
     key: Key,
     reference: Reference,
-    digits: int,
+    digits: int | None,
     tolerance: float,
     layout: str = "",
+    from_code: bool = False,
 ) -> Marks:
     """Mark the questions, which come last layer first."""
     if real(tolerance) < 0:
@@ -73,9 +75,18 @@ def mark(
         np.full(q.owners.shape, np.nan) if r.complaint else r.given
         for q, r in zip(questions, readings)
     ]
-    sheet = _Sheet(questions, given, key, size(digits, "digits"), tolerance)
+    numbers = np.concatenate([answers[np.isfinite(answers) & (answers != 0)] for answers in given])
+    rounded = all(x == float(f"{x:.7g}") for x in numbers[:100].tolist())
+    asked, digits = digits, _CODE_DIGITS if from_code and not rounded else 3
+    digits = digits if asked is None else size(asked, "digits")
+    sheet = _Sheet(questions, given, key, digits, tolerance, rounded)
     turn = f"A transposed matrix: {LAYOUTS[layout or 'Wx']}."
     explained, remarks = _explain(sheet, reference, turn) if not sheet.right.all() else ({}, [])
+    finer = sheet.matches(key.accepted, _CODE_DIGITS)
+    if sheet.right.all() and not rounded and asked is None and not finer.all():
+        remarks.append(
+            f"Code should be right to more digits than yours is: try digits={_CODE_DIGITS}."
+        )
 
     answered = len(sheet.given)
     for question, reading in zip(questions, readings):
@@ -84,7 +95,12 @@ def mark(
             turned = reading.given.ndim == 2 and reading.given.T.shape == question.owners.shape
             other = f' That would fit layout="{layout[::-1]}".' if turned and layout else ""
             remarks.append(f"Your {question.name} {reading.complaint}.{other}")
-            if turned and _Sheet([question], [reading.given.T], key, digits, tolerance).right.all():
+            if (
+                turned
+                and _Sheet(
+                    [question], [reading.given.T], key, digits, tolerance, rounded
+                ).right.all()
+            ):
                 explained.setdefault(("transposed", turn), []).append(question.name)
     if nans := sum(reading.nans for reading in readings):
         remarks.append(
@@ -111,8 +127,9 @@ class _Sheet:
         key: Key,
         digits: int,
         tolerance: float,
+        rounded: bool = True,
     ) -> None:
-        self.questions, self.key, self.digits = questions, key, digits
+        self.questions, self.key, self.digits, self.rounded = questions, key, digits, rounded
         filled = [~np.isnan(answers) for answers in given]
         self.given = np.concatenate([a[f] for a, f in zip(given, filled)])
         self.index = np.concatenate([q.owners[f] for q, f in zip(questions, filled)])
@@ -136,7 +153,8 @@ class _Sheet:
         short = np.isclose(a, a.round(digits + 2), rtol=1e-15, atol=0)
         units = np.where(a == 0, unit, np.minimum(unit, 10 ** np.floor(np.log10(abs(a)))))
         decimals = short & (self.scale.round(digits) != 0) & (gap <= 0.501 * units)
-        near = np.isfinite(gap) & ((gap <= self.allowed) | significant | decimals)
+        float32 = not self.rounded and digits <= _CODE_DIGITS and gap <= 2e-6 * self.scale
+        near = np.isfinite(gap) & ((gap <= self.allowed) | significant | decimals | float32)
         return (near | (a == truth)).any(axis=0)
 
     def gaps(self, gradients: Array) -> Array:
@@ -233,7 +251,8 @@ def _hint(sheet: _Sheet) -> Iterator[str]:
     truth = right[0, sheet.index]
     ratio = (sheet.given * truth).sum() / (truth**2).sum()
     if fewer and sheet.matches(right, fewer).all():
-        yield f"All are close, as from rounding along the way: digits={fewer} passes."
+        cause = ", as from rounding along the way" if sheet.rounded else ""
+        yield f"All are close{cause}: digits={fewer} passes."
     elif (
         ratio
         and np.count_nonzero(truth[~sheet.right]) > 1

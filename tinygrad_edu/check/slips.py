@@ -12,14 +12,13 @@ import numpy as np
 from ..autodiff.gradients import sweep
 from ..engine import Value, topological_order
 from ..losses import Loss
-from ..nn.activations import ACTIVATIONS, activation_title, curve
+from ..nn.activations import activation_title, curve, name_of
 from ..support.arrays import Array
 from ..support.errors import NumericError
 from ..support.text import number
 from .analytic import CURVES, LOSS_SLOPES
 from .passes import Batch
 
-_RULES = {g(Value(1))._rule for g in ACTIVATIONS.values()} - {None}
 _MOST_LAYERS = 12  # each variant costs a backward pass
 _MISSING = "g′ left out: the error must be multiplied by the slope of each activation."
 _AT_H = "g′ taken at h instead of z: the slope belongs at the activation's input."
@@ -58,8 +57,8 @@ def graph_reference(root: Value, params: Sequence[Value]) -> Reference:
         depth: dict[Value, int] = {}  # how many activations deep a node is
         for node in order:
             depth[node] = max(map(depth.__getitem__, node.parents), default=0)
-            depth[node] += node._rule in _RULES
-        units = [node for node in order if node._rule in _RULES and len(node.parents) == 1]
+            depth[node] += bool(name_of(node))
+        units = [node for node in order if name_of(node) and node.parents]
         for group in _groups(sorted({depth[node] for node in units})):
             chosen: list[Any] = [node for node in units if depth[node] in group]
             yield Variant("missing_slope", _MISSING, "slopes", dict.fromkeys(chosen, (1.0,)))

@@ -63,12 +63,12 @@ def write_csv(path: str, results: Sequence[Result]) -> Path:
 
 
 def write_gradescope(path: str, results: Sequence[Result], required: Sequence[str]) -> Path:
-    """One point for `backward`, and one for each op that is required or, if none is, present."""
+    """A point for each op that is required (if none is, present), and one for having no bug."""
     tests = []
     for r in results:
         present = [op for op, status in r.statuses.items() if status != "missing"]
-        for op in dict.fromkeys(["backward", *(required or present)]):
-            status = r.statuses.get(op, "not checked")
+        for op in dict.fromkeys(["backward", "+", "*", *(required or present), "no bug at all"]):
+            status = r.statuses.get(op, "ok" if r.ok and op not in OPS else r.summary)
             tests.append(
                 {
                     "name": op if len(results) == 1 else f"{r.name}: {op}",

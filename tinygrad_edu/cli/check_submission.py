@@ -19,6 +19,7 @@ from ..support.text import listing
 from .check_marks import Result
 
 Statement = tuple[str, ast.stmt]  # with the name of the cell that it stands in
+_MAGIC = re.compile(r"^( *)([%!][%\w].*|[\w.]+\?\??)$", re.M)  # IPython's own lines
 
 
 class _Unreadable(Exception):
@@ -26,7 +27,9 @@ class _Unreadable(Exception):
 
 
 def check(path: Path, name: str | None, required: list[str]) -> Result:
-    module = sys.modules["submission"] = ModuleType("submission")
+    package = sys.modules["submission"] = ModuleType("submission")  # for `from . import ops`
+    module = sys.modules[f"submission.{path.stem}"] = ModuleType(f"submission.{path.stem}")
+    package.__path__, module.__package__ = [str(path.parent)], "submission"
     module.__file__ = str(path)
     sys.path.append(str(path.parent))
     try:
@@ -39,10 +42,13 @@ def check(path: Path, name: str | None, required: list[str]) -> Result:
         else:
             tree = ast.parse(content, path.name)
             name = name or _engine_among(tree.body)
+            for k in _definitions(tree.body, name)[-1:]:  # a later import may take its name
+                tree.body.insert(k + 1, ast.parse(f"__engine__ = {name}").body[0])
             exec(compile(tree, path, "exec"), vars(module))
         if name not in vars(module):
             raise _Unreadable(f"it defines no {name}")
-        return Result.of(check_engine(vars(module)[name], require=required))
+        vars(module)[name] = engine = vars(module).get("__engine__", vars(module)[name])
+        return Result.of(check_engine(engine, require=required))
     except _Unreadable as error:
         return Result.failed("", str(error))
     except EOFError as error:
@@ -70,7 +76,7 @@ def _cells(content: bytes, name: str | None) -> Iterator[Statement]:
         raise _Unreadable("it is no Jupyter notebook, or is cut short") from None
     defines = [bool(re.search(rf"^class {re.escape(name or 'Value')}\b", s, re.M)) for s in sources]
     for k, source in enumerate(sources, 1):
-        cell, code = f"code cell {k}", re.sub(r"^[%!].*", "", source, flags=re.M)  # IPython's own
+        cell, code = f"code cell {k}", _MAGIC.sub(r"\1pass", source)
         linecache.cache[cell] = len(code), None, code.splitlines(True), cell
         try:
             yield from ((cell, node) for node in ast.parse(code, cell).body)
@@ -85,7 +91,9 @@ def _needed(statements: list[Statement], name: str) -> list[Statement]:
     for k, (_, node) in enumerate(statements):
         for bound in _binds(node):
             binders.setdefault(bound, []).append(k)
-    last = binders.get(name, [len(statements)])[-1]
+    own = _definitions([node for _, node in statements], name)
+    binders[name] = own or binders.get(name, [])
+    last = (binders[name] or [len(statements)])[-1]
     todo = [
         k for k in range(last, len(statements)) if k == last or _extends(statements[k][1], name)
     ]
@@ -99,7 +107,15 @@ def _needed(statements: list[Statement], name: str) -> list[Statement]:
     return [statements[k] for k in sorted(kept)]
 
 
+def _definitions(nodes: Sequence[ast.stmt], name: str) -> list[int]:
+    return [
+        k for k, node in enumerate(nodes) if isinstance(node, ast.ClassDef) and node.name == name
+    ]
+
+
 def _binds(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Try):
+        return [name for inner in node.body for name in _binds(inner)]
     if isinstance(node, ast.ClassDef | ast.FunctionDef):
         return [node.name]
     if isinstance(node, ast.Import | ast.ImportFrom):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,14 +65,18 @@ def draw_wiring(
     links = [link for link in wiring.links if link.target not in folded or link.source in inner]
     ids = {box: "fold" if box in folded else f"b{k}" for k, box in enumerate(wiring.boxes)}
     # The boxes of one kind stand in a straight line: the joins if there are any, else the calls.
-    has_joins = any(box.kind == "join" for box in inner)
+    column = "calls" if any(box.kind == "join" for box in inner) else "main"
+    calls = [ids[box] for box in inner if box.kind == "call"]
+    if column == "calls":  # one below the other, where side by side they would fan out
+        for above, below in pairwise(dict.fromkeys(calls)):
+            picture.edge(above, below, style="invis", weight="50")
     for box in [*dict.fromkeys(link.source for link in links if link.source not in inner), *inner]:
         outline = {"shape": "box", "style": "rounded", "color": MUTED, "height": "0.3"}
         group = {"group": "main"} if box.kind == "end" or box.name == "x" else {}
         if box in folded:
             continue
         if box.kind == "call":
-            picture.node(ids[box], call(box), group="calls" if has_joins else "main")
+            picture.node(ids[box], call(box), group=column)
         elif box.kind == "join":
             words = text(listing(box.ops, 4), bold=True)
             picture.node(ids[box], f"<{words}>", group="main", width="0.4", **outline)
@@ -89,7 +94,8 @@ def draw_wiring(
         bundles[ends] = old._replace(error=math.hypot(old.error, link.error))
     bundles.pop(("fold", "fold"), None)
     for ends, link in bundles.items():
-        if link.source.kind == "input" and link.source.name != "x":  # it stands beside its layer
+        beside = link.source.kind == "input" and link.source.name != "x"
+        if beside and sum(other.source is link.source for other in links) == 1:
             with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as row:
                 row.edge(*ends, **line(link))
         else:

@@ -138,12 +138,14 @@ def chain_rule(root: Any, wrt: Any, *, max_paths: int = 5, **names: str) -> Chai
     order = with_slopes(topological_order(mirror.graph(root)))
     chain = chain_in(order, mirror.image(wrt), size(max_paths, "max_paths"))
     causes = faults(node for node in order if node in chain._between)
-    if causes or order[-1] is not root:  # a backward pass that is not ours may give something else
-        theirs = float(grad(order[-1], chain._wrt))
+    foreign = order[-1] is not root
+    if order[-1].grad if foreign else causes:  # a backward pass that is not ours may differ
+        theirs = chain._wrt.grad if foreign else float(grad(root, wrt))
         scale = sum(abs(path.product) for path in chain.paths)
         if not math.isclose(theirs, chain.total, rel_tol=1e-6, abs_tol=1e-6 * scale):
             why = f": {'; '.join(causes)}" if causes else ""
-            return replace(chain, _dissent=f"But backward() gives {number(theirs)}{why}.")
+            source = ".grad holds" if foreign else "backward() gives"
+            return replace(chain, _dissent=f"But {source} {number(theirs)}{why}.")
     return chain
 
 

@@ -10,7 +10,8 @@ from ..check.checked_example import checked_batch
 from ..check.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
-from ..nn.calls import behind, left_out, run
+from ..nn.activations import name_of
+from ..nn.calls import behind, by_layer, left_out, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, hits
 from ..support.errors import NumericError
@@ -65,12 +66,32 @@ def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis
             findings = _with_the_loss(model, findings, *_losses(batch.outputs, Y, loss))
     if not fits_well and not sampled and _has_stopped(findings, batch) and _is_cheap(model, X):
         findings = _with_the_place(findings, model, X, y, loss)
+    cut_off, unseen = ([], "") if plain_layers(model) else _outside_the_layers(model, X[0])
+    findings = cut_off + findings
     if words := left_out(model, X[0].tolist()):
         message, _, remedy = words.partition(" List them")
         findings.insert(0, Finding("left_out", 0, (), "problem", message, f"List them{remedy}"))
     diagnosis = Diagnosis(sorted(findings, key=lambda f: f.severity != "problem"))
-    diagnosis._fit = fit + sampled
+    diagnosis._fit = fit + sampled + unseen
     return diagnosis
+
+
+def _outside_the_layers(model: Module, x: Array) -> tuple[list[Finding], str]:
+    """The layers that the graph does not reach, and a sentence on what was not examined."""
+    _, calls, _, outputs = run(model, x.tolist())
+    nodes, findings = behind(outputs), []
+    reached, examined = {*map(id, nodes)}, {id(h) for call in calls for h in call.h}
+    for same in by_layer(calls):
+        if not any(id(z) in reached for call in same for z in call.z):
+            message = (
+                f"No error reaches {same[0].path}: the output is not computed from its Values."
+            )
+            remedy = "If it should be, look for a .data that cuts the graph."
+            findings.append(
+                Finding("vanishing", calls.index(same[0]), (), "problem", message, remedy)
+            )
+    loose = any(name_of(node) and id(node) not in examined for node in nodes)
+    return findings, " Activations that belong to no single layer were not examined." * loose
 
 
 def _with_the_loss(

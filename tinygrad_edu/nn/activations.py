@@ -20,6 +20,13 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "softplus": Value.softplus,
     "step": lambda z: apply("step", rules.step, z),
 }
+_NAMES = {g(Value(1))._rule: name for name, g in ACTIVATIONS.items() if name != "linear"}
+
+
+def name_of(node: Value) -> str:
+    """The name of the activation that made this node, or ""."""
+    is_usual = node._operands[1:] in ((), (0.01,))  # a leaky ReLU may have another slope
+    return _NAMES.get(node._rule, "") if is_usual else ""
 
 
 def checked_activation(activation: Activation) -> Activation:

@@ -1,5 +1,6 @@
 """Run the real `model(x)`, and note each call of a layer. Reports and pictures read that list."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from ..autodiff.ops import Number, as_list
 from ..engine import Value, topological_order
 from ..support.text import listing, printable
 from ..tape.eager import Cell, cells
+from .activations import name_of
 from .matrices import LayerBase, MLPBase, NeuronBase, layer_of, plain_layers
 from .module import Module, parts
 
@@ -18,7 +20,7 @@ _NOTES: ContextVar[list[Any] | None] = ContextVar("notes", default=None)
 _UNNAMED = "unnamed layer"
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     path: str  # of the layer in the model
     layer: LayerBase
@@ -72,6 +74,8 @@ def run(model: Module, x: Sequence[float], owners: dict[int, str] | None = None)
             (calls[-1].layer.neurons, calls[-1].z, calls[-1].h), (neuron, z, h)
         ):
             numbers.append(new)
+    if not plain_layers(model) and any(call.z[0] is call.h[0] for call in calls):
+        _adopt_activations(calls, flat(result))
     for same_layer in by_layer(calls):
         for turn, call in enumerate(same_layer, 1):
             call.turn, call.turns = turn, len(same_layer)
@@ -152,6 +156,25 @@ def left_out(model: Module, x: Sequence[float]) -> str:
         f"they are not trained: {listing(lost)}. List them there. To freeze a layer on purpose, "
         "leave it out of the optimiser instead."
     )
+
+
+class _Activated(LayerBase):
+    activation: Any = ""
+
+
+def _adopt_activations(calls: Sequence[Call], outputs: Sequence[Any]) -> None:
+    """As in PyTorch, an activation may follow a linear layer. It then counts as that layer's."""
+    users = defaultdict[int, list[Value]](list)
+    for node in topological_order(_above(outputs)):
+        for parent in node.parents:
+            users[id(parent)].append(node)
+    for call in calls:
+        hs = [h for z in call.z for h in users[id(z)]]
+        names = {name_of(h) for h in hs}
+        if _same(call.z, call.h) and len(hs) == len(call.z) and len(names) == 1 and all(names):
+            layer = _Activated()
+            layer.neurons, layer.activation = call.layer.neurons, names.pop()
+            call.layer, call.h = layer, hs
 
 
 def _above(outputs: Sequence[Any]) -> Value:

@@ -130,6 +130,8 @@ class MLPBase(_Plain):
         output: Activation = "linear",
     ) -> Network:
         """The network with these (W, b) pairs. W is (nout, nin); b is None for no bias."""
+        if isinstance(layers, Mapping):
+            raise TypeError("from_weights takes a list of pairs, as in [(W1, b1), (W2, b2)]")
         pairs = [(np.atleast_2d(as_array(W, "W")), b) for W, b in layers]
         if not pairs:
             raise ValueError("from_weights needs at least one (W, b) pair")

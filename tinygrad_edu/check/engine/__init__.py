@@ -1,7 +1,9 @@
 """`check_engine`: a student's own `Value` class, tested from outside.
 
-ops.py     the expressions by which each op is tried
-trial.py   runs one expression on their engine and on ours
-search.py  works out which bug explains what failed
-report.py  says so
+ops.py       the expressions by which each op is tried
+trial.py     runs one expression on their engine and on ours
+alone.py     tries `backward` and each op alone, where nothing else can be at fault
+together.py  tries each op with others that have passed, and then the order of the nodes
+search.py    runs these, and drops what another bug explains
+report.py    says what was found
 """

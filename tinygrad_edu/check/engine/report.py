@@ -48,16 +48,55 @@ _WORDS = {
         "These are ordinary numbers, for which it should give a result. Run the lines above, and "
         "read the error from its last line up.",
     ),
-    "missing": ("", ""),
 }
-_NONE_ARRIVES = (
-    "The value is right, but no gradient reaches this operand. Check that the result remembers it "
-    "as a parent, and that the op's backward step is attached to the result and is run."
-)
-_REVERSED = (
-    "With a plain number on the left, Python calls your method with the operands the other way "
-    "round. That makes no difference to + and *, but it does here."
-)
+# Where the evidence singles out a cause within a kind.
+_CLOSER = {
+    "none arrives": (
+        "no gradient gets through",
+        "The value is right, but no gradient reaches this operand. Check that the result remembers "
+        "it as a parent, and that the op's backward step is attached to the result and is run.",
+    ),
+    "no parent": (
+        "the result does not remember an operand as its parent",
+        "The operand gets its gradient, but backward cannot find it, so it never hands that on. "
+        "Every operand must be among the parents of the result.",
+    ),
+    "on the operand": (
+        "the backward step is attached to an operand",
+        "An operand can be used by many ops, and each would replace the step of the one before. "
+        "A step belongs to the one node that the op makes.",
+    ),
+    "called": (
+        "the backward step of the result is None",
+        "It should be a function that backward calls later. Check whether you call it at once and "
+        "store what it returns.",
+    ),
+    "not run": (
+        "the backward steps are not run as they should be",
+        "This op's step gives the right gradients when it is called by hand. backward must call it "
+        "exactly once, after the gradient of the result has been set.",
+    ),
+    "old nodes": (
+        "nodes of an earlier graph are visited again",
+        "The first backward pass is right, but it leaves something behind for the next. Look for a "
+        "list or set that outlives the call, as a default argument does.",
+    ),
+    "fresh": (
+        "a new node's gradient is not 0",
+        "A gradient is a sum of the shares that arrive. Whatever it holds before the first of them "
+        "ends up in the answer.",
+    ),
+    "other seed": (
+        "the result starts with the wrong gradient",
+        "Every gradient is a product that starts from the result's own. Ask how much the result "
+        "changes when it changes by 1.",
+    ),
+    "reversed": (
+        "the value is wrong",
+        "With a plain number on the left, Python calls your method with the operands the other way "
+        "round. That makes no difference to + and *, but it does here.",
+    ),
+}
 
 
 class OpRow(NamedTuple):
@@ -85,24 +124,24 @@ class EngineSlip(Printed):
     def _heading(self, ops: str = "") -> str:
         if self.kind == "missing":
             return f"Still to be written: {ops or self.op}"
-        return f"In {ops or self.op}, {_WORDS[self.kind][0]}."
+        return f"In {ops or self.op}, {self._words()[0]}."
 
     def _text(self, ops: str = "") -> str:
         body = [
             textwrap.indent(self.code, "    "),
             self._outcome,
-            textwrap.fill(self._reason(), 80),
+            textwrap.fill(self._words()[1], 80),
         ]
         return "\n".join([self._heading(ops), *(["", body[0], "", *body[1:]] if self.code else [])])
 
-    def _reason(self) -> str:
-        return self._why or _WORDS[self.kind][1]
+    def _words(self) -> tuple[str, str]:
+        return _CLOSER.get(self._why) or _WORDS.get(self.kind, ("", ""))
 
     def _repr_html_(self, ops: str = "") -> str:
         parts = [f"<p><b>{html.escape(self._heading(ops))}</b></p>"]
         if self.code:
             parts += [f"<pre>{html.escape(self.code)}</pre>"]
-            parts += [html_lines([*self._outcome.splitlines(), self._reason()])]
+            parts += [html_lines([*self._outcome.splitlines(), self._words()[1]])]
         if self._evidence:
             with suppress(OSError):  # without Graphviz, the words will do
                 parts.append(picture_of(self._evidence)._as_img())
@@ -127,10 +166,11 @@ class EngineReport(Printed):
         """One idea that is wrong in several ops is told once."""
         groups: dict[object, list[EngineSlip]] = {}
         for slip in self.slips:
-            one_idea = (
-                slip.kind in ("overwrites", "upstream", "missing") or slip._why == _NONE_ARRIVES
+            one_idea = slip.kind in ("overwrites", "upstream", "missing") or slip._why
+            crash = slip.kind == "raises" and slip._outcome  # the same error at the same line
+            groups.setdefault((slip.kind, slip._why) if one_idea else crash or slip, []).append(
+                slip
             )
-            groups.setdefault(slip.kind if one_idea else slip, []).append(slip)
         return [(same[0], listing((s.op for s in same), 30)) for same in groups.values()]
 
     def _verdict(self) -> str:
@@ -161,19 +201,19 @@ class EngineReport(Printed):
 
 def slip_from(kind: str, op: str, trial: Trial, engine: Engine) -> EngineSlip:
     if trial.error:
-        return EngineSlip(kind, op, trial.code, trial.crash)
+        return EngineSlip(kind, op, trial.code, trial.crash, trial.why)
     wrong = ["out"] if kind == "value" else [name for name in trial.wrong if name != "out"]
     names = {name: f"{name}.{engine.data if name == 'out' else engine.grad}" for name in wrong}
     outcome = "\n".join(
         f"{shown} is {number(trial.got[name], 6)}, but should be {number(trial.right[name], 6)}."
         for name, shown in names.items()
     )
-    why = ""
-    if kind == "derivative" and not any(trial.got[name] for name in wrong):
-        why = _NONE_ARRIVES
+    why = trial.why
+    if kind == "derivative" and not why and not any(trial.got[name] for name in wrong):
+        why = "none arrives"
     elif kind == "value" and trial.lines[0].startswith("out = 2") and op not in "+*":
         swapped = engine.run(trial.leaves, f"out = a {op} 2").right["out"]
-        why = _REVERSED if abs(swapped - trial.got["out"]) < 1e-6 else ""
+        why = "reversed" if abs(swapped - trial.got["out"]) < 1e-6 else ""
     code = f"{trial.code}\nprint({', '.join(names.values())})"
     return EngineSlip(kind, op, code, outcome, why, _evidence(trial, wrong, engine))
 
@@ -182,7 +222,7 @@ def _evidence(trial: Trial, wrong: list[str], engine: Engine) -> Evidence | None
     try:
         mirror = Mirror(**engine.names)
         root = mirror.graph(trial.nodes["out"])
-        for name in {*trial.leaves, "u", "v", "w", "out"} & trial.nodes.keys():
+        for name in {*"abcuvwx", "out"} & trial.nodes.keys():
             mirror.image(trial.nodes[name]).label = name
     except Exception:  # the parents cannot be found, so there is no picture
         return None

@@ -5,6 +5,7 @@ import math
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
@@ -28,6 +29,7 @@ class Trial:
     called: set[CodeType] = field(default_factory=set)  # by the forward pass
     error: Exception | None = None
     crash: str = ""  # the same in words, with the student's line
+    why: str = ""
 
     @property
     def declined(self) -> bool:
@@ -39,7 +41,7 @@ class Trial:
 
     @property
     def wrong(self) -> list[str]:
-        return [name for name, got in self.got.items() if not same(got, self.right[name])]
+        return [name for name, got in self.got.items() if not same(got, self.right.get(name, got))]
 
 
 def same(a: float, b: float) -> bool:
@@ -55,8 +57,19 @@ class Engine:
         self.name = name if name.isidentifier() and len(name) > 1 else "Value"
         self.before_backward: list[str] = []  # lines that make up for a bug that is already found
         self.backward = ""
+        self.options: dict[str, bool] = {}
+
+    def new(self, number: float) -> Any:
+        return self.make(number, **self.options)
+
+    def gradient(self, node: Any) -> float:
+        return self.foreign.get(node, "grad")
 
     def find_names(self, node: Any) -> None:
+        if getattr(node, "requires_grad", None) is False:  # as in PyTorch, it must be asked for
+            with suppress(TypeError):
+                self.make(1.0, requires_grad=True)  # type: ignore[call-arg]
+                self.options = {"requires_grad": True}
         self.data, self.grad = (self.foreign.name(node, role) for role in ("data", "grad"))
         if name := self.foreign.find(node, "backward"):
             self.backward = f"out.{name}({'1.0' * len(arguments(getattr(node, name), 1))})"
@@ -64,13 +77,17 @@ class Engine:
     def code_of(self, node: Any, method: str) -> CodeType | None:
         return getattr(inspect.unwrap(getattr(type(node), method, None)), "__code__", None)  # type: ignore[arg-type]
 
-    def run(self, leaves: Mapping[str, float], *lines: str, right: bool = True) -> Trial:
-        made = [f"{name} = {self.name}({x})" for name, x in leaves.items()]
+    def run(
+        self, leaves: Mapping[str, float], *lines: str, right: dict[str, float] | None = None
+    ) -> Trial:
+        """`right` holds the right answers, for lines that our engine cannot run."""
+        options = "".join(f", {name}=True" for name in self.options)
+        made = [f"{name} = {self.name}({x}{options})" for name, x in leaves.items()]
         forward = "\n".join([*made, *lines])
         backward = "\n".join([*self.before_backward, self.backward]).strip()
-        trial = Trial(leaves, lines, f"{forward}\n{backward}".strip(), {})
-        if right:
-            ours = self._execute(forward, {self.name: Value})
+        trial = Trial(leaves, lines, f"{forward}\n{backward}".strip(), right or {})
+        if right is None:
+            ours = self._execute(forward, {self.name: lambda x, **_: Value(x)})
             slopes = grad(ours["out"], [ours[name] for name in leaves]).tolist()
             trial.right = {"out": ours["out"].data, **dict(zip(leaves, slopes))}
 
@@ -80,7 +97,7 @@ class Engine:
         trial.nodes, usual = {self.name: self.make}, sys.getprofile()
         try:
             try:
-                sys.setprofile(watch if right else usual)
+                sys.setprofile(watch if right is None else usual)
                 self._execute(forward, trial.nodes)
             finally:
                 sys.setprofile(usual)
@@ -108,7 +125,7 @@ def describe(error: BaseException) -> str:
         f for f in frames if f.filename != _FILE and not f.filename.startswith((package, "<frozen"))
     ]  # type: ignore[assignment]
     own = [f for f in frames if not f.filename.startswith((sys.prefix, sys.base_prefix))] or frames
-    if not own:
+    if not own or isinstance(error, SyntaxError):
         return words
     source = f": {printable(own[-1].line, 120)}" if own[-1].line else ""
     return f"{words}\nin {own[-1].name}, line {own[-1].lineno}{source}"
