@@ -3,7 +3,7 @@
 import numpy as np
 
 from tinygrad_edu import MLP, error_flow, lab, toy_data
-from tinygrad_edu.explain.flow import killer
+from tinygrad_edu.explain.flow_numbers import killer
 from tinygrad_edu.support.text import number
 
 RNG = np.random.default_rng(0)

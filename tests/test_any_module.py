@@ -160,7 +160,7 @@ def test_the_error_takes_the_short_cuts_of_a_residual_net():
 
 def test_a_long_model_is_folded_and_one_that_cannot_be_run_asks_for_an_example():
     texts = svg_texts(tg.draw_flow(tg.error_flow(Recurrent(), np.ones(200), 1)))
-    assert "180 calls folded" in texts and len(texts) < 200
+    assert "169 calls folded" in texts and len(texts) < 200
 
     class Fussy(Recurrent):
         def __call__(self, xs):
@@ -234,3 +234,9 @@ def test_an_activation_after_a_linear_layer_is_that_layers():
     assert tg.compare(LikeTorch(Value.tanh), X[0], y[0]).rows[0].closed_form is not None
     assert "not examined" in str(tg.diagnose(LikeTorch(lambda z: (2 * z).tanh()), X, y))
     assert "No error reaches hidden" in str(tg.diagnose(LikeTorch(lambda z: z.data), X, y))
+
+
+def test_an_embedding_that_is_left_out_is_named_too():
+    model = Tagger()
+    model.parameters = model.out.parameters
+    assert "not trained: 'emb'." in str(tg.diagnose(model, [[1, 2]], [[0, 1]], "cross_entropy"))

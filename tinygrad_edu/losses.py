@@ -77,8 +77,7 @@ def loss_of(loss: Loss, f: Any, targets: list[Any]) -> Value:
         n, spare = divmod(len(targets), len(f))
         if spare or not n:
             raise RowError(f"the model scores {len(f)} positions, but y has {len(targets)} targets")
-        each = (scores if len(scores) > 1 else scores[0] for scores in f)
-        return mean(loss_of(loss, s, targets[t * n : t * n + n]) for t, s in enumerate(each))
+        return mean(loss_of(loss, s, targets[t * n : t * n + n]) for t, s in enumerate(f))
     function = loss if callable(loss) else LOSSES[loss]
     result = function(f, targets[0] if len(targets) == 1 else targets)
     if not isinstance(result, Value):

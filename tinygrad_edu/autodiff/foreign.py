@@ -93,6 +93,7 @@ class Foreign:
     def edges(self, node: Any) -> list[tuple[Any, Any]]:
         """Each parent with its slope, which is None unless the node stores it."""
         held = getattr(node, self.name(node, "parents")) or ()
+        held = held() if callable(held) else held
         if not isinstance(held, Iterable):
             raise TypeError(f"the parents must be a set, a tuple or a list, not {held!r}")
         items = list(held.items() if isinstance(held, Mapping) else held)

@@ -92,7 +92,7 @@ def _layer(layer: Layer) -> dict[str, Any]:
 
 def activation_names(model: MLP, who: str) -> list[str]:
     """Each layer's activation, for a model that numbers and names describe in full."""
-    if not isinstance(model, MLP) or type(model).__call__ is not MLP.__call__:
+    if not isinstance(model, MLP) or not plain_layers(model):
         raise TypeError(f"{who} takes a plain MLP, but got a {type(model).__name__}")
     if any(callable(layer.activation) for layer in model.layers):
         raise ValueError(

@@ -16,7 +16,7 @@ from . import style
 from .picture import Picture
 from .style import GREY, INK, LINE, MUTED, NEUTRAL, cell, stack, table, text
 
-_FIRST, _LAST = 8, 14  # the boxes that are drawn of a long model
+_FIRST, _LAST = 12, 21  # the boxes that are drawn of a long model
 _BAR = 170  # points
 
 

@@ -16,9 +16,7 @@ from ..nn.calls import Call, Run, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array
 from ..support.text import Printed, picture_of, subscript
-from .flow_numbers import FLAT as FLAT
 from .flow_numbers import FlowNumbers, LayerFlow
-from .flow_numbers import killer as killer
 from .flow_text import headline, story
 from .notation import input_name, output_name, unit_name
 from .wiring import wiring

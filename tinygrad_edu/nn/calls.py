@@ -139,16 +139,20 @@ def layer_paths(model: Module) -> dict[int, str]:
 
 def left_out(model: Module, x: Sequence[float]) -> str:
     """A sentence on the layers that the output depends on and `parameters()` lacks, or ""."""
-    if plain_layers(model) and type(model).parameters.__module__ == f"{__package__}.layers":
+    if plain_layers(model) and model.parameters.__module__ == f"{__package__}.layers":
         return ""
     listed, (_, calls, _, outputs) = set(model.parameters()), run(model, x)
     reached = {*map(id, before_detach(topological_order(_above(outputs))))}
+    in_calls = {neuron.w[0] for call in calls for neuron in call.layer.neurons}
     lost = dict.fromkeys(
         "one that is in no attribute" if call.path == _UNNAMED else repr(call.path)
         for call in calls
         for neuron, z in zip(call.layer.neurons, call.z)
         if id(z) in reached and listed.isdisjoint(neuron.w)
     )
+    for key, slot in model._slots().items():  # a table is looked up, and so makes no call
+        if key.endswith(".weight") and listed.isdisjoint(slot.flat) and not in_calls & {*slot.flat}:
+            lost |= {repr(key.removesuffix(".weight")): None for p in slot.flat if id(p) in reached}
     if not lost:
         return ""
     return (

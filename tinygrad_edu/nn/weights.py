@@ -123,7 +123,7 @@ def widths(nouts: Any) -> list[int]:
 
 def inputs(x: Any, n: int, what: str) -> list[Any]:
     """`x` as a list, with one input for each of `n` weights."""
-    listed = as_list(x)
+    listed = x if type(x) is list else as_list(x)
     if len(listed) != n:
         hint = ". For many rows, use predict(X)" if listed and isinstance(listed[0], list) else ""
         shown = reprlib.repr(listed)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..check.checked_example import loss_and_slopes
-from ..explain.flow import FLAT
+from ..explain.flow_numbers import FLAT
 from ..explain.notation import loss_formulas
 from ..losses import LOSSES, Loss, loss_of
 from ..nn import MLP, Layer

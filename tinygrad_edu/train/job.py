@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from ..autodiff.gradients import stale_node
-from ..autodiff.ops import mean
 from ..engine import Value, topological_order
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
@@ -77,13 +76,8 @@ class Job:
         check_alike(output_shape, self._output_shape)
         if self._per_position:
             check_positions(output_shape[0], shape.positions)
-            k, n = self.n_outputs, self.data.n_targets
-            loss = mean(
-                loss_of(self.loss, outputs[t * k : t * k + k], y[t * n : t * n + n])
-                for t in range(shape.positions)
-            )
-        else:
-            loss = loss_of(self.loss, f, y)
+            f = [outputs[t : t + self.n_outputs] for t in range(0, len(outputs), self.n_outputs)]
+        loss = loss_of(self.loss, f, y)
         return [loss, loss, *outputs]
 
     def results_of(self, data: Examples, i: int) -> list[Any]:
