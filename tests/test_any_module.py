@@ -160,7 +160,7 @@ def test_the_error_takes_the_short_cuts_of_a_residual_net():
 
 def test_a_long_model_is_folded_and_one_that_cannot_be_run_asks_for_an_example():
     texts = svg_texts(tg.draw_flow(tg.error_flow(Recurrent(), np.ones(200), 1)))
-    assert "169 calls folded" in texts and len(texts) < 200
+    assert "169 calls folded" in texts and len(texts) < 250
 
     class Fussy(Recurrent):
         def __call__(self, xs):

@@ -74,8 +74,10 @@ def _place(
     """The kind of place, and a sentence on it."""
     slopes, noise = directions @ here.gradient, _ROUNDING * abs(values).max()
     near = (abs(values) > noise) & (abs(slopes) <= _NEAR * abs(values))
-    if np.linalg.norm(slopes[~near]) > _NO_SLOPE * abs(here.loss) + noise:
-        return "slope", "This is a slope: the gradient is not 0, and it points the way uphill."
+    slope = "slope", "This is a slope: the gradient is not 0, and it points the way uphill."
+    size = min(abs(here.loss), abs(here.loss) ** 0.5)  # a gradient grows as a large loss's root
+    if np.linalg.norm(slopes[~near]) > _NO_SLOPE * size + noise:
+        return slope
 
     # Training stops a little short of the level point, and the eigenvalues may owe their signs to
     # that: x³ curves up at 0.0001. So take Newton's step there, and trust those that stay put.
@@ -84,6 +86,8 @@ def _place(
     if step.any():
         there = landscape.survey(directions.T, step)
         again = np.linalg.eigvalsh(directions @ there.products).astype(float)
+    if abs(there.loss - here.loss) > _NEAR * max(abs(here.loss), 1):  # near, but very steep
+        return slope
     firm = (abs(values) > noise) & (abs(again - values) < abs(values) / 4)
     up, down = int((firm & (values > 0)).sum()), int((firm & (values < 0)).sum())
 

@@ -27,7 +27,7 @@ _WAY_OFF = "Add small random numbers to the weights, and train on."
 _REMEDIES = {
     "saddle": _WAY_OFF,
     "maximum": _WAY_OFF,
-    "minimum": "Training on will not help. Another start, or more hidden units, may.",
+    "minimum": "Training on will not help. More hidden units may, or another start for those it has.",
 }
 
 
@@ -179,7 +179,9 @@ def _edges(model: Module, x: Array) -> int:
 
 
 def _quality(F: Array, Y: Array, loss: Loss, unit: str) -> tuple[bool, str]:
-    right = hits(F, Y, loss)
+    right = (
+        None if loss == "squared" and not np.ptp(Y) else hits(F, Y, loss)
+    )  # one target is no class
     if right is not None:
         commonest = np.unique(Y, axis=0, return_counts=True)[1].max() / len(Y)
         well = right.mean() >= max(0.9, (1 + commonest) / 2)

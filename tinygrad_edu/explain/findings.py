@@ -99,7 +99,10 @@ def _idle_units(batch: Batch, ks: Sequence[int]) -> Iterator[Finding]:
     else:
         idle = (abs(seen) < _FLAT * min(slopes.max(), 1)).mean(axis=0) >= 0.9
         kind, state = "saturated", "their activation is almost flat on 90 % of the rows or more"
-        remedy = 'Standardise the inputs, or start from smaller weights (init="xavier").'
+        remedy = (
+            'Standardise the inputs, or start from smaller weights (init="xavier"). '
+            "If training did this, lower the learning rate."
+        )
     if idle.any():
         units = tuple(np.flatnonzero(idle).tolist())
         is_output = batch.is_chain and stage is batch.stages[-1]

@@ -6,6 +6,7 @@ graph can be replayed. Anything else is refused with a RecordError.
 
 import dis
 import gc
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
 from ..engine import Rule, Value, has_own_backward
 from ..support.errors import RecordError, UnknownData, real
@@ -135,6 +137,7 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             result = fn(list(inputs))
             result = as_list(result) if isinstance(result, Iterable) else result
         except (UnknownData, Exception) as error:
+            _refuse_plain_gradients(log)
             _refuse_uses(log.misuses() + ([] if _on_purpose(error) else log.shown))
             if not isinstance(error, UnknownData):
                 raise
@@ -147,6 +150,15 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
     made, log.made, log.datas = log.made, [], []  # or a reference cycle would keep the graph alive
     return _Run(inputs, made, result, *_unchanged(as_list(result), given, made))
+
+
+def _refuse_plain_gradients(log: Log) -> None:
+    frames = (frame for use in log.raised for frame, _ in traceback.walk_tb(use.__traceback__))
+    if any(frame.f_code is grad.__code__ for frame in frames):
+        raise RecordError(
+            f"{log.misuses()[0]} takes a gradient as plain numbers, through which no gradient "
+            "passes in turn. To train on a derivative, use grad(..., create_graph=True)."
+        ) from None
 
 
 def _on_purpose(error: BaseException) -> bool:
