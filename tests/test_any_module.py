@@ -240,3 +240,9 @@ def test_an_embedding_that_is_left_out_is_named_too():
     model = Tagger()
     model.parameters = model.out.parameters
     assert "not trained: 'emb'." in str(tg.diagnose(model, [[1, 2]], [[0, 1]], "cross_entropy"))
+
+
+def test_a_short_sequence_does_not_hide_where_the_error_fades():
+    X = [[1, 2], *np.random.default_rng(0).normal(size=(9, 10)).tolist()]
+    assert "cell, call 1 gets" in str(tg.diagnose(Recurrent(), X, np.arange(10) / 5)[0])
+    assert "the mean over 3 positions" in str(tg.error_flow(Tagger(), *EXAMPLES[Tagger]))

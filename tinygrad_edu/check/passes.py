@@ -24,6 +24,7 @@ class Stage(NamedTuple):
     name: str
     layer: LayerBase
     numbers: Pass
+    in_longest: Any = slice(None)  # its rows that make the most calls
 
 
 class Batch(NamedTuple):
@@ -47,7 +48,8 @@ def batch_of(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
 def batch_of_calls(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
     """From the real `model(x)`. A call that only some rows make has only those rows."""
     paths, outputs, errors, is_chain = layer_paths(model), [], [], True
-    seen: dict[tuple[int, int], tuple[Call, list[Sequence[Sequence[float]]]]] = {}
+    seen: dict[tuple[int, int], tuple[Call, list[Sequence[Any]]]] = {}
+    longest: list[tuple[int, int]] = []
     for x, y in zip(X, Y):
         forward = run(model, x.tolist(), paths)
         nodes = [v for call in forward.calls for v in call.h + call.z]
@@ -56,15 +58,28 @@ def batch_of_calls(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
         for call in forward.calls:
             upstream, delta = ([next(slopes) for _ in call.z] for _ in range(2))
             rows = seen.setdefault((id(call.layer.neurons[0]), call.turn), (call, []))[1]
-            rows.append([data_of(call.inputs), data_of(call.z), data_of(call.h), upstream, delta])
+            rows.append(
+                [
+                    data_of(call.inputs),
+                    data_of(call.z),
+                    data_of(call.h),
+                    upstream,
+                    delta,
+                    len(forward.calls),
+                ]
+            )
         width = flattened(forward.result)[1][-1]
         outputs.append(np.reshape(data_of(forward.outputs), (-1, width)))
         errors.append([next(slopes) if hasattr(v, "grad") else 0 for v in forward.outputs])
+        keys = [(id(call.layer.neurons[0]), call.turn) for call in forward.calls]
+        longest = max(longest, keys, key=len)  # the row whose calls give the order
         is_chain &= forward.is_chain and len(seen) == len(forward.calls)
     stages = []
-    for call, rows in seen.values():
-        inputs, z, h, upstreams, deltas = (np.array(column, float) for column in zip(*rows))
+    for call, rows in [*map(seen.pop, longest), *seen.values()]:
+        inputs, z, h, upstreams, deltas, n_calls = (
+            np.array(column, float) for column in zip(*rows)
+        )
         numbers = Pass(inputs, z, h, upstreams, curve(call.layer.activation, z)[1], deltas)
-        stages.append(Stage(call.path, call.name, call.layer, numbers))
+        stages.append(Stage(call.path, call.name, call.layer, numbers, n_calls == n_calls.max()))
     F = np.vstack(outputs)
     return Batch(stages, F, np.concatenate(errors).reshape(F.shape), is_chain)

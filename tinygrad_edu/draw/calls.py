@@ -8,7 +8,7 @@ import numpy as np
 
 from ..explain.flow import Flow
 from ..explain.flow_numbers import LayerFlow
-from ..explain.notation import loss_formulas
+from ..explain.flow_text import loss_line
 from ..explain.wiring import Box, Link, Wiring
 from ..nn.activations import activation_title
 from ..support.text import count, listing, number, vector
@@ -43,8 +43,7 @@ def draw_calls(flow: Flow, wiring: Wiring, title: str | None) -> Picture:
         look = style.arrow(link.error, largest) | {"color": INK if link.error else GREY}
         return look | {"label": f"<{text(words, INK, 13, bold=link.short_cut)}>"}
 
-    loss = f"L = {loss_formulas(flow._loss)[0]} = {number(flow.loss)}"
-    draw_wiring(picture, wiring, call, loss, arrow)
+    draw_wiring(picture, wiring, call, loss_line(flow), arrow)
     return picture
 
 

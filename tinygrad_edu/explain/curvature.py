@@ -86,7 +86,8 @@ def _place(
     if step.any():
         there = landscape.survey(directions.T, step)
         again = np.linalg.eigvalsh(directions @ there.products).astype(float)
-    if abs(there.loss - here.loss) > _NEAR * max(abs(here.loss), 1):  # near, but very steep
+    # With large inputs the level point can be near, and yet far lower. A named loss has a scale.
+    if landscape.is_named and abs(there.loss - here.loss) > _NEAR * max(abs(here.loss), 1):
         return slope
     firm = (abs(values) > noise) & (abs(again - values) < abs(values) / 4)
     up, down = int((firm & (values > 0)).sum()), int((firm & (values < 0)).sum())

@@ -27,7 +27,7 @@ _WAY_OFF = "Add small random numbers to the weights, and train on."
 _REMEDIES = {
     "saddle": _WAY_OFF,
     "maximum": _WAY_OFF,
-    "minimum": "Training on will not help. More hidden units may, or another start for those it has.",
+    "minimum": "Training on will not help. More hidden units may, or a new start for those it has.",
 }
 
 

@@ -136,7 +136,8 @@ def _copies(batch: Batch, k: int) -> Iterator[Finding]:
 
 def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
     stages, gs = batch.stages, [stage.layer.activation for stage in batch.stages]
-    sizes = [float(np.linalg.norm(stage.numbers.delta, axis=1).mean()) for stage in stages]
+    # Of sequences that differ in length, a short one says nothing of the way back from a late step.
+    sizes = [float(np.linalg.norm(s.numbers.delta[s.in_longest], axis=1).mean()) for s in stages]
     top = sizes[-1] if batch.is_chain else float(np.linalg.norm(batch.errors, axis=1).mean())
     by_layer = (
         f"The mean size of δ, from {stages[0].name} on, is {listing(map(number, sizes), 12)}."

@@ -16,6 +16,7 @@ from ..nn.calls import Call, Run, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array
 from ..support.text import Printed, picture_of, subscript
+from ..tape.outputs import flattened
 from .flow_numbers import FlowNumbers, LayerFlow
 from .flow_text import headline, story
 from .notation import input_name, output_name, unit_name
@@ -60,7 +61,9 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
         root.backward()
         gradients = {p: p.grad for p in borrowed}
         layers = [_layer_flow(call) for call in forward.calls]
-        flow = Flow(root.data, root, layers, x, y, loss, None if plain else wiring(forward, root))
+        joins = None if plain else wiring(forward, root)
+    positions = len(forward.outputs) // flattened(forward.result)[1][-1]
+    flow = Flow(root.data, root, layers, x, y, loss, joins, positions)
     ROOT_NOTES[root] = RootNotes(gradients, headline(flow))
     return flow
 

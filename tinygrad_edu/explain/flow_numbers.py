@@ -50,6 +50,7 @@ class FlowNumbers:
     y: Array
     _loss: Loss
     _wiring: Wiring | None  # None for a plain MLP, in which each layer feeds the next
+    _positions: int  # over which the loss is a mean
 
 
 def killer(upstream: float, slope: float) -> str | None:

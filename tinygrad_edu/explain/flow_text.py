@@ -14,11 +14,15 @@ _MOST_NOTES = 8
 
 def story(flow: Flow) -> str:
     forward, backward = _call_by_call(flow) if flow._wiring else (_forward(flow), _backward(flow))
-    formula = loss_formulas(flow._loss)[0]
-    loss = f"L = {formula} = {number(flow.loss)}   for the target y = {vector(flow.y)}"
+    loss = f"{loss_line(flow)}   for the target y = {vector(flow.y)}"
     forward = [f"x = {vector(flow.x)}", *forward, loss]
     parts = {"Forward": forward, "Backward": backward, "Notes": notes(flow)}
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in parts.items() if lines)
+
+
+def loss_line(flow: Flow) -> str:
+    mean = f"the mean over {flow._positions} positions of " * (flow._positions > 1)
+    return f"L = {mean}{loss_formulas(flow._loss)[0]} = {number(flow.loss)}"
 
 
 def headline(flow: Flow) -> str:

@@ -40,6 +40,7 @@ class Landscape:
         self.params = list(dict.fromkeys(model.parameters()))
         if not self.params:
             raise ValueError("this model has no parameters, so its loss has no curvature")
+        self.is_named = not callable(loss)
         self._job = Job(model, X, y, loss, SGD(self.params, 1), None)  # the very loss of `fit`
 
     def survey(self, columns: Array, step: Array | float = 0.0) -> Survey:
