@@ -53,6 +53,45 @@ def test_a_category_may_have_30_values_and_some_may_be_numbers(read):
     assert (len(table.features), table.features[-1], table.skipped) == (33, "children=2+", ["more"])
 
 
+def column(cells):
+    return "x,age,kind\n" + "".join(f"{x},{i % 7},{'ab'[i % 2]}\n" for i, x in enumerate(cells))
+
+
+@pytest.mark.parametrize("options", [{"categories": True}, {"features": ["x", "age"]}])
+@pytest.mark.parametrize("times", [2, 8, 30, 200])
+def test_a_word_that_recurs_among_a_few_numbers_is_a_value(read, options, times):
+    text = column([0, 1, 2] * 30 + ["3+"] * times)
+    assert read(text, **options).features == ["x=0", "x=1", "x=2", "x=3+", "age"]
+
+
+def test_a_refusal_names_categories_if_they_would_read_the_column(read):
+    with pytest.raises(ValueError, match="line 5: '5more'.*To use x, add --categories.*--ignore x"):
+        read(column([2, 3, 4, "5more"] * 9))
+
+
+@pytest.mark.parametrize("options", [{}, {"categories": True}, {"features": ["x"]}])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [4000, "41OO", *range(4000, 4060)],
+        [4000, "41OO", *[4000, 4100] * 30],
+        [20, *["unknown"] * 15, *range(20, 80)],
+        [20, *["."] * 15, *range(20, 80)],
+        [0, "-", 1, 2] * 15,
+    ],
+)
+def test_a_typing_mistake_or_a_mark_for_a_gap_makes_no_category(read, options, cells):
+    with pytest.raises(ValueError, match=f"line 3: '{cells[1]}'.*no.* plain number") as refusal:
+        read(column(cells), **options)
+    assert "--categories" not in str(refusal.value)
+
+
+def test_a_dash_is_a_value_only_among_words(read):
+    assert read(column(["-", "+"] * 5), categories=True).features == ["x=+", "x=-", "age"]
+    with pytest.raises(ValueError, match="line 2: '-'"):
+        read(column(["-", "-", 1, "-", 2] * 5), categories=True)
+
+
 def test_a_value_of_one_row_gets_a_warning_but_an_accent_coded_another_way_is_no_new_value(read):
     text = "soil,kind\n" + "l\u00f6ss,oak\nsand,elm\n" * 2 + "lo\u0308ss,oak\nsand.,elm\n"
     with pytest.warns(UserWarning, match=r"line 7: 'sand.'.*only row of its value.*mistake\?$"):

@@ -15,7 +15,7 @@ from ..support.text import count, listing, printable
 from .categories import GAP, one_hot, one_hot_names
 from .csv import likely_mistakes
 from .csv.cells import as_number, is_number, is_numeric, read_labels, read_numbers
-from .csv.columns import Columns, choose_columns, skipped_notes
+from .csv.columns import Columns, choose_columns, how_to_use, is_category, skipped_notes
 from .csv.sheet import CellError, Sheet, fold, frame_sheet, read_sheet
 from .encoding import Encoding
 
@@ -138,8 +138,11 @@ def load_table(
         cells = numbers = read_numbers(sheet, numeric)
         labels = {j: read_labels(sheet, j) for j in sorted(chosen.categories)}
     except CellError as error:
-        way_out = f". {likely_mistakes.how_to_ignore(sheet.header[error.column])}"
-        raise ValueError(f"{error}{way_out if error.column != goal else ''}") from None
+        j, title = error.column, sheet.header[error.column]
+        if j == goal:
+            raise ValueError(str(error)) from None
+        use = f"{how_to_use([title])}. " if j in measured and is_category(sheet.column(j)) else ""
+        raise ValueError(f"{error}. {use}{likely_mistakes.how_to_ignore(title)}") from None
     classes = None
     if labelled:
         whole = np.asarray(~np.isnan(numbers).any(axis=1))

@@ -28,15 +28,15 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell))
 
 
-def n_words(column: Sequence[str]) -> int:
-    """How many of these cells are neither gaps nor meant as numbers."""
-    return sum(not (is_gap(c) or is_number(c) or _FORMATTED.fullmatch(c)) for c in column)
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a gap nor meant as a number."""
+    return not (is_gap(cell) or is_number(cell) or _FORMATTED.fullmatch(cell))
 
 
 def is_numeric(column: Sequence[str]) -> bool:
     """Whether a column is meant to hold numbers: at least half of its filled cells do."""
     filled = sum(not is_gap(cell) for cell in column)
-    return filled > 0 and 2 * n_words(column) <= filled
+    return filled > 0 and 2 * sum(map(is_word, column)) <= filled
 
 
 def numeric_columns(sheet: Sheet) -> list[int]:

@@ -1,13 +1,15 @@
 """Which columns of a sheet become inputs, as numbers or as categories, and which are left out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...support.text import listing, printable
-from .cells import is_gap, is_numeric, n_words
+from .cells import is_gap, is_numeric, is_word
 from .sheet import Sheet
 
 MAX_VALUES = 30
+_GAP_MARKS = "-–—."  # which some programs write for a missing number
 _NOT_NUMERIC = "as unnamed or not numeric"
 
 
@@ -31,10 +33,10 @@ def choose_columns(
         named = [j for j in map(sheet.find, features) if j not in ignored]
         if len({*named, goal}) <= len(named):
             raise ValueError("the features must differ from each other and from the target")
-        chosen = Columns(named, {j for j in named if _is_text(sheet.column(j), categories)})
+        chosen = Columns(named, {j for j in named if _is_text(sheet.column(j))})
         for j in chosen.categories:
             if problem := _no_category(sheet.column(j)):
-                first = next(i for i, cell in enumerate(sheet.column(j)) if n_words([cell]))
+                first = next(i for i, cell in enumerate(sheet.column(j)) if is_word(cell))
                 raise sheet.fault(first, j, f"is no number, and as a category it has {problem}")
     if not chosen.inputs:
         kind = "numbers or categories" if categories else "numbers"
@@ -50,9 +52,18 @@ def skipped_notes(chosen: Columns) -> list[str]:
         groups.setdefault(reason, []).append(printable(name))
     notes = [f"Skipped, {reason}: {listing(names, most=20)}" for reason, names in groups.items()]
     if chosen.on_offer:
-        names = listing(map(printable, chosen.on_offer), most=20)
-        notes.append(f"To use {names}, add --categories (in Python, categories=True)")
+        notes.append(how_to_use(chosen.on_offer))
     return notes
+
+
+def how_to_use(titles: Sequence[str]) -> str:
+    names = listing(map(printable, titles), most=20)
+    return f"To use {names}, add --categories (in Python, categories=True)"
+
+
+def is_category(cells: list[str]) -> bool:
+    """Whether `categories=True` would make this column one."""
+    return _is_text(cells) and not _why_not(cells)
 
 
 def _usable(sheet: Sheet, candidates: list[int], categories: bool) -> Columns:
@@ -67,13 +78,13 @@ def _usable(sheet: Sheet, candidates: list[int], categories: bool) -> Columns:
             reason = _why_not(cells)
         else:
             reason = None if is_numeric(cells) else _NOT_NUMERIC
-            if reason and not _why_not(cells):
+            if reason and is_category(cells):
                 chosen.on_offer.append(title)
         if reason:
             chosen.skipped.append((title or f"column {j + 1}", reason))
         else:
             chosen.inputs.append(sheet.find(title))  # which refuses two columns of one name
-            if _is_text(cells, categories):
+            if categories and _is_text(cells):
                 chosen.categories.add(j)
     return chosen
 
@@ -82,16 +93,21 @@ def _why_not(cells: list[str]) -> str | None:
     """Why a column is of no use even with categories, if it is not."""
     if 2 * sum(map(is_gap, cells)) > len(cells):
         return "as mostly gaps"
-    problem = _is_text(cells, categories=True) and _no_category(cells)
+    problem = _is_text(cells) and _no_category(cells)
     return f"as text with {problem}" if problem else None
 
 
-def _is_text(cells: list[str], categories: bool) -> bool:
-    """A few words among numbers are typing mistakes. With categories, many are meant: 0, 1, 2+."""
-    words = n_words(cells)
+def _is_text(cells: list[str]) -> bool:
+    """Whether a column's words are meant. If not, reading it as numbers will report the first."""
+    filled = [cell for cell in cells if not is_gap(cell)]
+    words = Counter(filter(is_word, filled))
+    if words.total() < len(filled) and not "".join(words).strip(_GAP_MARKS):
+        return False
     if not is_numeric(cells):
-        return words > 0
-    return categories and words > max(1, sum(not is_gap(cell) for cell in cells) / 10)
+        return bool(words)
+    recurs = words.total() > len(words)  # as 3+ does among 0, 1 and 2, and a typing mistake not
+    codes = len(words) > max(1, len(filled) / 10)  # such as tickets, of which some have letters
+    return codes or (recurs and not _no_category(cells))
 
 
 def _no_category(cells: list[str]) -> str | None:
