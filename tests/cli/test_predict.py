@@ -112,6 +112,26 @@ def test_an_unseen_value_gets_an_empty_prediction_and_a_note(predict):
     assert rows(predict("n,soil\n3,peat\n", SOILS)[1])[1] == ["3", "peat", ""]
 
 
+def numbered(inputs, target):
+    return Encoding(inputs, [0, 0], [9, 9], target=target, target_scale=9)
+
+
+def test_columns_by_number_are_named_with_the_flag_for_rows_that_lack_the_target(predict):
+    encoding = numbered(["1", "3"], "2")
+    status, _, note = predict("9,0,18\n", encoding, "--no-header")
+    assert status == 0 and "columns 1, 3," in note and note.endswith("add --features 1,2\n")
+    status, _, error = predict("9,0\n", encoding, "--no-header")
+    assert status == 2 and "column 2 was the target" in error and "--features 1,2" in error
+    _, out, note = predict("9,0\n", encoding, "--no-header", "--features", "1,2")
+    assert (rows(out)[1], note) == (["9", "0", "9.0"], "")
+
+
+def test_columns_before_the_target_cannot_shift_and_named_ones_need_their_numbers(predict):
+    assert predict("9,0\n", numbered(["1", "2"], "3"), "--no-header")[::2] == (0, "")
+    status, _, error = predict("9,0\n", Encoding(*UNITS), "--no-header")
+    assert status == 2 and "inputs are a, b" in error and "--features" in error
+
+
 def test_a_file_with_new_accents_is_marked_as_utf8_for_excel_and_can_be_read_again(predict):
     expected = "\ufeffa,b,predicted_kind\r\n12,110,chêne\r\n"
     predict("a,b\n12,110\n", TREES, "--out", "o.csv")

@@ -43,9 +43,15 @@ def run(args: argparse.Namespace) -> int:
     check_outputs({"--out": args.out}, reads=[args.model, args.table])
     model, encoding = read_model(args.model)
     names = args.features or (encoding.columns if encoding else [])
-    sheet = open_sheet(args.table, names, args.charset or "utf-8", args.header)
-    columns = _input_columns(sheet, names, len(encoding.columns) if encoding else n_inputs(model))
-    X, notes = _read_inputs(sheet, columns, encoding)
+    by_number = args.header is False
+    sheet = open_sheet(args.table, [] if by_number else names, args.charset or "utf-8", args.header)
+    doubts = _doubts_of_numbering(encoding) if by_number and encoding and not args.features else []
+    wanted = len(encoding.columns) if encoding else n_inputs(model)
+    try:
+        columns = _input_columns(sheet, names, wanted)
+        X, notes = _read_inputs(sheet, columns, encoding)
+    except ValueError as error:
+        raise ValueError(". ".join([str(error), *doubts])) from None
     whole = np.asarray(~np.isnan(X).any(axis=1))
 
     titles, predictions = _predictions(model, encoding, X[whole])
@@ -73,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
     else:
         _print_bytes(content)
-    for note in notes:
+    for note in [*notes, *doubts]:
         say(note, file=sys.stderr)
     return 0
 
@@ -90,6 +96,22 @@ def _print_bytes(content: bytes) -> None:
     while rest:  # an unbuffered write may take only a part, and raises only on the next try
         rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.flush()
+
+
+def _doubts_of_numbering(encoding: Encoding) -> list[str]:
+    """With no header, nothing shows whether the rows still have the target's column."""
+    inputs = listing(map(printable, encoding.columns), most=20)
+    if not all(name.isdecimal() for name in encoding.columns):
+        return [f"The model's inputs are {inputs}: give their columns' numbers with --features"]
+    numbers = list(map(int, encoding.columns))
+    if not encoding.target.isdecimal() or max(numbers) < (target := int(encoding.target)):
+        return []
+    shifted = ",".join(str(number - (number > target)) for number in numbers)
+    return [
+        f"The inputs are read from columns {inputs}, as in the training file, whose column "
+        f"{target} was the target. If these rows lack that column, the later ones have moved left: "
+        f"add --features {shifted}"
+    ]
 
 
 def _input_columns(sheet: Sheet, names: Sequence[str], wanted: int | None) -> list[int]:
