@@ -9,6 +9,7 @@ import pytest
 
 from tinygrad_edu import load_encoding, load_table
 from tinygrad_edu.cli import main
+from tinygrad_edu.cli.recipes import recipe_for
 
 COMMAND = [sys.executable, "-m", "tinygrad_edu"]
 
@@ -47,6 +48,43 @@ def test_with_categories_it_is_level_with_scikit_learn(run):
     train, (X, y), encoding = load_table("t.csv", "charges", categories=True).split()
     peer = networks.MLPRegressor(max_iter=2000, random_state=0).fit(*train)
     assert ours < 1.05 * np.sqrt(np.mean((peer.predict(X) - y) ** 2)) * encoding.target_scale
+
+
+def write_passengers():
+    """Sex decides 85 % of the target, and the other columns are noise."""
+    rng, rows = np.random.default_rng(0), ["sex,port,a,b,c,d,e,lived"]
+    for female in rng.random(300) < 0.5:
+        noise = ",".join(f"{x:.2f}" for x in rng.normal(size=5))
+        lived = female ^ (rng.random() < 0.15)
+        rows.append(f"{'mf'[int(female)]},{rng.choice(list('SCQ'))},{noise},{lived}")
+    Path("p.csv").write_text("\n".join(rows))
+
+
+def test_where_one_category_decides_a_class_it_is_level_with_logistic_regression(run):
+    linear = pytest.importorskip("sklearn.linear_model")
+    write_passengers()
+    table, behind = load_table("p.csv", "lived", categories=True), []
+    for seed in range(3):
+        output = run(f"lab p.csv --target lived --categories --seed {seed}")
+        assert "weight" not in output
+        train, test, _ = table.split(seed=seed)
+        ours = float(re.search(r"test accuracy (\S+)", output)[1])
+        behind.append(100 * linear.LogisticRegression().fit(*train).score(*test) - ours)
+    assert np.mean(behind) < 2
+
+
+@pytest.mark.parametrize("task", ["--target lived --hidden 32", "--target a --hidden 32"])
+def test_overfitting_is_named_with_the_flag_to_try(run, task):
+    write_passengers()
+    output = run(f"lab p.csv {task} --categories --weight-decay 0")
+    assert "overfitting. Try --weight-decay 0.01" in output and "closer fit" not in output
+    assert "overfitting" not in run(f"lab p.csv {task} --categories --weight-decay 0.03")
+
+
+def test_only_a_table_with_categories_gets_more_weight_decay():
+    assert recipe_for(load_table("t.csv", "charges", categories=True)).weight_decay == 0.007
+    numbers = load_table("t.csv", "charges", categories=True, ignore=["smoker", "region"])
+    assert recipe_for(numbers).weight_decay == 0.001
 
 
 def test_categories_go_with_the_model_to_predict_and_flow(run):

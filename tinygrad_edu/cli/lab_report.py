@@ -44,8 +44,8 @@ def report(
     model: MLP, split: Split, epochs: int, losses: list[float], cut_short: bool, decay: float
 ) -> bool:
     """Print the scores and what is wrong with the network. Return whether the run diverged."""
-    train, poor = _score(model, *split.train, split.encoding)
-    test, _ = _score(model, *split.test, split.encoding)
+    train, poor, train_errors = _score(model, *split.train, split.encoding)
+    test, _, test_errors = _score(model, *split.test, split.encoding)
     say(f"After {count(epochs, 'epoch')}:", f"  train {train}", f"  test {test}")
     overshot = cut_short or (poor and losses[-1] > 2 * losses[0])
     diverged = cut_short or (poor and losses[-1] > 10 * losses[0])
@@ -56,7 +56,14 @@ def report(
         verb = "diverged" if diverged else "overshot"
         say(f"Training {verb}: {rise}.", "The steps are too large: lower --lr.")
     cause = "Lower --lr." if overshot else ""
-    if poor and not overshot and decay >= _STRONG_DECAY:
+    if not overshot and _overfits(train_errors, test_errors):
+        poor = False  # a closer fit would make it worse
+        say(
+            "It does far better on the train rows than on the test rows, which is overfitting. "
+            f"Try --weight-decay {number(max(3 * decay, _STRONG_DECAY))}, or fewer --epochs."
+        )
+    strong = _STRONG_DECAY * (3 if split.encoding.categories else 1)  # their recipe has more
+    if poor and not overshot and decay >= strong:
         say(f"A weight decay of {number(decay)} pulls the weights hard towards 0.")
         cause = "Lower --weight-decay."
     findings = diagnose(model, *split.train, split.encoding.loss)
@@ -70,15 +77,26 @@ def report(
     return diverged
 
 
-def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool]:
-    """How well the model does on these rows, and whether that is poor."""
+def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool, Array]:
+    """How well the model does on these rows, whether that is poor, and each row's error.
+
+    That is 1 for a wrong class, and for a number the squared error in the model's units.
+    """
     predicted = encoding.decode(model.predict(X))
     if encoding.classes:
-        right = int((encoding.targets(predicted) == y).reshape(len(y), -1).all(axis=1).sum())
-        return (
-            f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})",
-            right < 0.9 * len(y),
-        )
+        wrong = (encoding.targets(predicted) != y).reshape(len(y), -1).any(axis=1)
+        right = len(y) - int(wrong.sum())
+        accuracy = f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})"
+        return accuracy, right < 0.9 * len(y), np.asarray(wrong, float)
     truth = np.array(encoding.decode(y))
     error = math.hypot(*(predicted - truth)) / math.sqrt(len(y))
-    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std())
+    with np.errstate(over="ignore"):
+        errors = ((predicted - truth) / encoding.target_scale) ** 2
+    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std()), errors
+
+
+def _overfits(train: Array, test: Array) -> bool:
+    """Whether the test's errors are larger by enough to matter, and by more than chance."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        chance = 2 * np.sqrt(train.var() / len(train) + test.var() / len(test))
+        return bool(test.mean() - train.mean() > max(chance, 0.05))

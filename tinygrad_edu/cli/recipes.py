@@ -43,10 +43,13 @@ def toy_split(name: str, n: int, loss: str, seed: int) -> Split:
 def recipe_for(table: Table) -> Recipe:
     """A wider net for more columns and classes, and fewer, larger steps for more rows."""
     rows, columns = table.X.shape
+    # One-hot inputs let a network pick out single rows and learn their noise. More weight decay
+    # prevents that, and the more rows there are, the less of it is needed.
+    decay = min(max(round(4 / rows, 3), 0.001), 0.01) if table._categories else 0.001
     return Recipe(
         hidden=[8 if columns <= 12 and len(table.classes or ()) <= 4 else 32],
         epochs=min(max(2_000_000 // rows, 10), 200),
         lr=0.01,
         batch_size=max(32, rows // 200),
-        weight_decay=0.001,
+        weight_decay=decay,
     )
