@@ -5,8 +5,8 @@
 # *attention*, lets each letter look back at the letters before it. So it predicts the next letter
 # better than counting pairs can.
 #
-# It learns invented words that keep their first vowel, such as *kalama* and *tiri*. For words of
-# your own, one on each line of a text file, run `python examples/14_gpt.py names.txt`.
+# It learns invented words that say everything twice, such as *kubi-kubi*. For words of your own,
+# one on each line of a text file, run `python examples/14_gpt.py names.txt`.
 
 # %%
 import random
@@ -19,19 +19,22 @@ import numpy as np
 from tinygrad_edu import Adam, Embedding, Module, Value, dot, fit, softmax
 
 WIDTH, HEADS, PLACES = 16, 4, 16
-FILE = next((name for name in sys.argv[1:] if name.lower().endswith(".txt")), None)
+FILE = "".join(sys.argv[1:2])
 pictures = Path("lesson_pictures")
 pictures.mkdir(exist_ok=True)
 rng = random.Random(0)
 
 
 def invented_word():
-    vowel = rng.choice("aeiou")
-    return "".join(rng.choice("bdklmnrst") + vowel for _ in range(rng.randint(2, 4)))
+    half = "".join(rng.choice("bdklmnrst") + rng.choice("aeiou") for _ in range(rng.randint(2, 3)))
+    return f"{half}-{half}"
 
 
-if FILE:
-    words = Path(FILE).read_text(encoding="utf-8-sig").split()
+if FILE and not FILE.startswith("-"):  # a notebook has options of its own there
+    try:
+        words = Path(FILE).read_text(encoding="utf-8-sig").split()
+    except UnicodeDecodeError:
+        sys.exit(f"{FILE} is not UTF-8 text. Save it as UTF-8, and try again.")
 else:
     words = [invented_word() for _ in range(4000)]
 words = [word for word in words if len(word) < PLACES]
@@ -148,8 +151,8 @@ print("it writes:", " ".join(samples))
 # ## Where one head looks
 #
 # Each row of the picture is one position, and its shares add up to 1. It cannot look ahead. We
-# draw the head that picks most sharply. On the invented words, see where a consonant looks before
-# it predicts the vowel.
+# draw the head that picks most sharply. On the invented words, look for a diagonal after the
+# hyphen: a position looks back at the letter that it must write next.
 
 # %%
 row, keys, values = max(test[0], key=lambda row: len(set(row))), [], []
@@ -168,5 +171,6 @@ fig.savefig(pictures / "14_attention.png")
 
 # %% [markdown]
 # **Try it.** Replace `shares` with equal ones, `[Value(1 / len(keys)) for key in keys]`. How much
-# does the loss suffer? Then write `linear` with `sum(w * xi for w, xi in zip(row, x))`. Recording
-# takes longer, but a step does not, since `fit` finds the same matrix products.
+# does the loss suffer, and do the halves of its words still match? Then put `shares` back, and
+# write `linear` with `sum(w * xi for w, xi in zip(row, x))`. Recording takes longer, but a step
+# does not, since `fit` finds the same matrix products.
