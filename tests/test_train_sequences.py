@@ -1,5 +1,6 @@
 """Embeddings, rows that differ in length, and a label per position."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -9,6 +10,7 @@ from backends import Counted, all_backends, assert_close, replays, weights_of
 import tinygrad_edu as tg
 from tinygrad_edu import SGD, Adam, Embedding, Layer, RecordError, Value, accuracy, fit
 from tinygrad_edu.losses import LOSSES
+from tinygrad_edu.tape.trace import trace
 from tinygrad_edu.train import recordings, trainers
 
 rng = np.random.default_rng(0)
@@ -148,7 +150,7 @@ def test_a_callback_may_change_what_one_length_does(backend):
     assert_close(*runs)
 
 
-@pytest.mark.parametrize("copies", [1, 4])
+@pytest.mark.parametrize("copies", [1, 40])
 @pytest.mark.parametrize("kind", [list, iter, lambda rows: np.array(rows, dtype=object)])
 def test_predict_gives_an_array_per_row_and_accuracy_counts_positions(kind, copies):
     model, bag = Tagger(), Bag()
@@ -159,6 +161,21 @@ def test_predict_gives_an_array_per_row_and_accuracy_counts_positions(kind, copi
     right = np.concatenate(expected).argmax(1) == np.concatenate(y * copies)
     assert accuracy(model, kind(X * copies), kind(y * copies), "cross_entropy") == right.mean()
     assert_close(bag.predict(kind(X * copies)), numbers(map(bag, X * copies)))
+
+
+@pytest.mark.parametrize(("n", "copies", "recorded"), [(5, 3, 0), (5, 200, 1), (5000, 200, 0)])
+def test_predict_records_only_where_that_pays(n, copies, recorded):
+    class Mean(tg.Module):
+        def __init__(self):
+            self.token = Embedding(n, 4)
+            self.mean = Counted(lambda row: [*map(tg.mean, zip(*map(self.token, row)))])
+
+        def __call__(self, row):
+            return self.mean(row)
+
+    model = Mean()
+    model.predict([[0] * 20, [1] * 21] * copies)
+    assert (model.mean.calls < 2 * copies) == recorded
 
 
 def test_rows_of_one_length_may_come_as_arrays():
@@ -251,6 +268,83 @@ def test_tapes_that_would_grow_too_large_are_refused_early(monkeypatch):
     with pytest.raises(RecordError, match="over 5,000 operands"):
         fit(Bag(), [[0] * n for n in range(1, 51)], [0] * 50, loss, backend="numpy")
     assert loss.calls < 8
+
+
+def test_a_look_up_adds_as_much_to_a_tape_whatever_the_size_of_the_table():
+    def operands(n, length):
+        emb = Embedding(n, 4)
+        graph = trace(lambda row: [v for i in row for v in emb(i)], emb.parameters(), length)
+        return sum(len(operands) for _, operands in graph.nodes.values())
+
+    assert operands(500, 11) - operands(500, 1) == operands(2, 11) - operands(2, 1) == 10 * 4 * 2
+
+
+@replays
+def test_a_table_that_is_not_among_the_parameters_is_read_anew(backend):
+    emb, w = Embedding(3, 1), Value(2)
+    tape = tg.record(lambda row: w * emb(row[0])[0] + emb(row[1])[0], [w], 2, backend=backend)
+    emb.W = [[1], [10], [100]]
+    assert tape.value_and_grad([[1, 2]]) == (120, 10)
+
+
+@replays
+def test_one_index_may_look_up_tables_of_different_sizes(backend):
+    a, b = Embedding(3, 2), Embedding(5, 1)
+    params = a.parameters() + b.parameters()
+    tape = tg.record(lambda row: a(row[0]) + b(row[0]), params, 1, backend=backend)
+    assert tape([2]).tolist() == [[*a.W[2], *b.W[2]]]
+
+
+def test_a_derivative_through_a_look_up_is_refused():
+    emb = Embedding(2, 1)
+    params = emb.parameters()
+    with pytest.raises(RecordError, match="derivative of 'lookup'"):
+        tg.record(lambda row: tg.grad(emb(row[0])[0] ** 2, params, create_graph=True), params, 1)
+
+
+@all_backends
+def test_validation_rows_may_have_another_length_unless_the_inputs_are_fixed(backend):
+    model, longer = Bag(), ([[0, 1, 2, 3, 4]], [1])
+    history = fit(model, [[0, 1, 2]], [0], "cross_entropy", validation=longer, backend=backend)
+    assert history.val_loss[-1] == pytest.approx(tg.cross_entropy(model(longer[0][0]), 1).data)
+    with pytest.raises(ValueError, match="validation X"):
+        fit(tg.MLP(3, [2]), [[0, 1, 2]], [0], "cross_entropy", validation=longer, backend=backend)
+
+
+class Keeping(Bag):
+    def __call__(self, row):
+        self.row, self.attention = row, tg.softmax(super().__call__(row))
+        return self.attention
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: model.predict([[0, 1]] * 50),
+        lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=1),
+        lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=2, callback=lambda _: False),
+    ],
+)
+def test_a_model_that_keeps_values_from_a_recording_pickles_and_copies(use):
+    use(model := Keeping())
+    for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert np.isnan([v.data for v in twin.row + twin.attention]).all()
+        assert_close(twin.predict(X), model.predict(X))
+
+
+def test_a_model_that_carries_state_is_not_recorded():
+    class Carrying(tg.Module):
+        def __init__(self):
+            self.w, self.state = Value(0.5), 0.0
+
+        def __call__(self, row):
+            self.state = (self.w * self.state + row[0]).detach()
+            return self.w * self.state
+
+    with pytest.raises(RecordError, match="one call to the next"):
+        Carrying().predict([[1]] * 50)
+    with pytest.warns(UserWarning, match="eagerly.*one call to the next"):
+        assert fit(Carrying(), [[1]] * 5, [1] * 5, epochs=1).backend == "eager"
 
 
 def test_randomness_that_only_longer_rows_meet_is_refused():

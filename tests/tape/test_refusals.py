@@ -53,7 +53,6 @@ LOOKS = {
     "== after arithmetic": lambda x, w: w if 2 * x - 1 == 1 else -w,
     "truth of a label": lambda x, w: w if x else -w,
     "a label in a set": lambda x, w: w if x in {0, 1} else -w,
-    "a label as an index": lambda x, w: [w, -w][int(x)],
     "a copy of .data": lambda x, w: Value(x.data) * w,
     ".data as an operand": lambda x, w: x * w.data,
     ".data in a dot": lambda x, w: dot([w], [x.data]),
@@ -100,6 +99,13 @@ def test_a_look_at_a_number_is_refused_with_its_line_and_the_way_out(name):
     assert ("if x > 0:" if LOOKS[name] is swallowing else name) in message
 
 
+@pytest.mark.parametrize("whole", [lambda x: x, int, lambda x: int(x.data), lambda x: int(x + 1)])
+def test_an_index_is_pointed_to_the_ops_that_take_one(whole):
+    message = refusal(lambda x, w: [w, -w][whole(x)])
+    assert "test_refusals.py" in message and "maximum()" not in message
+    assert "Embedding" in message and "without int()" in message and "cross_entropy" in message
+
+
 @pytest.mark.parametrize(("words", "fn"), [(k, fn) for k, fns in OTHERS.items() for fn in fns])
 def test_other_functions_that_a_replay_would_get_wrong_are_refused(words, fn):
     assert words in refusal(fn)
@@ -120,6 +126,12 @@ def test_a_node_kept_from_the_first_call_is_refused():
         return kept[0] + x
 
     assert "one call to the next" in refusal(fn)
+
+
+def test_a_value_kept_from_an_earlier_recording_is_refused():
+    kept = []
+    record(lambda row: kept.append(row[0]) or row[0], [], 1)
+    assert "one call to the next" in refusal(lambda x, w: kept[0] * w)
 
 
 def test_the_functions_own_error_comes_through_and_the_parameters_are_restored():

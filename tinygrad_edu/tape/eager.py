@@ -40,6 +40,9 @@ class Cell(Value):
             raise AttributeError(f"a Value has no attribute {name!r}")
         return lambda *others: ufunc(float(self.data), *map(float, others))
 
+    def __int__(self) -> int:
+        return int(self.data)
+
     def __index__(self) -> int:
         if not self.data.is_integer():
             raise TypeError(f"{self.data} is not a whole number, so it cannot be an index")
@@ -60,7 +63,7 @@ def _keeping_cells(name: str) -> Callable[..., Any]:
     return method
 
 
-for _name in ("float", "int", "bool", "mod", "floordiv"):
+for _name in ("float", "bool", "mod", "floordiv"):
     setattr(Cell, f"__{_name}__", _as_for_a_float(f"__{_name}__"))
 Cell.__round__ = lambda cell, digits=None: round(cell.data, digits)  # type: ignore[attr-defined]
 for _name in ("add", "sub", "mul", "truediv", "pow"):

@@ -11,10 +11,11 @@ from itertools import chain
 from .. import rules
 from ..engine import Rule
 from .array_rules import ELEMENTWISE
+from .lookup import column
 from .trace import Graph, Ids
 
 # These make shared results from shared operands. Any other rule runs once for each row.
-_SHAREABLE = {*ELEMENTWISE, rules.total, rules.dot}
+_SHAREABLE = {*ELEMENTWISE, rules.total, rules.dot, column}
 _SUMS = (rules.add, rules.total)
 _LONG = 4  # a sum of this many terms is worth a step of its own
 

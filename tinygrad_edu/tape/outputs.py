@@ -1,26 +1,23 @@
 """What a model puts out for many rows: the work behind `predict`."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..autodiff.ops import as_list
-from ..engine import Value
+from ..engine import Value, topological_order
 from ..support.arrays import Array, Indices, rows_of
 from ..support.errors import RecordError, RowError, naming
 from . import eager
 from .eager import RowFunction
 from .numpy_replay import NumpyReplay
-from .placeholder import LOCK
+from .placeholder import LOCK, CarriedState
 from .program import Program
 from .tape import evaluate
 from .trace import trace
 
-# Recording costs about as much as running this many rows eagerly. Models of sequences are large,
-# so for them its fixed costs count for less.
-_FEW_ROWS, _FEW_SEQUENCES = 24, 2
+_FEW_ROWS = 24  # recording a small model costs about as much as running this many rows eagerly
 
 
 def flattened(result: Any) -> tuple[list[Any], tuple[int, ...]]:
@@ -56,12 +53,20 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: 
         return outputs
 
     parts, trusted, distinct = list[tuple[Any, Array]](), False, np.unique(lengths)
+    work = _operands_per_input(flat, items, lengths) if len(distinct) > 1 else None
     for length in distinct.tolist():
         numbers = np.flatnonzero(lengths == length)
         rows, graph = rows_of(items, lengths, numbers), None
-        if len(rows) > (_FEW_ROWS if len(distinct) == 1 else _FEW_SEQUENCES):
-            with suppress(RecordError), naming(f"row {numbers[0]}"):
-                graph, trusted = trace(flat, params, length, trusted), True
+        # Measured in the operands of an eager run, a recording costs three rows, four for each
+        # parameter, used or not, and 5000 to set up.
+        few = 3 + (4 * len(params) + 5000) / (work * length) if work else _FEW_ROWS
+        if len(rows) > few:
+            try:
+                with naming(f"row {numbers[0]}"):
+                    graph, trusted = trace(flat, params, length, trusted), True
+            except RecordError as error:
+                if isinstance(error, CarriedState):
+                    raise
         if graph:
             replay = NumpyReplay(Program(graph, 0))
             replay.read(graph.leaves.values())
@@ -79,3 +84,12 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: 
     for numbers, outputs in parts:
         table[numbers] = outputs
     return table[:, 0] if k == 1 else table
+
+
+def _operands_per_input(fn: RowFunction, items: Array, lengths: Indices) -> float:
+    """The size of the longest row's graph, over its length."""
+    longest = lengths.argmax(0, keepdims=True)
+    with LOCK:
+        outputs = eager.call(fn, rows_of(items, lengths, longest)[0], longest[0])
+    root = Value(0, tuple(v for v in outputs if isinstance(v, Value)))
+    return sum(len(node.parents) for node in topological_order(root)) / int(lengths.max())

@@ -14,23 +14,40 @@ from typing import Any, NoReturn
 
 from .. import rules
 from ..engine import Rule, Value
-from ..support.errors import UnknownData
+from ..support.errors import RecordError, UnknownData
 
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
 LOCK = threading.RLock()
 
+# What a Value that outlives its recording holds, as when a model keeps its attention to look at.
+LEFTOVER = float("nan")
+
 _PACKAGE = __name__.partition(".")[0]
 
 
+class CarriedState(RecordError):
+    """The function reads what an earlier call left behind, and recording has overwritten that."""
+
+
 class Log:
-    """Every use of the placeholders of one recording."""
+    """Every use of the placeholders of one recording. They last until its `with` block ends."""
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
+        self.inputs: list[Value] = []
         self.made: list[Value] = []  # the results of the ops that used one
         self.datas: list[Any] = []  # and the placeholder that each was given
         self.raised: list[UnknownData] = []  # the uses that no op accepted as its own
         self.shown: list[str] = []  # the lines that turned one into text
+        self.tables: dict[int, tuple[object, list[Value]]] = {}  # see lookup.py
+
+    def __enter__(self) -> Log:
+        return self
+
+    def __exit__(self, error: object, *details: object) -> None:
+        for v in self.inputs + self.made:
+            v.data = 0.0 if error is CarriedState else LEFTOVER  # fit goes on eagerly from 0
+        self.made, self.datas, self.tables = [], [], {}  # or cycles would keep the graph alive
 
     def note(self, node: Value) -> Any:
         """Keep the node, and return its data."""
@@ -75,12 +92,16 @@ class Unknown:
             self._log.shown.append(_users_line(traceback.walk_stack(sys._getframe())))
         return "?"
 
+    def __index__(self) -> NoReturn:
+        self._refuse()  # under this name, by which a traceback shows that it was an index
+
+    __int__ = __index__
     __getattr__ = __array_ufunc__ = _refuse
     __repr__ = __format__ = _show
 
 
 _BINARY = ["add", "sub", "mul", "truediv", "floordiv", "mod", "divmod", "pow"]
-_OTHERS = ["eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "float", "int", "complex", "index"]
+_OTHERS = ["eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "float", "complex"]
 _OTHERS += ["neg", "pos", "abs", "round", "trunc", "floor", "ceil", "reduce_ex"]
 for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS):
     setattr(Unknown, f"__{_name}__", Unknown._refuse)

@@ -16,7 +16,7 @@ from ..engine import Rule
 from ..support.arrays import Indices
 from .array_rules import ELEMENTWISE
 from .fuse import fuse
-from .lookup import lookup
+from .lookup import column, lookup
 from .siblings import MATRIX_RULES, Group, siblings
 from .trace import Graph, collector_paused
 
@@ -67,7 +67,7 @@ class Program:
 
     @collector_paused()
     def __init__(self, graph: Graph, n_trained: int, like: "Program | None" = None) -> None:
-        built_in = {*ELEMENTWISE, *REDUCTIONS, *MATRIX_RULES, rules.softmax}
+        built_in = {*ELEMENTWISE, *REDUCTIONS, *MATRIX_RULES, rules.softmax, column}
         self.custom_ops = [name for rule, name in graph.names.items() if rule not in built_in]
         self.n_inputs, self.n_trained = graph.n_inputs, n_trained
         graph, per_row = fuse(graph)

@@ -13,7 +13,7 @@ from .. import rules
 from ..engine import Rule
 from ..support.arrays import Indices
 from .array_rules import ELEMENTWISE
-from .lookup import lookup
+from .lookup import column, lookup
 from .trace import Graph, Ids
 
 MATRIX_RULES = (rules.dot, lookup)
@@ -37,7 +37,7 @@ def siblings(graph: Graph, per_row: set[int], n_trained: int) -> list[Group]:
             source[i] = number
     found: dict[object, tuple[int, list[int]]] = {}
     for i, (rule, operands) in graph.nodes.items():
-        if rule not in MATRIX_RULES:
+        if rule not in MATRIX_RULES and rule is not column:
             key = rule, i in per_row, *map(source.__getitem__, operands)
             source[i], members = found.setdefault(key, (len(matrices) + len(found), []))
             members.append(i)
@@ -58,18 +58,19 @@ def _matrices(graph: Graph) -> tuple[list[int], list[Group]]:
     wait for each other.
     """
     stages = [0] * graph.size
-    vectors: dict[tuple[Rule, Ids], list[int]] = {}
+    vectors: dict[tuple[Rule, Ids, int], list[int]] = {}
     for i, (rule, operands) in graph.nodes.items():
         if rule in MATRIX_RULES:
             xs = operands[-1:] if rule is lookup else operands[len(operands) // 2 : -1]
-            rows = vectors.setdefault((rule, xs), [])
+            height = len(graph.nodes[operands[0]][1]) if rule is lookup else 0  # of the table
+            rows = vectors.setdefault((rule, xs, height), [])
             stages[i] = stages[rows[0]] if rows else 1 + max(map(stages.__getitem__, xs))
             rows.append(i)
         else:
             stages[i] = max(map(stages.__getitem__, operands))
 
     columns: dict[tuple[Rule, int, tuple[Ids, ...]], list[tuple[Ids, list[int]]]] = {}
-    for (rule, xs), rows in vectors.items():
+    for (rule, xs, _), rows in vectors.items():
         all_operands = (graph.nodes[i][1] for i in rows)
         if rule is lookup:
             weights = tuple(operands[:-1] for operands in all_operands)
@@ -79,6 +80,8 @@ def _matrices(graph: Graph) -> tuple[list[int], list[Group]]:
 
     groups = []
     for (rule, _, weights), pairs in columns.items():
+        if rule is lookup:
+            weights = tuple(graph.nodes[i][1] for (i,) in weights)
         W = np.array(weights, np.int64)
         x, members = (np.array(part, np.int64).T.ravel() for part in zip(*pairs))
         blocks = [W.T.ravel(), x] if rule is lookup else [W[:, :-1].ravel(), x, W[:, -1]]

@@ -20,7 +20,7 @@ from ..autodiff.ops import as_list
 from ..engine import Rule, Value, has_own_backward
 from ..support.errors import RecordError, UnknownData, real
 from .eager import RowFunction, cells
-from .placeholder import Log, Unknown, hidden
+from .placeholder import LEFTOVER, CarriedState, Log, Unknown, hidden
 from .random_generators import generators, states
 
 _IMPURE = (
@@ -94,11 +94,12 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int, trusted: bool
     """
     watched = generators(fn)
     before = states(watched)
-    first = _run(fn, params, n_inputs)
-    between = states(watched)
-    if trusted and before == between and not first.unchanged:
-        return _flatten(first, params, set())
-    second = _run(fn, params, n_inputs)
+    with Log() as log, Log() as second_log:
+        first = _run(fn, params, n_inputs, log)
+        between = states(watched)
+        if trusted and before == between and not first.unchanged:
+            return _flatten(first, params, set())
+        second = _run(fn, params, n_inputs, second_log)
     if before != between != states(watched):
         raise RecordError(_IMPURE.format("draws random numbers"))
     older = first.unchanged.keys() & second.unchanged.keys()
@@ -120,16 +121,16 @@ def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | N
     """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
     watched = generators(fn)
     before = states(watched)
-    run = _run(fn, params, graph.n_inputs)
+    with Log() as log:
+        run = _run(fn, params, graph.n_inputs, log)
     again = _flatten(run, params, {*map(id, graph.leaves.values())})
     same = before == states(watched) and not run.ignoring and graph.same_as(again)
     return again if same else None
 
 
-def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
-    log = Log()
+def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int, log: Log) -> _Run:
     unknown: Any = Unknown(log)
-    inputs = cells([0.0] * n_inputs)
+    log.inputs = inputs = cells([0.0] * n_inputs)
     for x in inputs:
         x.data = unknown
     with hidden(params, unknown):
@@ -137,27 +138,33 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int) -> _Run:
             result = fn(list(inputs))
             result = as_list(result) if isinstance(result, Iterable) else result
         except (UnknownData, Exception) as error:
-            _refuse_plain_gradients(log)
+            _refuse_known_causes(log)
             _refuse_uses(log.misuses() + ([] if _on_purpose(error) else log.shown))
             if not isinstance(error, UnknownData):
                 raise
-            raise RecordError(_IMPURE.format("keeps numbers from one call to the next")) from None
+            raise CarriedState(_IMPURE.format("keeps numbers from one call to the next")) from None
         _refuse_uses(log.misuses() + log.shown)
         given = [*params, *inputs]
         if any(v.data is not unknown for v in given) or any(
             node.data is not data for node, data in zip(log.made, log.datas)
         ):
             raise RecordError("the function assigns to .data, which a replay cannot repeat")
-    made, log.made, log.datas = log.made, [], []  # or a reference cycle would keep the graph alive
-    return _Run(inputs, made, result, *_unchanged(as_list(result), given, made))
+    return _Run(inputs, list(log.made), result, *_unchanged(as_list(result), given, log.made))
 
 
-def _refuse_plain_gradients(log: Log) -> None:
-    frames = (frame for use in log.raised for frame, _ in traceback.walk_tb(use.__traceback__))
-    if any(frame.f_code is grad.__code__ for frame in frames):
+def _refuse_known_causes(log: Log) -> None:
+    codes = [f.f_code for use in log.raised[:1] for f, _ in traceback.walk_tb(use.__traceback__)]
+    if grad.__code__ in codes:
         raise RecordError(
             f"{log.misuses()[0]} takes a gradient as plain numbers, through which no gradient "
             "passes in turn. To train on a derivative, use grad(..., create_graph=True)."
+        ) from None
+    if any(code.co_name == "__index__" for code in codes):
+        raise RecordError(
+            f"{log.misuses()[0]} uses a Value that depends on the inputs or parameters as an index "
+            "or whole number. A replay would take the same one on every row. To pick a row of a "
+            "table, call an Embedding with the Value itself, without int(). For the loss of the "
+            "right class, use cross_entropy(scores, label)."
         ) from None
 
 
@@ -194,8 +201,8 @@ def _unchanged(
         node = stack.pop()
         if id(node) in found:
             continue
-        if isinstance(node.data, Unknown):
-            raise RecordError(_IMPURE.format("keeps numbers from one call to the next"))
+        if isinstance(node.data, Unknown) or node.data is LEFTOVER:
+            raise CarriedState(_IMPURE.format("keeps numbers from one call to the next"))
         if not unknowns.isdisjoint(map(id, node.parents)):
             _refuse_closure(node)
             ignoring.append(node)

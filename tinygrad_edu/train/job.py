@@ -48,10 +48,7 @@ class Job:
     def validate_on(self, pair: Any) -> None:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("validation must be a pair (X, y)")
-        # A model that was given rows of one length may not know what to do with another.
-        fixed = len(self.data.shapes) == 1 and not self._per_position
-        length = self.data.shapes[0].n_inputs if fixed else None
-        inputs = as_sequences(pair[0], length, "the validation X")
+        inputs = as_sequences(pair[0], n_inputs(self.model), "the validation X")
         self.held_out = self._examples(*inputs, pair[1], "the validation y")
         if self.held_out.n_targets != self.data.n_targets:
             raise ValueError("y and the validation y have different numbers of columns")
