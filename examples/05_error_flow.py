@@ -137,7 +137,7 @@ class Residual(Module):
         return self.head(x)
 
 
-with_short_cuts = np.median([share_of(Residual(width, depths[-1], s), s) for s in seeds])
+with_short_cuts = np.median([share_of(Residual(width, depths[-1], s), s) for s in seeds[:7]])
 print(f"\nThrough {depths[-1]} sigmoid layers: {medians['sigmoid'][-1]:.2g} of the error.")
 print(f"With short cuts: {with_short_cuts:.2g}.")
 

@@ -110,7 +110,11 @@ def judge(
             break  # a larger step must not flatten a real slope into 0
 
     ladders = [_Ladder(f, p, here, sign) for sign in (-1, 1)]
-    if here.hidden_noise and any(ladder.is_rough() for ladder in ladders):
+    left, right = (ladder.best() for ladder in ladders)
+    # Rounding does not make both sides agree sharply on a slope that is so near the claim.
+    near = left and right and abs(left.value - claim) < 1e-3 * abs(claim)
+    clear = near and left and right and left.confirms(right.value) and right.confirms(left.value)
+    if here.hidden_noise and not clear and any(ladder.is_rough() for ladder in ladders):
         for ladder in ladders:
             ladder.measure(here.hidden_noise)
     for left, right in zip(ladders[0].slopes, ladders[1].slopes):

@@ -1,6 +1,7 @@
 """Each op with another that has passed: above it, below it and beside it. Then the order."""
 
 from contextlib import suppress
+from itertools import chain
 
 from .alone import Case
 from .ops import DIAMONDS
@@ -74,8 +75,11 @@ def try_beside(case: Case, op: str) -> None:
             apart = case.engine.run({**leaves, "c": leaves[name]}, first, f"out = u {sign} c")
             both = case.engine.run(leaves, first, f"out = u {sign} {name}")
             if not (apart.error or both.error) and apart.got["c"] and apart.got[name]:
-                if same(both.got[name], apart.got[name]):
-                    case.found.setdefault((op, "overwrites"), both)
+                again = (case.engine.run(leaves, *both.lines) for _ in range(2 * _REPEATS))
+                if (op, "overwrites") not in case.found and all(
+                    same(trial.got.get(name, 0), apart.got[name]) for trial in chain([both], again)
+                ):
+                    case.blame(op, "overwrites", both)
                 break
 
 
