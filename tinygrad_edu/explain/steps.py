@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from .. import rules
 from ..autodiff.gradients import Update, sweep
 from ..engine import Value
 from ..support.text import Printed, factor, number
@@ -15,6 +16,14 @@ class Step(Printed):
     upstream: float  # the node's own gradient, complete by now
     updates: list[Update]  # none for a leaf
     _names: Mapping[Value, str]
+
+    def _forward(self) -> str:
+        """As in "u = 3 × x = 3 × 2 = 6". A dot product has too many numbers to put in."""
+        node = self.node
+        values = {v: number(v.data) for v in node.parents}
+        namings = [self._names] if node._rule is rules.dot else [self._names, values]
+        forms = dict.fromkeys(expression(node, names) for names in namings)
+        return " = ".join([self._names[node], *filter(None, forms), number(node.data)])
 
     def _heading(self) -> str:
         name, how = self._names[self.node], expression(self.node, self._names)

@@ -53,7 +53,7 @@ class Steps(Printed, Page):
             "name": name,
             "how": printable(how, 48),
             "value": number(step.node.data),
-            "forward": f"{name} = {how} has the value {number(step.node.data)}.",
+            "forward": step._forward(),
             "heading": step._heading(),
             "lines": step._lines(),
             "links": [

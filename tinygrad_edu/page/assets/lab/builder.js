@@ -12,7 +12,7 @@ function attempt(action, preface = "") {
     return true;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    say(preface + error.message, "warning");
+    say(preface + error.message, "warning refusal");
     drawSettings();
     return false;
   }
@@ -32,11 +32,12 @@ function change(changes) {
     else if (touches("points")) fresh = newRun(next, run.frames[state.frame].weights);
     const goesOn = training;
     $("experiments").value = "";
-    say(
-      next.weights
-        ? "Runs now start from the typed weights, until the layers, loss or seed change."
-        : "",
-    );
+    if (touches("data")) put("experiment");
+    if (touches("points"))
+      say("The weights are kept, and the epochs count from 0. Go on uses them; Train starts anew.");
+    else if (next.weights)
+      say("Runs now start from the typed weights, until the data, layers, loss or seed change.");
+    else say(setup.weights ? "New weights have replaced the typed ones." : "");
     replaceRun(fresh, next);
     writeAddress();
     if (goesOn) goOn();
@@ -50,7 +51,8 @@ function follow(fragment, sentence) {
     const next = setupFrom(fragment);
     replaceRun(newRun(next), next);
     $("settings").open = innerWidth > 700; // on a phone they would push the plot out of sight
-    say(sentence ?? "This link has set up a run. Press Train to start it.", sentence && "lasting");
+    put("experiment", sentence ?? []);
+    say(sentence ? "" : "This link has set up a run. Press Train to start it.");
   }, "This page cannot follow the link. ");
 }
 
@@ -59,6 +61,7 @@ function tryExperiment() {
   if (fragment) follow(`${fragment}&seed=0`, sentence);
   else {
     replaceRun(firstRun(), DATA.setup);
+    put("experiment");
     say("");
   }
   writeAddress();
@@ -66,8 +69,7 @@ function tryExperiment() {
 
 function typeWeight() {
   attempt(() => {
-    const [w, ...more] = readSetting("weights", $("weight").value);
-    if (more.length) refuse("Type one number, with a point for its decimals.");
+    const w = readAs(WEIGHT, "A weight", $("weight").value);
     const weights = [
       ...run.frames[state.frame].weights.with(placeOfWeight(run.layers, state.chosen), w),
     ];

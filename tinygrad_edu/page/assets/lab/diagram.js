@@ -51,15 +51,18 @@ function drawUnit(scene, k, { i, x, y }, { gap, room }) {
     !FIXED &&
     scene.passes().every((pass, n) => task.points[n].test || pass[k].h[i] === 0);
   const roomy = room > 6 * rem;
+  const letters = Math.max(Math.floor((1.8 * room) / rem) - 1, 4);
   let label =
     delta === undefined ? "" : roomy ? number(delta, 2) : ["−", "0", "+"][Math.sign(delta) + 1];
-  if (k < 0) [label] = shorten([task.features[i]], Math.max(Math.floor((1.8 * room) / rem) - 1, 4));
+  if (k < 0) [label] = shorten([task.features[i]], letters);
   if (dead) label = "×";
   const width = Math.max(k < 0 ? (0.46 * label.length + 0.7) * rem : roomy ? 4.2 * rem : 0, height);
   const chosen = k === scene.chosen[0] && i === scene.chosen[1];
   const box = { x: x - width / 2, y: y - height / 2, width, height, rx: k < 0 ? 3 : height / 2 };
   const kind = `unit ${k < 0 ? "input" : signOf(delta)} ${dead ? "dead" : ""} ${chosen ? "chosen" : ""}`;
-  return svg("g", { class: kind }, svg("rect", box), svg("text", { x, y }, label));
+  const names = isNamed(k) && gap > 2.8 * rem ? shorten(task.classes, letters) : [];
+  const name = names[i] ? svg("text", { x, y: y + 1.45 * rem, class: "name" }, names[i]) : [];
+  return svg("g", { class: kind }, svg("rect", box), svg("text", { x, y }, label), name);
 }
 
 /** The chosen weight's gradient for this point, and the step that has just moved it. */
@@ -98,7 +101,8 @@ function drawWeight(scene) {
 function drawDiagram(scene) {
   const { net, pass, chosen } = scene;
   drawWeight(scene);
-  const { width, height } = sizeOf($("diagram"));
+  const size = sizeOf($("diagram")); // none at first, in a notebook's frame
+  const [width, height] = [size.width, size.height].map((side) => Math.max(side, 3 * rem));
   const columns = diagramColumns(scene, width, height);
   const edges = net.flatMap(({ W }, k) =>
     columns[k + 1].units.flatMap((to) =>

@@ -26,8 +26,8 @@ const EXPERIMENTS = [
   ],
   [
     "Dead ReLUs",
-    "Large steps switch units off for every point (marked ×), and then no error reaches them again.",
-    "data=circles&hidden=8,8&activation=relu&lr=0.5&epochs=200",
+    "Large steps switch a whole layer off (×), so no error gets through and the network only guesses. Try the rate 0.03.",
+    "data=circles&hidden=8,8&activation=relu&lr=1&epochs=200",
   ],
   [
     "Memorising",

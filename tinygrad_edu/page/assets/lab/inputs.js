@@ -19,6 +19,7 @@ function gridSize({ net }) {
 const hasOneInput = () => task.columns.length === 1;
 const classNames = () => shorten(task.classes ?? [], 18);
 const outputNames = () => (task.nOutputs > 1 ? classNames() : []);
+const isNamed = (k) => k === run.layers.length - 1 && outputNames().length > 0;
 const estimateName = () => (givesScores(task) ? "probability p" : "output f");
 const targetRange = () =>
   extent(

@@ -68,11 +68,11 @@ function update(changes = {}) {
   if (hidden) plots.space = drawSpace(scene);
 }
 
-/** A message goes when training next starts, unless its kind is "lasting". */
+/** A message goes when training next starts, but a refusal only when something is next changed. */
 function say(text, kind = "") {
-  put("message", text);
+  put("message", text || []);
   $("message").className = kind;
-  if (kind === "warning") $("message").scrollIntoView({ block: "nearest" });
+  if (kind) $("message").scrollIntoView({ block: "nearest" });
 }
 
 function subtitleOf({ layers, task, setup, method }) {
@@ -97,10 +97,11 @@ function fillMenus() {
     const { nout } = run.layers[k];
     return layerName(k) + (nout > GROUP_SIZE ? `, ${i + 1}–${Math.min(i + GROUP_SIZE, nout)}` : "");
   };
+  const fullName = ([k, i]) => (isNamed(k) ? unitName(k, i) : `${layerName(k)}, unit ${i + 1}`);
   for (const menu of document.querySelectorAll(".units"))
     fill(
       menu,
-      units.map(([k, i]) => [[k, i], `${layerName(k)}, unit ${i + 1}`]),
+      units.map((unit) => [unit, fullName(unit)]),
     );
   fill(
     $("group"),
@@ -108,6 +109,7 @@ function fillMenus() {
   );
   for (const menu of [$("across"), $("up")])
     fill(menu, task.columns.map(({ name }) => name).entries());
+  $("inspector").className = task.named ? "named" : "";
   $("axes").hidden = task.columns.length < 3;
   $("next-test").hidden = !task.points.some(({ test }) => test);
 }
@@ -116,6 +118,8 @@ function fillMenus() {
 function replaceRun(next, nextSetup) {
   halt();
   if (run.frames.length > 1 && next.frames.at(-1) !== run.frames.at(-1)) previous = run;
+  const rowsOf = ({ setup }) => String([setup.data, setup.points]);
+  if (previous && rowsOf(previous) !== rowsOf(next)) previous = null;
   if (next.task.source !== task.source)
     Object.assign(state, { selected: 0, probe: null, axes: range(next.task.columns.length) });
   if (next !== run) state.frame = next.frames.length - 1;

@@ -15,10 +15,11 @@ function halt() {
 /** Make sure that the run can take a step from the frame on show, under the present set-up. */
 function getReady() {
   halt();
-  if ($("message").className !== "lasting") say("");
+  const refused = $("message").matches(".refusal"); // perhaps by the same click, as it left a box
+  if (!refused) say("");
   if (!run.trainer || run.setup !== setup || state.frame < run.frames.length - 1) {
     replaceRun(continued(run, state.frame, setup), setup);
-    if (run.trainer.steps && setup.optimizer === "adam")
+    if (!refused && run.trainer.steps && setup.optimizer === "adam")
       say(
         "The run goes on from these weights. Adam’s running means start afresh, so the loss may jump.",
       );
@@ -28,6 +29,7 @@ function getReady() {
 
 function showProgress() {
   const { epoch, scores } = run.frames.at(-1);
+  const first = run.frames[0].scores[0].loss;
   if (!run.trainer && !(scores[0].loss < LARGEST_LOSS))
     say(
       "The loss of these weights is too large to train from. Type smaller ones, or change the seed.",
@@ -37,6 +39,12 @@ function showProgress() {
     say(
       `The run diverged at the learning rate ${number(setup.lr, 6)}, so it has stopped. This is its ` +
         `last finite moment, epoch ${epochName(epoch)}. Lower the rate, and train again.`,
+      "warning",
+    );
+  else if (epoch >= run.until && scores[0].loss > 10 * Math.max(first, 1))
+    say(
+      `The run diverged at the learning rate ${number(setup.lr, 6)}: its loss rose from ` +
+        `${number(first)} to ${number(scores[0].loss)}. Lower the rate, and train again.`,
       "warning",
     );
   update({ frame: run.frames.length - 1 });
@@ -68,6 +76,11 @@ function oneStep() {
   getReady();
   advance(run, () => false);
   showProgress();
+  // On a phone the sum is far below the button, so the message repeats it.
+  const result = $("step-sum").querySelector("b");
+  $("message").querySelector("b")?.remove();
+  if (result?.getBoundingClientRect().bottom > innerHeight - $("message").offsetHeight - rem)
+    $("message").append(html("b", {}, `${$("weight-name").textContent}: ${result.textContent}`));
 }
 
 function seek(frame) {

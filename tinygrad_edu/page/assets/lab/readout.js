@@ -15,7 +15,10 @@ function ownFacts({ point, index, pass, axes }) {
     return fact(column.name, column.categories?.[value] ?? amount(value, column));
   });
   const kind = index === null ? "Probe" : point.test ? "Test point" : "Train point";
-  let answers = [fact("y", vector(point.y)), fact("f", vector(f))];
+  let answers = [
+    fact("y", vector(point.y)),
+    fact(givesScores(task) ? "p" : "f", vector(estimate(task, f))),
+  ];
   if (task.named) {
     const [truth, predicted] = task.classes
       ? [point.label, classOf(task, f)].map((label) => classNames()[label])

@@ -43,16 +43,19 @@ const SETTINGS = {
   points: ["rows of numbers such as 0.5,-1,0;2,1,1", listOf(listOf(moderate, ","), ";")],
   weights: [`numbers within ±${thousands(LIMITS.size)}`, listOf(moderate, ",")],
 };
+const WEIGHT = [`a number such as −0.5, within ±${thousands(LIMITS.size)}`, moderate];
+
+const quoted = (words) => `“${words.length > 40 ? `${words.slice(0, 40)}…` : words}”`;
+
+function readAs([wanted, read], subject, text) {
+  const value = read(text.trim().replaceAll("−", "-"));
+  return value === undefined ? refuse(`${subject} must be ${wanted}, not ${quoted(text)}.`) : value;
+}
 
 function readSetting(name, text) {
-  const quoted = (words) => `“${words.length > 40 ? `${words.slice(0, 40)}…` : words}”`;
   if (!Object.hasOwn(SETTINGS, name))
     refuse(`There is no setting ${quoted(name)}. Use ${Object.keys(SETTINGS).join(", ")}.`);
-  const [wanted, read] = SETTINGS[name];
-  const value = read(text.trim().replaceAll("−", "-"));
-  return value === undefined
-    ? refuse(`“${name}” must be ${wanted}, but is ${quoted(text)}.`)
-    : value;
+  return readAs(SETTINGS[name], quoted(name), text);
 }
 
 function writeSetting(name, value) {
