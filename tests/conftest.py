@@ -1,8 +1,15 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
 pytest.register_assert_rewrite("labs")
+
+# A page lives for a second or two, which repays neither an emulated GPU nor V8's slowest compiler.
+FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-turbofan"]
+# A transparent page is laid out, fills its canvases and takes clicks, but costs no painting.
+UNPAINTED = """document.adoptedStyleSheets = [new CSSStyleSheet()];
+document.adoptedStyleSheets[0].replaceSync("@media screen { html { opacity: 0 } }");"""
 
 
 @pytest.fixture(scope="session")
@@ -13,27 +20,41 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
+@pytest.fixture(scope="session")
+def spare_tabs():
+    """A new tab starts a process, so tests hand theirs on: those without touch, and those with."""
+    return {False: [], True: []}
 
 
 @pytest.fixture
-def open_page(browser):
+def open_page(browser, spare_tabs):
     """Opens an HTML file, and fails the test if it logs an error or asks for anything else."""
-    faults, pages = [], []
+    faults = []
 
-    def open_page(path, width=1366, height=768, link="", touch=False):
-        size, url = {"width": width, "height": height}, path.as_uri()
-        page = browser.new_page(viewport=size, has_touch=touch, is_mobile=touch)
-        pages.append(page)
-        page.on("console", lambda m: m.type in ("error", "warning") and faults.append(m.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda r: r.url.split("#")[0] != url and faults.append(r.url))
+    def open_page(path, width=800, height=600, link="", touch=False):
+        url, spare = path.as_uri(), spare_tabs[touch]
+        if not spare:
+            spare.append(browser.new_page(has_touch=touch, is_mobile=touch))
+            spare[0].add_init_script(UNPAINTED)
+        page = spare.pop()
+        cleanup.callback(spare.append, page)
+        for event, listener in {
+            "console": lambda m: m.type in ("error", "warning") and faults.append(m.text),
+            "pageerror": lambda error: faults.append(str(error)),
+            "request": lambda r: r.url.split("#")[0] != url and faults.append(r.url),
+        }.items():
+            page.on(event, listener)
+            cleanup.callback(page.remove_listener, event, listener)
+        cleanup.callback(page.goto, "about:blank")
+        page.set_viewport_size({"width": width, "height": height})
         page.goto(url + link)
         return page
 
-    yield open_page
-    for page in pages:
-        page.close()
+    with ExitStack() as cleanup:
+        yield open_page
     assert not faults
 
 

@@ -59,7 +59,8 @@ def pixel(page, place, plot="plane"):
 
 
 def texts(page, selector):
-    return page.locator(selector).all_text_contents()
+    script = "(s) => Array.from(document.querySelectorAll(s), (e) => e.textContent)"
+    return page.evaluate(script, selector)
 
 
 def written(xs):
@@ -68,16 +69,19 @@ def written(xs):
 
 def assert_shows_the_error_flow(page, model, x, y, loss):
     flow = error_flow(model, x, y, loss)
-    assert page.text_content("#f").strip("()").split(", ") == written(model.predict([x]))
-    assert page.text_content("#L") == number(flow.loss)
+    assert texts(page, "#f")[0].strip("()").split(", ") == written(model.predict([x]))
+    assert texts(page, "#L") == [number(flow.loss)]
     groups = [(k, i) for k, layer in enumerate(flow.layers) for i in range(0, len(layer.z), 8)]
-    for g, (k, first) in enumerate(groups):
+    shown = page.evaluate("$('group').selectedIndex")  # it comes first, as it needs no redrawing
+    for g, (k, first) in sorted(enumerate(groups), key=lambda item: item[0] != shown):
         layer, units = flow.layers[k], slice(first, first + 8)
         rows = page.evaluate(
             """(g) => {
                 const menu = $("group");
-                menu.selectedIndex = g;
-                menu.onchange();
+                if (menu.selectedIndex !== g) {
+                    menu.selectedIndex = g;
+                    menu.onchange();
+                }
                 const read = (row, s) => [...row.querySelectorAll(s)].map((c) => c.textContent);
                 return [...document.querySelectorAll("tbody tr")].map((row) => ({
                     ...Object.fromEntries(["z", "delta", "slope", "upstream", "gradient"].map(

@@ -6,7 +6,6 @@ import secrets
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import nbformat
 import pytest
@@ -66,15 +65,12 @@ def jupyterlab(browser, tmp_path):
 
     yield open_notebook
     page.close()
-    server.terminate()
-    with suppress(subprocess.TimeoutExpired):  # it can hang on a kernel that is just starting
-        server.wait(3)
     server.kill()  # a kernel ends when its parent does
     server.wait()
 
 
-def run(page, command):
-    page.evaluate("(id) => void jupyterapp.commands.execute(id)", command)
+def run(page, command, **options):
+    page.evaluate("(call) => void jupyterapp.commands.execute(...call)", [command, options])
 
 
 def assert_whole(page):
@@ -110,5 +106,6 @@ def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
     notebook = nbformat.read(tmp_path / "mine.ipynb", 4)
     notebook.cells[0].source += "  # changed elsewhere, so that its signature no longer holds"
     nbformat.write(notebook, tmp_path / "theirs.ipynb")
-    output = jupyterlab("theirs.ipynb").locator(".jp-RenderedHTML:visible").first
+    run(page, "docmanager:open", path="theirs.ipynb", kernelPreference={"shouldStart": False})
+    output = page.locator(".jp-RenderedHTML:visible", has_not=page.locator("iframe")).first
     assert output.inner_text() == "To see this page, run the cell again or trust the notebook."

@@ -25,13 +25,13 @@ from tinygrad_edu.support.text import number
 @pytest.mark.parametrize("kind", RUNS)
 def test_the_numbers_shown_are_those_of_predict_and_error_flow(kind, show):
     (model, made), (_, _, X, y, loss) = trained(kind), RUNS[kind]
-    page = show(made, 1024, 768)
+    page = show(made)
     i = page.evaluate("state.selected")
     assert_shows_the_error_flow(page, model, X[i], y[i], loss)
 
-    page.locator("#slider").fill("3")
+    page.evaluate("$('slider').value = 3; $('slider').dispatchEvent(new Event('input'))")
     page.keyboard.press("n")
-    epoch, i = int(page.text_content("#epoch").split()[1]), (i + 1) % len(X)
+    epoch, i = int(texts(page, "#epoch")[0].split()[1]), (i + 1) % len(X)
     assert 0 < epoch < 12
     for p, data in zip(model.parameters(), made.history.snapshots[epoch]):
         p.data = float(data)
@@ -71,7 +71,7 @@ def test_the_scores_the_shading_and_the_boundary_follow_the_prediction(kind, cut
 
 def test_clicks_select_points_and_a_drag_moves_the_probe(show):
     model, made = trained("logistic")
-    page = show(made)
+    page = show(made, 1366, 768)
     page.mouse.click(*pixel(page, MOONS[35]))
     assert page.text_content("#x") == f"({', '.join(written(MOONS[35]))})"
 
@@ -81,6 +81,7 @@ def test_clicks_select_points_and_a_drag_moves_the_probe(show):
     page.mouse.move(*pixel(page, [0, 0]))
     probe = page.evaluate("state.probe")
     assert probe == pytest.approx([1, 0.5], abs=0.02) and "probe" in page.text_content("#error h2")
+    assert texts(page, "#readout span")[-1] == f"p = {page.text_content('#p')}"
     assert texts(page, ".on, .off") == ["on" if h else "off" for h in model.features([probe])[0]]
     assert_shows_the_error_flow(page, model, probe, LABELS[35], "logistic")
 
@@ -157,7 +158,7 @@ def test_the_collapse_holds_until_a_unit_switches_off(show):
 def test_names_stay_text_and_axes_keep_the_users_units(show):
     names = ["</script><b id=a>", "<!-- & ${x}", '"><img src=b>', "<i id=c>\ud800"]
     encoding = Encoding(names[:2], [5000, 0], [100, 1], classes=names[2:], loss="logistic")
-    page = show(trained("logistic", encoding=encoding, title=names[0])[1])
+    page = show(trained("logistic", encoding=encoding, title=names[0])[1], 1366, 768)
     assert texts(page, "#plane .name") == names[:2]
     assert texts(page, "#legend span")[:2] == [names[2], "<i id=c>\ufffd"]
     assert names[0] in page.title() and page.locator("#a, #c, img").count() == 0
@@ -230,7 +231,7 @@ def test_outputs_are_named_by_class_and_long_names_stay_apart(show):
     encoding = Encoding(list("abcde"), [10] * 5, [2] * 5, classes=classes, loss="cross_entropy")
     page = show(trained("three classes", encoding=encoding)[1])
     page.select_option("#group", label="output layer")
-    for selector in ("#legend span", "tbody th", "figcaption"):
+    for selector in ("#legend span", "tbody th", "figcaption", "#diagram .name"):
         assert all(f"{k} of a" in texts(page, selector)[k] for k in range(3))
     i = page.evaluate("state.selected")
     assert f"{THREE[i]} of a" in page.text_content("#y")

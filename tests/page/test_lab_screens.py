@@ -10,6 +10,14 @@ OVERFLOWING = """[...document.querySelectorAll("html, .card, #deltas, td:not(.te
         || (e.matches(".card") && e.scrollHeight > e.clientHeight + 1))
     .map((e) => e.id || e.outerHTML.slice(0, 80))"""
 
+MOVED_BY_A_MESSAGE = """() => {
+    const tops = ["A long message. ".repeat(20), ""].map((text) => {
+        say(text);
+        return $("add-layer").getBoundingClientRect().top;
+    });
+    return tops[0] - tops[1];
+}"""
+
 
 def in_sight(page, selector):
     box, size = page.locator(selector).bounding_box(), page.viewport_size
@@ -35,6 +43,7 @@ def test_the_first_screen_holds_the_plot_the_network_and_the_buttons(kind, show)
             "Math.abs($('plane').lastChild.clientWidth - $('plane').clientWidth) < 2"
         )
         assert page.evaluate(OVERFLOWING) == [], (width, height)
+        assert not page.evaluate(MOVED_BY_A_MESSAGE)
         assert all(in_sight(page, part) for part in ("#plane", "#diagram", "#train", "#download"))
 
 
@@ -46,6 +55,8 @@ def test_on_a_phone_what_a_touch_changes_is_in_sight_and_whole(kind, width, show
     for ticks in ("#ticks span", "#plane text.x", "#curves text.x"):
         boxes = [tick.bounding_box() for tick in page.locator(ticks).all()]
         assert boxes and all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
+    page.tap("#step")
+    assert in_sight(page, "#message b") and "w − lr" in page.inner_text("#message b")
 
     page.evaluate("scrollBy(0, $('deltas').getBoundingClientRect().bottom - innerHeight)")
     before = page.inner_text("#deltas")

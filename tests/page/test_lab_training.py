@@ -33,7 +33,7 @@ def toy_file(tmp_path_factory):
 
 @pytest.fixture
 def toy(open_page, toy_file):
-    return lambda link="": open_page(toy_file, 1280, 720, link=link)
+    return lambda link="": open_page(toy_file, link=link)
 
 
 @pytest.fixture
@@ -102,14 +102,13 @@ def test_a_network_is_built_trained_paused_and_read_like_the_first(toy, download
     page = toy()
     for button in ("#add-layer", "#Remove-1", "#Add-0", "summary"):
         page.click(button)
+    assert len(texts(page, "#curves .previous")) == 2
     page.select_option("#set-data", "circles")
     page.select_option("#set-activation", "relu")
     page.select_option("#set-loss", "logistic")
     enter(page, "#set-epochs", "100000")
     assert "2-7-5-1 network, ReLU" in page.text_content("#subtitle")
-    assert (
-        page.text_content("#epoch") == "Epoch 0" and page.locator("#curves .previous").count() == 2
-    )
+    assert page.text_content("#epoch") == "Epoch 0" and not texts(page, "#curves .previous")
 
     page.click("#train")
     page.wait_for_function("run.frames.length > 3")
@@ -169,6 +168,7 @@ def test_xor_can_be_typed_in_and_points_clicked_in_and_the_link_holds_both(toy, 
     page.select_option("#adding", label="Click adds y = +1")
     page.mouse.click(*pixel(page, [1, 1]))
     assert page.evaluate("task.points.at(-1).x") == pytest.approx([1, 1], abs=0.03)
+    assert "weights are kept" in page.text_content("#message")
 
     handed_out = toy("#" + page.input_value("#link").split("#")[1])
     assert page.url == handed_out.url and handed_out.evaluate("training") is None
@@ -185,6 +185,9 @@ def test_a_run_that_diverges_stops_names_the_rate_and_keeps_a_finite_moment(toy,
         assert f"diverged at the learning rate {rate}," in page.text_content("#message")
         assert not re.search("NaN|Infinity", page.inner_html("main"))
         assert np.isfinite(load(download(page)).predict(MOONS)).all()
+    page.evaluate("follow", "epochs=15&optimizer=sgd&lr=2")
+    page.evaluate(FINISH)
+    assert "learning rate 2: its loss rose" in page.text_content("#message")
 
 
 def test_a_bad_link_or_setting_gets_a_message_and_changes_nothing(toy):
@@ -208,6 +211,11 @@ def test_a_bad_link_or_setting_gets_a_message_and_changes_nothing(toy):
     enter(page, "#set-lr", "fast")
     assert "“fast”" in page.text_content("#message") and page.input_value("#set-lr") == "0.03"
     assert page.text_content("#epoch") == "Epoch 20"
+    enter(page, "#weight", "abc")
+    assert page.text_content("#message").startswith("A weight must be a number")
+    page.fill("#set-lr", "0,5")
+    page.click("#step")
+    assert "“0,5”" in page.text_content("#message")
 
 
 def test_the_command_on_the_page_has_the_links_settings(toy, open_page, tmp_path):
@@ -232,20 +240,24 @@ def test_each_experiment_shows_what_its_sentence_says(toy):
 
     def result(title):
         page.select_option("#experiments", label=title)
-        assert page.text_content("#epoch") == "Epoch 0" and page.text_content("#message")
+        assert page.text_content("#epoch") == "Epoch 0"
         page.evaluate(FINISH)
+        assert page.text_content("#experiment")
         return [int(score.split()[0]) for score in texts(page, "#scores b")]
 
     assert result("A line cannot do XOR")[0] < 120
     result("Linear layers collapse")
     f = page.evaluate("[0, 1, 2].map((t) => predict(currentScene().net, [t, 3 * t])[0])")
     assert f[1] == pytest.approx((f[0] + f[2]) / 2)
+    page.select_option("#set-activation", "tanh")
+    assert "choose tanh" in page.text_content("#experiment")
     result("Too large a rate")
     assert "diverged" in page.text_content("#message")
-    result("Dead ReLUs")
-    assert page.locator(".dead").count() >= 6
+    assert result("Dead ReLUs")[0] < 90 and page.locator(".dead").count() >= 8
     memorised, decayed = result("Memorising"), result("… against weight decay")
     assert memorised[0] > decayed[0] and memorised[1] < decayed[1]
+    page.select_option("#set-data", "moons")
+    assert not page.text_content("#experiment")
 
 
 def test_a_tables_model_is_downloaded_with_its_categories(

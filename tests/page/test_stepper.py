@@ -109,7 +109,7 @@ def test_the_forward_pass_comes_first_if_asked_for(open_page, tmp_path):
     page.check("#forward")
     assert page.locator(".value").all_text_contents() == ["value 2", *["value ?"] * 3]
     page.click("#next")
-    assert page.text_content("#heading") == "u = 3 × x has the value 6."
+    assert page.text_content("#heading") == "u = 3 × x = 3 × 2 = 6"
     assert page.locator(".value").all_text_contents() == ["value 2", "value 6", *["value ?"] * 2]
     page.fill("#position", "4")
     assert page.text_content("#counter") == "Step 4 of 7"
