@@ -45,6 +45,8 @@ def naming(place: str) -> Iterator[None]:
 
 def real(number: Any) -> float:
     """`number` as a finite float, or an error that says what it is instead."""
+    if type(number) is float and number - number == 0:  # every op comes this way, so be quick
+        return number
     if not isinstance(number, REAL):
         hint = ""
         if hasattr(number, "grad") and hasattr(number, "item"):
