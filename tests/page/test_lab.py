@@ -112,6 +112,7 @@ def test_every_control_works_from_the_keyboard(show):
     page.wait_for_function("seen.length > 1 && $('play').ariaPressed === 'false'")
     assert page.evaluate("[...new Set(seen)]") == list(range(13))
     on("#play", "Enter")
+    page.wait_for_function("state.frame > 0")  # until then Home moves nothing, and stops nothing
     on("#slider", "Home", "ArrowRight")
     assert page.text_content("#epoch") == "Epoch 1" and page.evaluate("playing") is None
 
