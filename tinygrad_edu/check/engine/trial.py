@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
@@ -87,9 +88,7 @@ class Engine:
         backward = "\n".join([*self.before_backward, self.backward]).strip()
         trial = Trial(leaves, lines, f"{forward}\n{backward}".strip(), right or {})
         if right is None:
-            ours = self._execute(forward, {self.name: lambda x, **_: Value(x)})
-            slopes = grad(ours["out"], [ours[name] for name in leaves]).tolist()
-            trial.right = {"out": ours["out"].data, **dict(zip(leaves, slopes))}
+            trial.right = _right_answers(tuple(leaves.items()), lines)
 
         def watch(frame: FrameType, event: str, _: Any) -> None:
             trial.called.add(frame.f_code)
@@ -98,22 +97,33 @@ class Engine:
         try:
             try:
                 sys.setprofile(watch if right is None else usual)
-                self._execute(forward, trial.nodes)
+                exec(_compiled(forward), trial.nodes)
             finally:
                 sys.setprofile(usual)
             if not self.foreign.is_node(out := trial.nodes["out"]):
                 raise TypeError(f"the result is {printable(repr(out))}, which is no {self.name}")
             trial.got["out"] = self.foreign.get(out, "data")
             if self.backward:
-                self._execute(backward, trial.nodes)
+                exec(_compiled(backward), trial.nodes)
                 trial.got |= {name: self.foreign.get(trial.nodes[name], "grad") for name in leaves}
         except Exception as error:
             trial.error, trial.crash = error, describe(error)
         return trial
 
-    def _execute(self, code: str, variables: dict[str, Any]) -> dict[str, Any]:
-        exec(compile(code, _FILE, "exec"), variables)
-        return variables
+
+@cache
+def _right_answers(
+    leaves: tuple[tuple[str, float], ...], lines: tuple[str, ...]
+) -> dict[str, float]:
+    ours: dict[str, Any] = {name: Value(x) for name, x in leaves}
+    exec(_compiled("\n".join(lines)), ours)
+    slopes = {name: float(grad(ours["out"], ours[name])) for name, _ in leaves}
+    return {"out": ours["out"].data, **slopes}
+
+
+@cache
+def _compiled(code: str) -> CodeType:
+    return compile(code, _FILE, "exec")
 
 
 def describe(error: BaseException) -> str:
