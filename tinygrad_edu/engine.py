@@ -197,21 +197,23 @@ def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
     except UnknownData as unknown:  # only while `record` runs: a graph without numbers
         result, out = (math.nan,) * (len(operands) + 1), Value(0.0)
         out.data = unknown.forgive(out)
-    edges: Any = operands, result[1:]
-    out.parents, out._locals = _without_constants(*edges) if constants else edges
+    out.parents, out._locals = operands, result[1:]  # type: ignore[assignment]
+    if constants:
+        out.parents, out._locals = _without_constants(operands, result[1:])
     out._op, out._rule, out._operands = op, rule, operands
     return out
 
 
 def topological_order(root: Value) -> list[Value]:
     """Every Value that `root` was computed from, each after its parents, and `root` last."""
-    order, seen = [], {id(root)}
+    order, seen = [], set()
     stack = [(root, iter(root.parents))]  # our own stack, since Python's ends near depth 1000
     while stack:
         node, parents = stack[-1]
         for parent in parents:
-            if id(parent) not in seen:
-                seen.add(id(parent))
+            key = parent if type(parent) is Value else id(parent)  # a subclass may redefine ==
+            if key not in seen:
+                seen.add(key)
                 stack.append((parent, iter(parent.parents)))
                 break
         else:  # all its parents are placed

@@ -144,7 +144,7 @@ def dot(*operands: float) -> Many:
     """w·x + b, from w₁ … wₙ, x₁ … xₙ, b. Each weight's slope is its input, and the reverse."""
     n = len(operands) // 2
     ws, xs, bias = operands[:n], operands[n:-1], operands[-1]
-    return (sum(map(operator.mul, ws, xs), bias),) + xs + ws + (1.0,)
+    return (sum(map(operator.mul, ws, xs), bias), *xs, *ws, 1.0)
 
 
 def logsumexp(*xs: float) -> Many:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..autodiff.gradients import fresh_gradients
 from ..check.checked_example import checked_input, checked_target, data_of
-from ..engine import Value, topological_order
+from ..engine import Value, backpropagate, topological_order
+from ..guards import warn_if_not_finite
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module
 from ..nn.activations import curve
@@ -55,10 +56,12 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
 
     # The nodes made here keep their gradients. Those from outside get their old ones back.
     own = {*forward.x, *(t for t in targets if isinstance(t, Value))}
-    leaves = [v for v in topological_order(root) if not v.parents and v._rule is None]
-    borrowed = [*model.parameters(), *(v for v in leaves if v not in own)]
+    order = topological_order(root)
+    leaves = [v for v in order if not v.parents and v._rule is None]
+    borrowed = {*model.parameters(), *leaves} - own
     with fresh_gradients(borrowed):
-        root.backward()
+        backpropagate(order)
+        warn_if_not_finite(order)
         gradients = {p: p.grad for p in borrowed}
         layers = [_layer_flow(call) for call in forward.calls]
         joins = None if plain else wiring(forward, root)
