@@ -197,7 +197,7 @@ class ScalarView:
         comparable = self.known and arrows and not math.isnan(brought) and not self.corrections
         if comparable and not math.isclose(brought, gradient, abs_tol=1e-6 * size):
             doubts.append(f"arrows bring {number(brought)}")
-        lines += [text(words, INK, 13, bold=True) for words in doubts]
+        lines += [text(f" {words} ", INK, 13, bold=True) for words in doubts]
 
         box = {"label": stack(lines, cellpadding=0), "shape": "box", "margin": "0.09,0.05"}
         if node._rule is rules.dot and not self.folded:  # keeps a neuron's weights in order
