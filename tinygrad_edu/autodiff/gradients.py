@@ -55,9 +55,8 @@ def jvp(outputs: Value | Iterable[Value], wrt: Any, v: Any) -> Array:
     rates: dict[int, float] = {}
     for value, rate in zip(values.flat, as_direction(v, values).tolist()):
         rates[id(value)] = rates.get(id(value), 0.0) + rate
-    above_all = Value(0, results.flat)  # so that one order holds every output
     with _BORROWING:  # the slopes of a hand-made op are read through `.grad`
-        for node in topological_order(above_all)[:-1]:
+        for node in behind(results.flat):
             rate = rates.get(id(node), 0.0)
             for parent, local in zip(node.parents, node.local_grads):
                 rate += flow_along(local, rates[id(parent)])
@@ -95,6 +94,16 @@ def _sum_of_products(pairs: list[tuple[Number, Number]]) -> Number:
 
 def _is_one(x: Number) -> bool:
     return not isinstance(x, Value) and x == 1
+
+
+def above(outputs: Iterable[Any]) -> Value:
+    """One root for all the Values among these, so that one walk serves them."""
+    return Value(0, [v for v in outputs if isinstance(v, Value)])
+
+
+def behind(outputs: Iterable[Any]) -> list[Value]:
+    """The outputs and all that they were computed from, parents first."""
+    return topological_order(above(outputs))[:-1]
 
 
 def stale_node(root: Value, again: Value, moving: Collection[Value]) -> Value | None:

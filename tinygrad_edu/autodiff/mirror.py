@@ -26,7 +26,7 @@ class Mirror:
             return as_root(root)
         self._pairs = dict(self._leaves)
         order = topological_order(self._copy(root))
-        pairs = [self._pairs[id(node)] for node in self._originals(order)]
+        pairs = [*zip(self._originals(order), order)]
         with self.foreign.restoring((node for node, _ in pairs), "grad"):
             for node, image in pairs:
                 if image.parents:

@@ -8,12 +8,13 @@ import numpy as np
 from ..autodiff.gradients import grad
 from ..losses import Loss, loss_of
 from ..nn import Module
-from ..nn.activations import curve
+from ..nn.activations import Activation, curve
 from ..nn.calls import Call, layer_paths, run
 from ..nn.matrices import LayerBase, plain_layers
 from ..support.arrays import Array
+from ..support.errors import NumericError
 from ..tape.outputs import flattened
-from .analytic import Pass, backpropagate, matrices_of
+from .analytic import CURVES, Pass, backpropagate, matrices_of
 from .checked_example import data_of
 
 
@@ -55,9 +56,10 @@ def batch_of_calls(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
         nodes = [v for call in forward.calls for v in call.h + call.z]
         loose = [v for v in forward.outputs if hasattr(v, "grad")]
         slopes = iter(grad(loss_of(loss, forward.result, y.tolist()), nodes + loose).tolist())
-        for call in forward.calls:
+        keys = [(id(call.layer.neurons[0]), call.turn) for call in forward.calls]
+        for key, call in zip(keys, forward.calls):
             upstream, delta = ([next(slopes) for _ in call.z] for _ in range(2))
-            rows = seen.setdefault((id(call.layer.neurons[0]), call.turn), (call, []))[1]
+            rows = seen.setdefault(key, (call, []))[1]
             rows.append(
                 [
                     data_of(call.inputs),
@@ -71,7 +73,6 @@ def batch_of_calls(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
         width = flattened(forward.result)[1][-1]
         outputs.append(np.reshape(data_of(forward.outputs), (-1, width)))
         errors.append([next(slopes) if hasattr(v, "grad") else 0 for v in forward.outputs])
-        keys = [(id(call.layer.neurons[0]), call.turn) for call in forward.calls]
         longest = max(longest, keys, key=len)  # the row whose calls give the order
         is_chain &= forward.is_chain and len(seen) == len(forward.calls)
     stages = []
@@ -83,3 +84,11 @@ def batch_of_calls(model: Module, X: Any, Y: Any, loss: Loss) -> Batch:
         stages.append(Stage(call.path, call.name, call.layer, numbers, n_calls == n_calls.max()))
     F = np.vstack(outputs)
     return Batch(stages, F, np.concatenate(errors).reshape(F.shape), is_chain)
+
+
+def slope_at(g: Activation, at: Array) -> Array:
+    """g′ at these points, or all NaN if g, like log, has no value at one of them."""
+    try:
+        return (curve(g, at) if callable(g) else CURVES[g](at))[1]
+    except NumericError:
+        return at * np.nan

@@ -12,12 +12,11 @@ import numpy as np
 from ..autodiff.gradients import sweep
 from ..engine import Value, topological_order
 from ..losses import Loss
-from ..nn.activations import activation_title, curve, name_of
+from ..nn.activations import activation_title, name_of
 from ..support.arrays import Array
-from ..support.errors import NumericError
 from ..support.text import number
-from .analytic import CURVES, LOSS_SLOPES
-from .passes import Batch
+from .analytic import LOSS_SLOPES
+from .passes import Batch, slope_at
 
 _MOST_LAYERS = 12  # each variant costs a backward pass
 _MISSING = "g′ left out: the error must be multiplied by the slope of each activation."
@@ -135,7 +134,7 @@ class _Network:
         for group in _groups([k for k, g in enumerate(gs) if g != "linear"]):
             yield Variant("missing_slope", _MISSING, "slopes", dict.fromkeys(group, 1.0))
             yield Variant(
-                "slope_at_h", _AT_H, "slopes", slopes(group, lambda g, z, h: _slope(g, h))
+                "slope_at_h", _AT_H, "slopes", slopes(group, lambda g, z, h: slope_at(g, h))
             )
             if all(gs[k] in _FROM_H for k in group):
                 words = "z for h: your formula for g′ is one in h = g(z), but you gave it z."
@@ -144,7 +143,7 @@ class _Network:
                 )
             for other in ("sigmoid", "tanh", "relu"):
                 words = f"Another activation's slope: that of {activation_title(other)} was used."
-                at_z = {k: _slope(other, self.passes[k].z) for k in group}
+                at_z = {k: slope_at(other, self.passes[k].z) for k in group}
                 from_h = {k: _FROM_H[other](self.passes[k].h) for k in group if other in _FROM_H}
                 for found in at_z, from_h:
                     if any((slope != 1).any() for slope in found.values()):  # or it is left out
@@ -202,10 +201,3 @@ def _groups(layers: Sequence[int]) -> Iterable[tuple[int, ...]]:
     """Where a slip is made: everywhere, everywhere but in the last layer, or in one."""
     groups = [layers, layers[:-1], *([k] for k in layers[-_MOST_LAYERS:])]
     return dict.fromkeys(map(tuple, filter(None, groups)))
-
-
-def _slope(g: Any, at: Array) -> Array:
-    try:
-        return (curve(g, at) if callable(g) else CURVES[g](at))[1]
-    except NumericError:
-        return at * np.nan

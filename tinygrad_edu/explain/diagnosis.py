@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.gradients import behind
 from ..check.checked_example import checked_batch
 from ..check.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
 from ..nn.activations import name_of
-from ..nn.calls import behind, by_layer, left_out, run
+from ..nn.calls import by_layer, left_out, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, hits
 from ..support.errors import NumericError
@@ -179,9 +180,8 @@ def _edges(model: Module, x: Array) -> int:
 
 
 def _quality(F: Array, Y: Array, loss: Loss, unit: str) -> tuple[bool, str]:
-    right = (
-        None if loss == "squared" and not np.ptp(Y) else hits(F, Y, loss)
-    )  # one target is no class
+    one_target = loss == "squared" and not np.ptp(Y)  # which is no class
+    right = None if one_target else hits(F, Y, loss)
     if right is not None:
         commonest = np.unique(Y, axis=0, return_counts=True)[1].max() / len(Y)
         well = right.mean() >= max(0.9, (1 + commonest) / 2)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..check.analytic import CURVES
-from ..check.passes import Batch, Stage
+from ..check.passes import Batch, Stage, slope_at
 from ..losses import Loss
-from ..nn.activations import activation_title, curve
+from ..nn.activations import activation_title
 from ..support.arrays import Array
-from ..support.errors import NumericError
 from ..support.text import Printed, count, listing, number
 
 _FLAT = 0.05  # of an activation's steepest slope
@@ -72,26 +71,21 @@ def _target_range(layers: Sequence[Stage], Y: Array, loss: Loss) -> Iterator[Fin
 
 
 def _linear_stack(layers: Sequence[Stage]) -> Iterator[Finding]:
-    slopes = [_slopes(layer) for layer in layers[:-1]]
+    slopes = [slope_at(stage.layer.activation, _SAMPLE) for stage in layers[:-1]]
     if slopes and all(slope.min() == slope.max() != 0 for slope in slopes):
         message = f"There is no non-linearity between the {len(layers)} layers: they act as one."
         remedy = 'Give the hidden layers an activation, such as "relu" or "tanh".'
         yield Finding("linear", 0, (), "problem", message, remedy)
 
 
-def _slopes(stage: Stage) -> Array:
-    g = stage.layer.activation
-    try:
-        return (curve(g, _SAMPLE) if callable(g) else CURVES[g](_SAMPLE))[1]
-    except NumericError:  # an activation such as log, which has no value at some of the points
-        return np.full(1, np.nan)
-
-
 def _idle_units(batch: Batch, ks: Sequence[int]) -> Iterator[Finding]:
     stage = batch.stages[ks[0]]
     if stage.layer.activation in ("leaky_relu", "step"):  # one is never off, the other never on
         return
-    slopes, seen = abs(_slopes(stage)), np.vstack([batch.stages[k].numbers.slope for k in ks])
+    slopes, seen = (
+        abs(slope_at(stage.layer.activation, _SAMPLE)),
+        np.vstack([batch.stages[k].numbers.slope for k in ks]),
+    )
     if (slopes == 0).sum() > 1:  # it switches off, as ReLU does
         idle, rows = ~seen.any(axis=0), count(len(stage.numbers.z), "row")
         kind, state = "dead", f"off on all {rows}, so they get no gradient"

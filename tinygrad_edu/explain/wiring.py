@@ -9,9 +9,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..autodiff.gradients import flow_along
+from ..autodiff.gradients import behind, flow_along
 from ..engine import Value, topological_order
-from ..nn.calls import Run, behind
+from ..nn.calls import Run
 from .notation import input_name
 
 

@@ -8,6 +8,7 @@ from operator import is_
 from typing import Any, NamedTuple
 
 from ..autodiff.formulas import before_detach
+from ..autodiff.gradients import above, behind
 from ..autodiff.ops import Number, as_list
 from ..engine import Value, topological_order
 from ..support.text import listing, printable
@@ -100,11 +101,6 @@ def flat(result: Any) -> list[Any]:
     return [v for item in as_list(result) for v in as_list(item)]
 
 
-def behind(outputs: Sequence[Any]) -> list[Value]:
-    """The outputs and all that they were computed from, parents first."""
-    return topological_order(_above(outputs))[:-1]
-
-
 def by_layer(calls: Sequence[Call]) -> list[list[Call]]:
     """The calls of each layer, in the order in which the layers are first used."""
     groups: dict[int, list[Call]] = {}
@@ -142,7 +138,7 @@ def left_out(model: Module, x: Sequence[float]) -> str:
     if plain_layers(model) and model.parameters.__module__ == f"{__package__}.layers":
         return ""
     listed, (_, calls, _, outputs) = set(model.parameters()), run(model, x)
-    reached = {*map(id, before_detach(topological_order(_above(outputs))))}
+    reached = {*map(id, before_detach(topological_order(above(outputs))))}
     in_calls = {neuron.w[0] for call in calls for neuron in call.layer.neurons}
     lost = dict.fromkeys(
         "one that is in no attribute" if call.path == _UNNAMED else repr(call.path)
@@ -169,7 +165,7 @@ class _Activated(LayerBase):
 def _adopt_activations(calls: Sequence[Call], outputs: Sequence[Any]) -> None:
     """As in PyTorch, an activation may follow a linear layer. It then counts as that layer's."""
     users = defaultdict[int, list[Value]](list)
-    for node in topological_order(_above(outputs)):
+    for node in topological_order(above(outputs)):
         for parent in node.parents:
             users[id(parent)].append(node)
     for call in calls:
@@ -179,11 +175,6 @@ def _adopt_activations(calls: Sequence[Call], outputs: Sequence[Any]) -> None:
             layer = _Activated()
             layer.neurons, layer.activation = call.layer.neurons, names.pop()
             call.layer, call.h = layer, hs
-
-
-def _above(outputs: Sequence[Any]) -> Value:
-    """One root for them all."""
-    return Value(0, [v for v in outputs if isinstance(v, Value)])
 
 
 def _same(these: Sequence[Any], those: Sequence[Any]) -> bool:

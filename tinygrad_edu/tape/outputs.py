@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.gradients import above
 from ..autodiff.ops import as_list
 from ..engine import Value, topological_order
 from ..support.arrays import Array, Indices, rows_of
@@ -91,5 +92,5 @@ def _operands_per_input(fn: RowFunction, items: Array, lengths: Indices) -> floa
     longest = lengths.argmax(0, keepdims=True)
     with LOCK:
         outputs = eager.call(fn, rows_of(items, lengths, longest)[0], longest[0])
-    root = Value(0, tuple(v for v in outputs if isinstance(v, Value)))
+    root = above(outputs)
     return sum(len(node.parents) for node in topological_order(root)) / int(lengths.max())
