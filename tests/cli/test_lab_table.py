@@ -114,3 +114,9 @@ def test_the_files_are_written_though_nobody_reads_the_output():
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
     assert sorted(os.listdir()) == ["lab.html", "m.json", "t.csv"]
+
+
+def test_too_many_weights_are_refused_before_the_rows_are_scaled(monkeypatch, capsys):
+    monkeypatch.delattr("tinygrad_edu.data.table.Table.split")
+    assert main(["lab", "t.csv", "--target", "charges", "--categories", "--hidden", "20000"]) == 2
+    assert "200,001 weights" in capsys.readouterr().err  # (8 + 1) × 20,000 + 20,001

@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import os
 import subprocess
@@ -116,14 +117,26 @@ def numbered(inputs, target):
     return Encoding(inputs, [0, 0], [9, 9], target=target, target_scale=9)
 
 
-def test_columns_by_number_are_named_with_the_flag_for_rows_that_lack_the_target(predict):
+@pytest.mark.parametrize("text", ["9,0\n", "9,0,18\n", "9,0,18\n1,2,3\n4,9,5\n7,-3,0\n"])
+def test_rows_by_number_that_may_lack_the_target_are_refused_with_both_flags(predict, text):
     encoding = numbered(["1", "3"], "2")
-    status, _, note = predict("9,0,18\n", encoding, "--no-header")
-    assert status == 0 and "columns 1, 3," in note and note.endswith("add --features 1,2\n")
-    status, _, error = predict("9,0\n", encoding, "--no-header")
-    assert status == 2 and "column 2 was the target" in error and "--features 1,2" in error
-    _, out, note = predict("9,0\n", encoding, "--no-header", "--features", "1,2")
-    assert (rows(out)[1], note) == (["9", "0", "9.0"], "")
+    status, out, error = predict(text, encoding, "--no-header")
+    assert (status, out) == (2, "") and "column 2 was the target" in error
+    assert "add --features 1,2. If they have it, add --features 1,3" in error
+    _, out, note = predict(text, encoding, "--no-header", "--features", "1,2")
+    assert (rows(out)[1][-1], note) == ("9.0", "")
+
+
+@pytest.mark.parametrize("text", ["9,?,18\n", "9,999,18\n", "9,-8,18\n1,-1,3\n9,5,4\n"])
+def test_rows_by_number_that_show_the_targets_column_need_no_flag(predict, text):
+    status, out, note = predict(text, numbered(["1", "3"], "2"), "--no-header")
+    assert (status, rows(out)[1][-1], note) == (0, "-9.0", "")
+
+
+def test_by_number_the_targets_column_must_hold_classes(predict):
+    encoding = Encoding(["2", "3"], [0, 0], [9, 9], target="1", classes=["0", "1"])
+    assert rows(predict("0,9,2\n", encoding, "--no-header")[1])[1] == ["0", "9", "2", "1"]
+    assert predict("9,2,7\n", encoding, "--no-header")[0] == 2
 
 
 def test_columns_before_the_target_cannot_shift_and_named_ones_need_their_numbers(predict):
@@ -142,6 +155,7 @@ def test_a_file_with_new_accents_is_marked_as_utf8_for_excel_and_can_be_read_aga
     assert predict(expected, TREES)[1] == expected
 
 
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX has these file modes")
 def test_a_private_file_stays_private(predict):
     Path("o.csv").touch(0o600)
     predict("a,b\n12,110\n", TREES, "--out", "o.csv")
@@ -161,3 +175,14 @@ def test_output_that_is_cut_short_is_an_error(predict, unbuffered):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)),
         )
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1) and b"too large" in done.stderr
+
+
+@pytest.mark.parametrize(("flags", "status"), [((), 141), (("--out", "o.csv"), 0)])
+def test_a_closed_pipe_is_quiet_also_where_it_gives_einval(predict, monkeypatch, flags, status):
+    class Closed(io.FileIO):
+        def write(self, content):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with Closed("pipe", "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(pipe, "utf-8", write_through=True))
+        assert predict("a,b\n12,110\n", TREES, *flags) == (status, "", "")

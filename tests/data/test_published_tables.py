@@ -64,6 +64,29 @@ def test_a_word_that_recurs_among_a_few_numbers_is_a_value(read, options, times)
     assert read(text, **options).features == ["x=0", "x=1", "x=2", "x=3+", "age"]
 
 
+@pytest.mark.parametrize("options", [{}, {"categories": True}, {"features": ["x", "age"]}])
+@pytest.mark.parametrize(
+    ("numbers", "word"),
+    [
+        *(([f"1.{k}" for k in range(9)], word) for word in ("#DIV/0!", "#VALUE!", "missing")),
+        *(([0, 1, 2], word) for word in ("#DIV/0!", "#NAME?", "Err:502", "###")),
+        (range(20, 40), "missing"),
+    ],
+)
+def test_a_word_for_no_number_is_refused_however_often_it_occurs(read, options, numbers, word):
+    messages = set()
+    for times in 1, 2, 9:
+        with pytest.raises(ValueError, match="line 2: .* is not a plain number") as refusal:
+            read(column([word] * times + [*numbers] * 5), **options)
+        messages.add(str(refusal.value))
+    assert len(messages) == 1 and "--categories" not in messages.pop()
+
+
+@pytest.mark.parametrize("values", [[2, 4, "more"], [*range(13), "13+"]])
+def test_counts_with_an_open_end_are_a_category(read, values):
+    assert len(read(column(values * 5), categories=True).features) == len(values) + 1
+
+
 def test_a_refusal_names_categories_if_they_would_read_the_column(read):
     with pytest.raises(ValueError, match="line 5: '5more'.*To use x, add --categories.*--ignore x"):
         read(column([2, 3, 4, "5more"] * 9))

@@ -221,3 +221,10 @@ def test_class_names_that_look_like_numbers_keep_their_digits_and_are_not_merged
 
 def test_signed_numbers_that_add_up_by_chance_are_no_total(read):
     assert len(read("kind,x\na,3\nb,-2\na,2\nb,-1\na,2\nb,1\n").y) == 6
+
+
+@pytest.mark.parametrize(("saved", "charset"), [("utf-8-sig", "utf-8"), ("utf-16", "utf-16")])
+def test_a_charset_that_the_files_mark_contradicts_is_refused(read, saved, charset):
+    with pytest.raises(ValueError, match=f"not cp1252. Read it with --charset {charset} "):
+        read(TREES.encode(saved), "girth", charset="cp1252")
+    assert read(TREES.encode(saved), charset=charset).features == ["height", "girth"]

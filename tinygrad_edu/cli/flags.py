@@ -1,10 +1,13 @@
 """What the commands share: a parser whose errors are one line, flag types, and printing."""
 
 import argparse
+import errno
 import math
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NoReturn, TextIO
 
@@ -27,9 +30,21 @@ class Parser(argparse.ArgumentParser):
 def say(*lines: object, file: TextIO | None = None) -> None:
     """Print. If the reader has left, as `| head` does, the command still writes its files."""
     try:
-        print(for_console("\n".join(map(str, lines))), file=file, flush=True)
+        with writing_to_a_pipe():
+            print(for_console("\n".join(map(str, lines))), file=file, flush=True)
     except BrokenPipeError:
         discard(file or sys.stdout)
+
+
+@contextmanager
+def writing_to_a_pipe() -> Iterator[None]:
+    """A pipe whose reader has left is a BrokenPipeError, though Windows gives EINVAL for it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            raise BrokenPipeError from error
+        raise
 
 
 def discard(stream: TextIO) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..data.encoding import Encoding
 from ..data.model_file import save
 from ..data.table import Split
 from ..losses import LOSSES
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         lr = lr if args.lr is None else args.lr
 
         def train(**options: Any) -> tuple[MLP, Lab]:
-            model = _network(recipe, len(split.encoding.features), split.encoding.n_outputs, seed)
+            model = _network(recipe, split.encoding, seed)
             return model, lab(
                 model, *split.train, split.encoding.loss, validation=split.test, title=title,
                 encoding=None if args.data in TOYS else encoding, batch_size=recipe.batch_size,
@@ -124,12 +125,18 @@ def _prepare(args: argparse.Namespace, seed: int) -> tuple[str, Recipe, Split]:
         raise ValueError(f"{args.data!r} is no file, and none of {', '.join(TOYS)}, collapse")
     table = lab_table.read(args)
     recipe = replace(recipe_for(table), **given)
+    _widths(recipe, table._encoding([0], recipe.loss))  # to refuse before the rows are scaled
     return Path(args.data).name, recipe, table.split(seed=seed, loss=recipe.loss)
 
 
-def _network(recipe: Recipe, n_inputs: int, n_outputs: int, seed: int) -> MLP:
-    widths = [*recipe.hidden, n_outputs]
-    flags.check_size([n_inputs, *widths], _MOST_WEIGHTS)
+def _widths(recipe: Recipe, encoding: Encoding) -> list[int]:
+    widths = [len(encoding.features), *recipe.hidden, encoding.n_outputs]
+    flags.check_size(widths, _MOST_WEIGHTS)
+    return widths
+
+
+def _network(recipe: Recipe, encoding: Encoding, seed: int) -> MLP:
+    n_inputs, *widths = _widths(recipe, encoding)
     init = "he" if "relu" in recipe.activation else "xavier"
     return MLP(n_inputs, widths, activation=recipe.activation, init=init, seed=seed)
 

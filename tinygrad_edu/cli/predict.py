@@ -12,8 +12,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..data.categories import one_hot
-from ..data.csv.cells import inert, is_number, numeric_columns, read_numbers
+from ..data.categories import one_hot, positions
+from ..data.csv.cells import inert, is_gap, is_number, numeric_columns, read_numbers
 from ..data.csv.sheet import BOM, Sheet
 from ..data.encoding import Encoding
 from ..data.model_file import read_model
@@ -23,7 +23,7 @@ from ..support.arrays import Array
 from ..support.files import write_file
 from ..support.text import count, listing, printable
 from .file_flags import add_reading_flags, check_outputs, column_names
-from .flags import say
+from .flags import say, writing_to_a_pipe
 
 _FAR = 4  # standard deviations
 
@@ -45,13 +45,11 @@ def run(args: argparse.Namespace) -> int:
     names = args.features or (encoding.columns if encoding else [])
     by_number = args.header is False
     sheet = open_sheet(args.table, [] if by_number else names, args.charset or "utf-8", args.header)
-    doubts = _doubts_of_numbering(encoding) if by_number and encoding and not args.features else []
+    if by_number and encoding and not args.features:
+        _check_numbering(sheet, model, encoding)
     wanted = len(encoding.columns) if encoding else n_inputs(model)
-    try:
-        columns = _input_columns(sheet, names, wanted)
-        X, notes = _read_inputs(sheet, columns, encoding)
-    except ValueError as error:
-        raise ValueError(". ".join([str(error), *doubts])) from None
+    columns = _input_columns(sheet, names, wanted)
+    X, notes = _read_inputs(sheet, columns, encoding)
     whole = np.asarray(~np.isnan(X).any(axis=1))
 
     titles, predictions = _predictions(model, encoding, X[whole])
@@ -79,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
     else:
         _print_bytes(content)
-    for note in [*notes, *doubts]:
+    for note in notes:
         say(note, file=sys.stderr)
     return 0
 
@@ -90,6 +88,7 @@ def _prints_to_a_file() -> bool:
     return False
 
 
+@writing_to_a_pipe()
 def _print_bytes(content: bytes) -> None:
     """As bytes, so that a redirected file is UTF-8 whatever the console's encoding."""
     rest = memoryview(content)
@@ -98,20 +97,47 @@ def _print_bytes(content: bytes) -> None:
     sys.stdout.flush()
 
 
-def _doubts_of_numbering(encoding: Encoding) -> list[str]:
-    """With no header, nothing shows whether the rows still have the target's column."""
-    inputs = listing(map(printable, encoding.columns), most=20)
+def _check_numbering(sheet: Sheet, model: MLP, encoding: Encoding) -> None:
+    """With no header, only their cells show whether the rows still have the target's column."""
     if not all(name.isdecimal() for name in encoding.columns):
-        return [f"The model's inputs are {inputs}: give their columns' numbers with --features"]
-    numbers = list(map(int, encoding.columns))
-    if not encoding.target.isdecimal() or max(numbers) < (target := int(encoding.target)):
-        return []
-    shifted = ",".join(str(number - (number > target)) for number in numbers)
-    return [
-        f"The inputs are read from columns {inputs}, as in the training file, whose column "
-        f"{target} was the target. If these rows lack that column, the later ones have moved left: "
-        f"add --features {shifted}"
-    ]
+        inputs = listing(map(printable, encoding.columns), most=20)
+        raise ValueError(
+            f"the model's inputs are {inputs}: give their columns' numbers with --features"
+        )
+    same = [int(name) - 1 for name in encoding.columns]
+    if not encoding.target.isdecimal() or max(same) < (goal := int(encoding.target) - 1):
+        return
+    moved = [j - (j > goal) for j in same]
+
+    def faults(columns: list[int]) -> float:
+        with suppress(ValueError, IndexError):
+            return len(_read_inputs(sheet, columns, encoding)[1])
+        return np.inf
+
+    if max(same) < len(sheet.header):
+        excess = faults(same) - faults(moved)  # NaN if a cell is bad either way, as will be said
+        if not excess >= 0 or _holds_the_target(sheet, goal, same, model, encoding):
+            return
+    with_it, without = (",".join(str(j + 1) for j in columns) for columns in (same, moved))
+    raise ValueError(
+        f"in the training file column {goal + 1} was the target. If the rows of {sheet.path} lack "
+        f"that column, add --features {without}. If they have it, add --features {with_it}"
+    )
+
+
+def _holds_the_target(
+    sheet: Sheet, goal: int, columns: list[int], model: MLP, encoding: Encoding
+) -> bool:
+    """Whether that column has only classes, or numbers that the model predicts well."""
+    if encoding.classes:
+        cells = [cell for cell in sheet.column(goal) if not is_gap(cell)]
+        return -1 not in positions(cells, encoding.classes)
+    X, y = _read_inputs(sheet, columns, encoding)[0], read_numbers(sheet, [goal])[:, 0]
+    whole = ~np.isnan(X.sum(axis=1) + y)
+    if whole.sum() < 3:
+        return False
+    errors = y[whole] - encoding.decode(model.predict(encoding.inputs(X[whole])))
+    return bool(np.mean(errors**2) < y[whole].var() / 2)
 
 
 def _input_columns(sheet: Sheet, names: Sequence[str], wanted: int | None) -> list[int]:

@@ -120,12 +120,13 @@ class Encoding:
         return [self.classes[label] for label in labels.tolist()]
 
     def _check_categories(self) -> None:
+        places = {name: j for j, name in enumerate(self.features)}
         for column, values in self.categories.items():
             names = tuple(one_hot_names(column, values))
-            start = next((j for j, name in enumerate(self.features) if name in names), 0)
             if len(values) < 2:
                 raise ValueError(f"the category {column!r} needs at least two values")
-            if self.features[start : start + len(names)] != names or column in self.features:
+            start = places.get(names[0], 0)
+            if self.features[start : start + len(names)] != names or column in places:
                 raise ValueError(
                     f"in place of {column!r}, the features must have {_listed(names)}, "
                     "together and in this order"

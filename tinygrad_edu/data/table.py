@@ -75,7 +75,7 @@ class Table:
         dropped = f"; dropped {self.dropped:,} for gaps in {self._gaps}" if self.dropped else ""
         return f"{kept}{dropped}."
 
-    def _encoding(self, rows: NDArray[np.int64], loss: str | None) -> Encoding:
+    def _encoding(self, rows: NDArray[np.int64] | list[int], loss: str | None) -> Encoding:
         columns = np.column_stack([self.X[rows], self.y[rows]])
         varies = (np.ptp(columns, axis=0) > 0) & (columns.std(axis=0) > 0)
         # One-hot inputs stay 0 and 1: standardised, a rare value would be a huge input.

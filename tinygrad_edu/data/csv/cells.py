@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,10 +34,15 @@ def is_word(cell: str) -> bool:
     return not (is_gap(cell) or is_number(cell) or _FORMATTED.fullmatch(cell))
 
 
+def filled_cells(column: Sequence[str]) -> Counter[str]:
+    """How often each cell occurs, but for gaps. What repeats then needs only one look."""
+    return Counter({cell: n for cell, n in Counter(column).items() if not is_gap(cell)})
+
+
 def is_numeric(column: Sequence[str]) -> bool:
     """Whether a column is meant to hold numbers: at least half of its filled cells do."""
-    filled = sum(not is_gap(cell) for cell in column)
-    return filled > 0 and 2 * sum(map(is_word, column)) <= filled
+    filled = filled_cells(column)
+    return bool(filled) and 2 * sum(filled[c] for c in filter(is_word, filled)) <= filled.total()
 
 
 def numeric_columns(sheet: Sheet) -> list[int]:
@@ -109,26 +115,27 @@ def _ambiguous(sheet: Sheet, i: int, j: int) -> ValueError:
 
 def read_labels(sheet: Sheet, j: int) -> list[str | None]:
     """Classes or categories, with None for a gap. The name 1.0 is 1, and 1,5 is 1.5."""
+    cells = sheet.column(j)
     coded: dict[str, str] = {}  # é may be one character or two, which look the same
-    cells = [coded.setdefault(unicodedata.normalize("NFC", c), c) for c in sheet.column(j)]
-    labels = [None if is_gap(cell) else cell for cell in cells]
-    numeric = all(map(is_number, filter(None, labels)))
+    labels = {c: coded.setdefault(unicodedata.normalize("NFC", c), c) for c in filled_cells(cells)}
+    numeric = all(map(is_number, labels))
     if numeric:
         read_numbers(sheet, [j])  # for its checks
-        labels = [label and re.sub(r"(?<=\d)\.0*$", "", _plain(label)) for label in labels]
+        labels = {cell: re.sub(r"(?<=\d)\.0*$", "", _plain(cell)) for cell in labels}
     key, slight = (as_number, "how it is written") if numeric else (fold, "letter case or spacing")
-    first: dict[object, int] = {}
-    for i, label in enumerate(labels):
-        if label and ("\n" in label or "\r" in label):
-            raise sheet.fault(i, j, "runs over several lines. Check its quotation marks")
-        if label and labels[other := first.setdefault(key(label), i)] != label:
+    first: dict[object, str] = {}
+    for cell, label in labels.items():
+        if "\n" in label or "\r" in label:
+            problem = "runs over several lines. Check its quotation marks"
+            raise sheet.fault(cells.index(cell), j, problem)
+        if labels[other := first.setdefault(key(label), cell)] != label:
             raise sheet.fault(
-                i,
+                cells.index(cell),
                 j,
-                f"differs from '{printable(labels[other])}' on {sheet.where(other)} only in "
-                f"{slight}. Spell one name one way, and two names apart",
+                f"differs from '{printable(labels[other])}' on {sheet.where(cells.index(other))} "
+                f"only in {slight}. Spell one name one way, and two names apart",
             )
-    return labels
+    return list(map(labels.get, cells))
 
 
 def inert(cell: str) -> str:

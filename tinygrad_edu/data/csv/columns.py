@@ -1,15 +1,18 @@
 """Which columns of a sheet become inputs, as numbers or as categories, and which are left out."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...support.text import listing, printable
-from .cells import is_gap, is_numeric, is_word
+from .cells import as_number, filled_cells, is_number, is_numeric, is_word
 from .sheet import Sheet
 
 MAX_VALUES = 30
-_GAP_MARKS = "-–—."  # which some programs write for a missing number
+_MAX_CODES = 10  # numbers that may be names, beside such a word as "none"
+# What programs write where they have no number: a dash, a dot, or a spreadsheet's error.
+_NO_NUMBER = re.compile(r"[-–—.]+|#.+[!?]|#+|Err:\d+")
 _NOT_NUMERIC = "as unnamed or not numeric"
 
 
@@ -91,7 +94,7 @@ def _usable(sheet: Sheet, candidates: list[int], categories: bool) -> Columns:
 
 def _why_not(cells: list[str]) -> str | None:
     """Why a column is of no use even with categories, if it is not."""
-    if 2 * sum(map(is_gap, cells)) > len(cells):
+    if 2 * filled_cells(cells).total() < len(cells):
         return "as mostly gaps"
     problem = _is_text(cells) and _no_category(cells)
     return f"as text with {problem}" if problem else None
@@ -99,22 +102,25 @@ def _why_not(cells: list[str]) -> str | None:
 
 def _is_text(cells: list[str]) -> bool:
     """Whether a column's words are meant. If not, reading it as numbers will report the first."""
-    filled = [cell for cell in cells if not is_gap(cell)]
-    words = Counter(filter(is_word, filled))
-    if words.total() < len(filled) and not "".join(words).strip(_GAP_MARKS):
+    filled = filled_cells(cells)
+    words = Counter({cell: n for cell, n in filled.items() if is_word(cell)})
+    if len(words) < len(filled) and all(map(_NO_NUMBER.fullmatch, words)):
         return False
     if not is_numeric(cells):
         return bool(words)
+    codes = len(words) > max(1, filled.total() / 10)  # such as tickets, of which some have letters
+    if _no_category(cells):
+        return codes
     recurs = words.total() > len(words)  # as 3+ does among 0, 1 and 2, and a typing mistake not
-    codes = len(words) > max(1, len(filled) / 10)  # such as tickets, of which some have letters
-    return codes or (recurs and not _no_category(cells))
+    numbers = [as_number(cell) for cell in filled if is_number(cell)]
+    few = len(numbers) <= _MAX_CODES or all(re.search(r"\d", word) for word in words)
+    return (codes or recurs) and few and all(number.is_integer() for number in numbers)
 
 
 def _no_category(cells: list[str]) -> str | None:
-    filled = [cell for cell in cells if not is_gap(cell)]
-    n_values = len(set(filled))
-    if n_values > MAX_VALUES:
+    filled = filled_cells(cells)
+    if len(filled) > MAX_VALUES:
         return f"over {MAX_VALUES} values"
-    if n_values + (len(filled) < len(cells)) < 2:
+    if len(filled) + (filled.total() < len(cells)) < 2:
         return "only one value"
-    return "values that hardly repeat" if n_values > max(0.8 * len(filled), 4) else None
+    return "values that hardly repeat" if len(filled) > max(0.8 * filled.total(), 4) else None

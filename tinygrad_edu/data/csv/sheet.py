@@ -1,5 +1,6 @@
 """A CSV file or a data frame as named columns of text, with the line that each row came from."""
 
+import codecs
 import csv
 import io
 import os
@@ -21,6 +22,7 @@ MAX_CELLS = 2_000_000
 MAX_BYTES = 64_000_000
 NO_HEADER = "add --no-header (in Python, header=False), and name the columns by number, from 1"
 _HEADER_WITHIN = 50  # lines
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how .xlsx and .ods, and .xls, begin
 
 
@@ -157,6 +159,12 @@ def _read_text(path: str, charset: str) -> str:
             'Open it in a spreadsheet, and save it as "CSV UTF-8"'
         )
     try:
+        marked = _MARKS.get(content[:3]) or _MARKS.get(content[:2])
+        if marked and not codecs.lookup(charset).name.startswith("utf"):
+            raise ValueError(
+                f"{path} starts with the mark of {marked.upper()} text, so it is not {charset}. "
+                f"Read it with --charset {marked} (in Python, charset={marked!r})"
+            )
         return content.decode(charset)
     except LookupError:
         raise ValueError(f"unknown character set {charset!r}: try cp1252 or utf-16") from None
