@@ -268,3 +268,19 @@ def test_a_loss_that_holds_derivatives_trains_as_by_hand(activation, backend):
     assert history.backend == backend and history.loss[-1] < history.loss[0]
     assert_close(weights_of(model), weights_of(by_hand))
     assert_close(model.predict(X), [by_hand([Value(x)]).data for (x,) in X])
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1])
+def test_a_power_of_zero_has_no_mixed_derivative_up_to_the_exponent_one(exponent):
+    a, b = Value(0), Value(exponent)  # it is a^(b − 1) (1 + b ln a)
+    for second in lambda: hessian(a**b, [a, b]), lambda: hvp(a**b, [a, b], [1, 0]):
+        with pytest.raises(NumericError, match="not finite"):
+            second()
+
+
+def test_a_power_of_zero_keeps_the_second_derivatives_that_it_has():
+    a, one, two = Value(0), Value(1), Value(2)
+    assert hessian(a**two, [a, two]).tolist() == [[2, 0], [0, 0]]
+    assert hessian(a**one, [a]).tolist() == hessian(a**one, [one]).tolist() == [[0]]
+    for square in (a * a) ** one, (a**one) ** 2:
+        assert hessian(square, [a, one]).tolist() == [[2, 0], [0, 0]]

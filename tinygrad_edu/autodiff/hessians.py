@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import rules
 from ..engine import Value, topological_order
 from ..support.arrays import Array
 from ..support.errors import NumericError
@@ -78,6 +79,8 @@ def _sweeps(order: list[Value], wrt: list[Value], direction: Array) -> tuple[Arr
     for node, slopes in reversed(steps):
         if id(node) in gradients:
             upstream, its_change = gradients[id(node)], changes.get(id(node), 0.0)
+            if node._rule is rules.power and upstream and _is_steep_power(node, tangents):
+                raise no_derivative(node)
             for parent, local, tangent in slopes:
                 change = local * its_change
                 _add(gradients, parent, local * upstream)
@@ -93,6 +96,14 @@ def _sweeps(order: list[Value], wrt: list[Value], direction: Array) -> tuple[Arr
                 raise no_derivative(node)
         raise NumericError("a second derivative is too large for a float")
     return np.array([gradients.get(id(value), 0.0) for value in wrt]), products
+
+
+def _is_steep_power(node: Value, tangents: dict[int, Any]) -> bool:
+    """∂²aᵇ/∂a∂b is infinite at a = 0 if b ≤ 1. The rule hides that, as its ∂/∂b there is just 0."""
+    if not all(id(x) in tangents for x in node._operands):
+        return False
+    a, b = node.parents
+    return a.data == 0 and b.data <= 1 and bool(np.any(tangents[id(a)]))
 
 
 def _add(sums: dict[int, Any], key: int, x: Any) -> None:
