@@ -1,5 +1,7 @@
 """A picture keeps the promises of the graphviz package, whatever `dot` the machine has."""
 
+import os
+
 import graphviz
 import pytest
 
@@ -10,6 +12,8 @@ from tinygrad_edu import Value, draw_dot
 def picture(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     if request.param == "broken":
+        if os.name != "posix":
+            pytest.skip("the broken dot is a shell script")
         (tmp_path / "dot").write_text(
             "#!/bin/sh\necho 'Format: \"svg\" not recognized' >&2; exit 1"
         )

@@ -185,7 +185,7 @@ def test_highlight_keeps_every_line_of_a_title():
 def test_a_long_title_is_wrapped_and_loses_no_word():
     picture = draw_dot(3 * Value(2), title="word " * 80)
     assert sum(text.count("word") for text in svg_texts(picture)) == 80
-    assert width_in_points(picture) < 1000
+    assert max(text.count("word") for text in svg_texts(picture)) <= 25
 
 
 @pytest.mark.parametrize(("name", "wrong"), [("title", 3), ("highlight", "w")])
