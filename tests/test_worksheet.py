@@ -245,6 +245,10 @@ def mistaken(given, mistake, rng):
         answers = np.array(on_paper(given))
         answers[3:] /= w2[[0, 1, 0, 0, 1, 1]]
         return answers.round(3).tolist()
+    if mistake == "other w2":  # ∂L/∂h₁ from w₂[2], and ∂L/∂h₂ from w₂[1]
+        answers = np.array(on_paper(given))
+        answers[3:] *= (w2[::-1] / w2)[[0, 1, 0, 0, 1, 1]]
+        return answers.round(3).tolist()
     changed = {"no b2": {"b2": 0}, "no y": {"y": 0}, "by columns": {"W1": W1.T}}[mistake]
     return on_paper(given._replace(**changed))
 
@@ -259,13 +263,17 @@ def many_codes():
         yield [problem.code_for(f"pupil {i}") for i in range(300)]
 
 
-@pytest.mark.parametrize("mistake", ["no b2", "no y", "no w2", "by columns", "typing"])
+@pytest.mark.parametrize("mistake", ["no b2", "no y", "no w2", "other w2", "by columns", "typing"])
 def test_a_mistake_that_is_no_usual_slip_is_hardly_ever_given_a_name(mistake, many_codes):
     rng, named = np.random.default_rng(0), 0
     for code in many_codes:
         marks = mark.marks_for(code, mistaken(problem.problem_for(code), mistake, rng))
         named += bool(marks.slips)
-        assert not marks.ok and (marks.slips or "the first that disagrees is layer" in str(marks))
+        if marks.ok:
+            assert mistake == "other w2" and abs(np.ptp(problem.problem_for(code).w2)) < 0.25
+        else:
+            assert marks.slips or "the first that disagrees is layer" in str(marks)
+        assert "updated too early" not in str(marks)
     print(f"{mistake}: named in {named} of 300")
     assert named <= 3
 
@@ -277,4 +285,4 @@ def test_a_usual_slip_is_nearly_always_named(slip, many_codes):
         marks = mark.marks_for(code, on_paper(problem.problem_for(code), slip=slip))
         named += [found.kind for found in marks.slips] == [slip]
     print(f"{slip}: named in {named} of 300")
-    assert named >= 285
+    assert named >= 294

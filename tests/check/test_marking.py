@@ -207,3 +207,21 @@ def test_a_small_gradient_may_round_to_zero_but_not_to_another_sign_or_size(answ
     w, b = tg.Value(1), tg.Value(1)
     report = tg.gradcheck(lambda: 0.00021 * w + b, [w, b], expected=[answer, 1], digits=digits)
     assert report.mine.ok == right
+
+
+def test_each_of_two_slips_lists_only_the_answers_that_it_touches():
+    net = random_net(0, [2, 2, 1])
+    m = marks(net, rounded(by_hand(net, lambda z, h: 1, scale=-1)))
+    assert {s.kind: s.split("explains your ")[1] for s in m.slips} == {
+        "sign": "∂L/∂w₂, ∂L/∂b₂, ∂L/∂W₁, ∂L/∂b₁.",
+        "missing_slope": "∂L/∂W₁, ∂L/∂b₁.",
+    }
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("slope", [lambda f: f * (1 - f), lambda f: 0.25 / np.cosh(f / 2) ** 2])
+def test_a_sigmoids_slope_at_a_linear_output_is_named(seed, slope):
+    net = random_net(seed, [2, 3, 1])
+    m = marks(net, rounded(by_hand(net, scale=slope(net.predict([X]).item()))))
+    assert [s.kind for s in m.slips] == ["other_slope"]
+    assert "output is linear, but the slope of sigmoid" in str(m)

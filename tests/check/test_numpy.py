@@ -200,3 +200,18 @@ def test_one_hot_targets_and_a_flat_list_of_gradients_are_read():
     net, X, y, loss = task = problem(0, "tanh", "cross_entropy", 1)
     flat = [student(*task)[key] for key in ("dW1", "db1", "dW2", "db2")]
     assert tg.compare(net, X, np.eye(3)[y], loss, mine=flat).mine.correct == 31
+
+
+def test_arrays_have_no_order_so_all_that_differ_are_named():
+    x, w = np.array([[1.0, 2], [3, 5]]), np.array([0.5, -1])
+    wrong = {"x": np.array([[7.0, 1], [2, -4]]), "w": np.array([1.0, 9])}
+    for wrt in {"x": x, "w": w}, {"w": w, "x": x}:
+        text = str(tg.gradcheck(lambda: (x @ w).sum(), wrt, expected=wrong).mine)
+        assert "backwards" not in text and "∂f/∂x" in text and "∂f/∂w" in text
+
+
+@pytest.mark.parametrize("factor", [1, 5, 1.37, np.array([1, 2, 3, 5])])
+def test_a_negated_loss_is_named_even_if_the_size_is_off_too(factor):
+    y, p = np.array([0.1, 0.2, 0.3, 0.4]), np.array([0.4, 0.3, 0.1, 0.2])
+    report = tg.gradcheck(lambda: (y * np.log(p)).sum(), p, expected=-factor * y / p)
+    assert "every gradient has the other sign, so the loss or the gradient is" in str(report)

@@ -11,7 +11,7 @@ from ..support.arrays import Array
 from ..support.errors import real, size
 from ..support.text import Printed, Sentence, count, listing, number
 from .answers import LAYOUTS, Question, read
-from .slips import Reference, Variant
+from .slips import NEGATED, Reference, Variant
 
 Mask = Any  # a truth value for each answer
 _CODE_DIGITS = 5  # with small weights, a slip may show only in the fourth
@@ -67,7 +67,7 @@ def mark(
     layout: str = "",
     from_code: bool = False,
 ) -> Marks:
-    """Mark the questions, which come last layer first."""
+    """Mark the questions. With a `layout` they are a network's, and come last layer first."""
     if real(tolerance) < 0:
         raise ValueError(f"tolerance must be 0 or more but is {tolerance}")
     readings = [read(question) for question in questions]
@@ -81,7 +81,9 @@ def mark(
     digits = digits if asked is None else size(asked, "digits")
     sheet = _Sheet(questions, given, key, digits, tolerance, rounded)
     turn = f"A transposed matrix: {LAYOUTS[layout or 'Wx']}."
-    explained, remarks = _explain(sheet, reference, turn) if not sheet.right.all() else ({}, [])
+    explained, remarks = (
+        ({}, []) if sheet.right.all() else _explain(sheet, reference, turn, ordered=bool(layout))
+    )
     finer = sheet.matches(key.accepted, _CODE_DIGITS)
     if sheet.right.all() and not rounded and asked is None and not finer.all():
         remarks.append(
@@ -140,10 +142,10 @@ class _Sheet:
             largest[q.place] = sizes[q.owners].max(initial=largest.get(q.place, 0.0))
         self.scale = np.array([largest[q.place] or sizes.max() for q in questions])[self.question]
         slack = (key.slack + 0 * sizes)[self.index]
-        self.allowed = tolerance + slack + 1e-12 * self.scale
+        self.tolerance, self.slack = tolerance, slack + 1e-12 * self.scale
         self.right = self.matches(key.accepted)
 
-    def matches(self, gradients: Array, digits: int = 0) -> Mask:
+    def matches(self, gradients: Array, digits: int = 0, tolerant: bool = True) -> Mask:
         """Which answers are one of these gradients, rounded to significant digits or decimals."""
         digits, a, truth = digits or self.digits, self.given, gradients[:, self.index]
         gap, unit = abs(a - truth), 10.0**-digits
@@ -154,12 +156,18 @@ class _Sheet:
         units = np.where(a == 0, unit, np.minimum(unit, 10 ** np.floor(np.log10(abs(a)))))
         decimals = short & (self.scale.round(digits) != 0) & (gap <= 0.501 * units)
         float32 = not self.rounded and digits <= _CODE_DIGITS and gap <= 2e-6 * self.scale
-        near = np.isfinite(gap) & ((gap <= self.allowed) | significant | decimals | float32)
+        allowed = self.slack + self.tolerance * tolerant
+        near = np.isfinite(gap) & ((gap <= allowed) | significant | decimals | float32)
         return (near | (a == truth)).any(axis=0)
 
     def gaps(self, gradients: Array) -> Array:
         gaps = abs(self.given - gradients[:, self.index]).min(axis=0)
         return np.asarray(gaps / np.where(self.scale, self.scale, 1))
+
+    def differ(self, a: Array, b: Array) -> Mask:
+        rows = min(len(a), len(b))
+        a, b = a[:rows, self.index], b[:rows, self.index]
+        return ~((a == b) | (abs(a - b) < 1e-9 * abs(b))).all(axis=0)
 
     def questions_with(self, answers: Mask) -> list[Question]:
         return [self.questions[k] for k in np.unique(self.question[answers])]
@@ -172,7 +180,7 @@ class _Fit(NamedTuple):
 
 
 def _explain(
-    sheet: _Sheet, reference: Reference, turn: str
+    sheet: _Sheet, reference: Reference, turn: str, ordered: bool
 ) -> tuple[dict[tuple[str, str], list[str]], list[str]]:
     """The slips, each with the questions that it explains, and remarks on what is left."""
     by_parameter, wrong = np.full(len(sheet.key.names), np.nan), ~sheet.right
@@ -200,13 +208,16 @@ def _explain(
     fits = list({frozenset(v.kind for v in fit.variants): fit for fit in reversed(fits)}.values())
     explained, remarks = {}, []
     for fit in fits:
+        guess = _guess(sheet, reference, fit.variants)
         for variant in fit.variants:
-            explained[variant[:2]] = [q.name for q in sheet.questions_with(fit.explained)]
+            without = _guess(sheet, reference, [v for v in fit.variants if v is not variant])
+            if own := sheet.questions_with(fit.explained & sheet.differ(guess, without)):
+                explained[variant[:2]] = [q.name for q in own]
     if len(fits) > 1:
         remarks.append("Your numbers cannot tell these apart, so look for each of them.")
     left = wrong & ~fits[0].explained if fits else wrong
     if left.any():
-        where = _first_place(sheet, left)
+        where = _where(sheet, left, ordered)
         remarks.append(f"No usual slip explains {'the rest' if fits else 'it'}. {where}.")
     return explained, remarks + ([] if fits else [*_hint(sheet)])
 
@@ -216,33 +227,40 @@ def _fits(
 ) -> Iterator[_Fit]:
     right, off = sheet.key.accepted, sheet.gaps(sheet.key.accepted)
     for variants in guesses:
-        settings = {variant.setting: variant.value for variant in variants}
-        factor, turned = (
-            settings.pop("sign", 1) * settings.pop("scale", 1),
-            settings.pop("turned", ()),
-        )
-        guess = factor * (reference.gradients(**settings)[None] if settings else right)
-        for index in turned:
-            guess[:, index] = guess[:, index.T]
-        touched = ~np.isclose(guess, right[: len(guess)], rtol=1e-9, atol=0).all(axis=0)[
-            sheet.index
-        ]
+        guess, exact = _guess(sheet, reference, variants), any(v.exact for v in variants)
+        touched = sheet.differ(guess, right)
         explained, misfit = touched & ~sheet.right, sheet.gaps(guess)[touched].max(initial=0)
         if (
             explained.any()
             and misfit <= off[touched].max() / 3  # which a guess that is hardly wrong is not
-            and sheet.matches(guess)[touched].all()
+            and sheet.matches(guess, max(sheet.digits, 3 * exact), not exact)[touched].all()
             # An answer of 0 is any small number rounded, so it points only to an exact 0.
             and (sheet.given[explained].any() or not guess[0, sheet.index[explained]].all())
         ):
             yield _Fit(variants, explained, misfit)
 
 
-def _first_place(sheet: _Sheet, wrong: Mask) -> str:
-    place = sheet.questions_with(wrong)[0].place
-    where = f"Going backwards, the first that disagrees is {place}" if place else "These differ"
-    there = np.array([q.place == place for q in sheet.questions])[sheet.question]
-    return f"{where}: {listing(sheet.key.names[i] for i in sheet.index[wrong & there].tolist())}"
+def _guess(sheet: _Sheet, reference: Reference, variants: Sequence[Variant]) -> Array:
+    """The gradients that these slips give together."""
+    settings = {variant.setting: variant.value for variant in variants}
+    factor, turned = settings.pop("sign", 1) * settings.pop("scale", 1), settings.pop("turned", ())
+    guess: Array = factor * (
+        reference.gradients(**settings)[None] if settings else sheet.key.accepted
+    )
+    for index in turned:
+        guess[:, index] = guess[:, index.T]
+    return guess
+
+
+def _where(sheet: _Sheet, wrong: Mask, ordered: bool) -> str:
+    questions, where = sheet.questions_with(wrong), "These differ"
+    if ordered:
+        place = questions[0].place
+        where = f"Going backwards, the first that disagrees is {place}"
+        wrong = wrong & np.array([q.place == place for q in sheet.questions])[sheet.question]
+    elif len(questions) > 1:
+        return f"{where}: {listing(q.name for q in questions)}"
+    return f"{where}: {listing(sheet.key.names[i] for i in sheet.index[wrong].tolist())}"
 
 
 def _hint(sheet: _Sheet) -> Iterator[str]:
@@ -262,3 +280,5 @@ def _hint(sheet: _Sheet) -> Iterator[str]:
             f"All your answers are {number(ratio)} times the right ones, so the error that you "
             "start from is off: check the forward pass and the loss."
         )
+    if np.count_nonzero(truth) > 3 and (np.sign(sheet.given) == -np.sign(truth)).all():
+        yield f"Besides, {NEGATED}."

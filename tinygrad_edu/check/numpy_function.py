@@ -54,7 +54,7 @@ def check_arrays(
     slack = np.array([8 * (row.error or 0) for row in rows])
     reference = Reference(lambda answers: _slips(answers, slopes[0]), np.zeros)
     key = Key([row.name for row in rows], slopes, slack)
-    marks = mark(questions[::-1], key, reference, digits, tolerance, from_code=True)
+    marks = mark(questions, key, reference, digits, tolerance, from_code=True)
     for k, row in enumerate(rows):
         claimed, right = marks._answers.get(row.name, (math.nan, False))
         rows[k] = replace(row, backprop=claimed, status=row.status if right else "wrong")

@@ -19,6 +19,7 @@ from .analytic import LOSS_SLOPES
 from .passes import Batch, slope_at
 
 _MOST_LAYERS = 12  # each variant costs a backward pass
+NEGATED = "every gradient has the other sign, so the loss or the gradient is negated"
 _MISSING = "g′ left out: the error must be multiplied by the slope of each activation."
 _AT_H = "g′ taken at h instead of z: the slope belongs at the activation's input."
 _FROM_H = {"sigmoid": lambda h: h * (1 - h), "tanh": lambda h: 1 - h * h}  # as textbooks write g′
@@ -29,6 +30,7 @@ class Variant(NamedTuple):
     words: str
     setting: str
     value: Any
+    exact: bool = False  # whether it fits rough answers too easily, and so needs precise ones
 
 
 class Reference(NamedTuple):
@@ -38,7 +40,8 @@ class Reference(NamedTuple):
 
 def scalings(factors: Iterable[tuple[float, str]] = ()) -> Iterator[Variant]:
     """A wrong sign, the two factors that a ½ gives, and these, each with its likely reason."""
-    yield Variant("sign", "Wrong sign: y − f for f − y, or the step for the gradient?", "sign", -1)
+    words = f"Wrong sign: {NEGATED} (y − f for f − y, or the step for the gradient?)."
+    yield Variant("sign", words, "sign", -1)
     reasons: dict[float, list[str]] = {}
     for f, reason in [(2, "the missing ½ in the loss"), (0.5, "a ½ too many"), *factors]:
         reasons.setdefault(f, []).append(reason)
@@ -158,6 +161,11 @@ class _Network:
             )
             targets = Y if self.loss == "logistic" else np.arange(f.shape[1]) == Y
             yield Variant("missing_softmax", words, "error", f - targets)
+        for g in _FROM_H if self.layers[-1].activation == "linear" else ():
+            title = activation_title(g)
+            words = f"A slope too many: the output is linear, but the slope of {title} was applied."
+            for extra in slope_at(g, f), _FROM_H[g](f):
+                yield Variant("other_slope", words, "error", self.batch.errors * extra, f.size == 1)
         if not callable(self.loss):  # with one output these scale every gradient alike
             slope = LOSS_SLOPES[self.loss]
             yield Variant("", "no last bias", "error", slope(f - self.layers[-1].b, Y))
@@ -181,13 +189,16 @@ class _Network:
             np.nan_to_num(np.append(g - right + 0 * answers, 0)[index])
             for g in (answers, self.gradients(lr=1))
         )
-        if np.count_nonzero(per_rate.any(axis=1)) > 1:  # some rate fits anything in a single unit
+        units = int(per_rate.any(axis=1).sum())
+        if units > 1:  # some rate fits anything in a single unit, and roughly in two or three
             lr = float(f"{(off * per_rate).sum() / (per_rate**2).sum():.2g}")
             words = (
                 f"Weights updated too early: the error went back through W after its step (at a "
                 f"rate of {number(lr)}), not through the W of the forward pass."
             )
-            yield from [Variant("updated_weights", words, "lr", lr)] * (0 < lr <= 2)
+            yield from [Variant("updated_weights", words, "lr", lr, exact=units < 4)] * (
+                0 < lr <= 2
+            )
 
 
 def network_reference(
