@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import random
+import re
 import runpy
 from pathlib import Path
 
@@ -26,8 +27,29 @@ def is_about(bug, kind, op):
     return kind == KINDS.get(bug[0], bug[0]) and (place == op or place == "all" and op in OPS)
 
 
-def edited(*changes, style="micrograd"):
-    text, variables = source(style), {}
+def assert_evidence_holds(report, Value):
+    """Paste each slip's lines after the student's code, and compare with what the report says."""
+    for slip in (slip for slip in report.slips if slip.code):
+        theirs = Value.__init__.__globals__ | {Value.__name__: Value}
+        try:
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(slip.code, theirs)
+        except Exception as error:
+            assert slip.evidence.startswith(f"{type(error).__name__}: {error}"), slip
+            continue
+        shown = printed.getvalue().replace("[", "").replace("]", "").split()
+        if slip.kind == "raises":
+            assert f"the result is {shown[0]}," in slip.evidence, slip
+        elif "another run may give other numbers" not in slip.evidence:
+            said = re.findall(r"is (?:a )?(\S+), but should be (\S+)\.", slip.evidence)
+            for word, (got, right) in zip(shown, said, strict=True):
+                got = got.replace("−", "-")
+                assert word == got or float(word) == pytest.approx(float(got), 1e-5), slip
+                assert got != right.replace("−", "-") and "+=" not in str(slip)
+
+
+def edited(*changes, style="micrograd", bugs=()):
+    text, variables = source(style, *bugs), {}
     for old, new in zip(changes[::2], changes[1::2]):
         assert old in text
         text = text.replace(old, new)
@@ -78,8 +100,9 @@ def test_an_engine_that_pushes_each_share_down_every_path_is_right():
 @each_style
 def test_a_single_bug_is_named_first_and_nothing_else_is_blamed(style):
     for bug in BUGS:
-        found = named(check_engine(engine(style, bug)))
+        found = named(report := check_engine(engine(style, bug)))
         assert found and all(is_about(bug, *slip) for slip in found), (bug, found)
+        assert_evidence_holds(report, engine(style, bug))
 
 
 def test_of_two_bugs_one_is_always_named_and_hardly_anything_else_is():
@@ -93,26 +116,14 @@ def test_of_two_bugs_one_is_always_named_and_hardly_anything_else_is():
         if not all(any(is_about(bug, *slip) for bug in bugs) for slip in found):
             strays.append((style, bugs, found))
     print(f"both named at once: {both} of {n}; something else blamed: {len(strays)}")
-    assert both >= 0.75 * n and strays == []
-
-
-@pytest.mark.parametrize(
-    "bug", [("seed", "backward"), ("order", "every path"), ("upstream", "exp"), ("value", "/")]
-)
-def test_the_code_can_be_pasted_and_prints_what_the_report_says(bug):
-    Value = engine("pairs", bug)
-    (slip,) = check_engine(Value).slips
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        exec(slip.code, {"Value": Value})
-    assert f" is {float(printed.getvalue().split()[0]):.6g}, but should be" in str(slip)
-    assert "+=" not in str(slip)
+    assert both >= 0.9 * n and strays == []
 
 
 def test_the_root_cause_comes_first_and_a_notebook_draws_it():
     report = check_engine(engine("micrograd", ("derivative", "tanh"), ("seed", "backward")))
     assert named(report) == [("seed", "backward"), ("derivative", "tanh")]
     assert report._repr_html_().count("<img") == 2
-    picture = tg.support.text.picture_of(report.slips[1]._evidence)
+    picture = tg.support.text.picture_of(report.slips[1]._picture)
     assert "grad should be 0.786" in picture.source
 
 
@@ -186,14 +197,113 @@ SEED = "self.grad = 1.0"
             "earlier",
         ),
         (["class Value:", "class Value:\n    def __eq__(a, b): return a is b"], "raises", "hash"),
+        (["out._backward()", "out._backward(); [p.backward() for p in parents(out)]"],
+         "seed", "every node"),
+        (["visit(p)", "visit(p.oops)"], "raises", "In backward"),
+        (["(v) * out.grad", "Value(v) * out.grad"], "derivative", "gradient is a Value, not a"),
+        (["data, 0.0", "dta, 0.0"], "raises", "In Value"),
     ],
-)
+)  # fmt: skip
 def test_one_cause_is_one_bug_however_many_ops_it_spoils(changes, kind, words):
     report = check_engine(edited(*changes))
     assert {slip.kind for slip in report.slips} == {kind}
     assert "1 bug found" in str(report) and words in str(report)
+    assert_evidence_holds(report, edited(*changes))
 
 
 def test_an_engine_that_must_be_asked_for_gradients_is_asked():
     torch = pytest.importorskip("torch")
     assert check_engine(torch.tensor).ok
+
+
+FREE = "    def backward(self):", "def backward(self):"
+NAMED = "__add__", "add", "__mul__", "mul", "__radd__, __rmul__ =", "_, _ ="
+ASKING = [
+    "op=''):", "op='', requires_grad=False):\n        self.requires_grad = requires_grad",
+    "return out", "out.requires_grad = any(p.requires_grad for p in out._prev); return out",
+    "out._backward()", "out.requires_grad and out._backward()",
+]  # fmt: skip
+CLIPS = "out._backward()", "out.grad = max(-1.0, min(1.0, out.grad)); out._backward()"
+ARRAYS = [
+    "data, 0.0", "data, np.zeros(data.shape)", "float(self.data)", "self.data[0]",
+    "float(other.data)", "other.data[0]", "Value(v,", "Value(np.array([v]),",
+    "Value(other)", "Value(np.array([other]))",
+]  # fmt: skip
+HABITS = {
+    "a free backward": FREE,
+    "another name for backward": ("def backward", "def run_backprop"),
+    "backward as one step": (
+        "def backward(self):", "def backward(self): self._backward()\n    def backprop(self):",
+        "out._backward()", "out.backward()",
+    ),
+    "private names": (".grad", "._grad", ".data", "._value"),
+    "ReLU": ("def relu", "def ReLU"),
+    "named ops": (*NAMED, "def __neg__", "def _a", "def __sub__", "def _b", "def __rsub__",
+                  "def _c", "def __truediv__", "def _d", "def __rtruediv__", "def _e",
+                  "def sigmoid", "def _f"),
+    "requires_grad": ASKING,
+    "clipping": CLIPS,
+    "only arrays": ARRAYS,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_an_unusual_habit_is_no_bug_and_hides_none(habit):
+    assert check_engine(edited(*HABITS[habit]), require="+,*,**,exp,relu").ok
+    for bug in ("overwrites", "*"), ("derivative", "relu"), ("order", "every path"):
+        Value = edited(*HABITS[habit], bugs=[bug])
+        report = check_engine(Value)
+        assert report.slips and all(is_about(bug, *slip) for slip in named(report)), report
+        assert_evidence_holds(report, Value)
+
+
+def test_the_report_says_what_it_left_out():
+    assert "clips at ±1" in str(check_engine(edited(*CLIPS)))
+    assert "not tried: arrays" in str(check_engine(edited(*ARRAYS)))
+    for change in ("log(self)", "log(self, base)"), ("math.log(x)", "__import__('absent').log(x)"):
+        report = check_engine(edited(*change))
+        assert report.ok and ("log", "unchecked") in [row[:2] for row in report.rows]
+        assert named(check_engine(edited(*change), require=["log"])) == [("unchecked", "")]
+
+
+def test_a_result_that_asks_only_its_left_operand_about_gradients_is_named():
+    Value = edited(*ASKING, "any(p.requires_grad for p in out._prev)", "self.requires_grad")
+    report = check_engine(Value)
+    assert named(report) == [("derivative", "+"), ("derivative", "*")]
+    assert_evidence_holds(report, Value)
+
+
+def test_an_op_that_inherits_a_bug_in_its_second_operand_is_not_called_right():
+    Value = edited("def __rtruediv__", "def _unused", bugs=[("overwrites", "**")])
+    assert ("/", "unchecked") in [row[:2] for row in check_engine(Value).rows]
+
+
+def test_a_backward_whose_order_cannot_be_tried_is_no_pass():
+    class V:
+        def __init__(self, data, parent=None):
+            self.data, self.grad, self.parent = data, 0.0, parent
+
+        def __neg__(self):
+            return V(-self.data, self)
+
+        def backward(self, share=1.0):
+            self.grad += share
+            if self.parent:
+                self.parent.backward(-share)
+
+    assert named(check_engine(V)) == [("missing", "+")]
+    V.__neg__ = lambda a: V(a.data, a)
+    assert check_engine(V).slips[0].code.startswith("a = V(3.0)")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ("data, parents=(), op=''", "data, parents, op"),
+        ("op=''):", "op=''):\n        data.no_such_method()"),
+        ("def backward", "def backwards", SEED, "pass"),
+    ],
+)
+def test_what_cannot_be_run_is_unchecked_and_no_bug(changes):
+    report = check_engine(edited(*changes))
+    assert named(report) == [("unchecked", "")] and "not checked" in str(report)

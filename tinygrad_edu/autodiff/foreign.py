@@ -22,6 +22,9 @@ USUAL = {
     "slopes": ("_local_grads", "local_grads"),
     "push": ("_backward", "_backprop", "backward_fn", "_backward_fn", "grad_fn", "_grad_fn"),
 }  # fmt: skip
+_USUAL_OR_PRIVATE = USUAL | {
+    role: (*USUAL[role], *(f"_{name}" for name in USUAL[role])) for role in ("data", "grad")
+}
 
 
 class Foreign:
@@ -30,18 +33,27 @@ class Foreign:
     def __init__(self, **names: str) -> None:
         if unknown := names.keys() - USUAL.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        self.tried = USUAL | {role: (name,) for role, name in names.items()}
+        self.tried = _USUAL_OR_PRIVATE | {role: (name,) for role, name in names.items()}
 
     def find(self, node: Any, role: str) -> str:
         """The name of the attribute that plays this role, or ""."""
-        return next((name for name in self.tried[role] if hasattr(node, name)), "")
+        for name in self.tried[role]:
+            if hasattr(node, name):
+                getter = role in ("data", "grad") and inspect.ismethod(getattr(node, name))
+                if not getter:
+                    return name
+        return ""
+
+    def held(self, node: Any, role: str) -> Any:
+        return getattr(node, self.find(node, role), None)
 
     def name(self, node: Any, role: str) -> str:
         if name := self.find(node, role):
             return name
         raise TypeError(
             f"cannot find the {role} of this {type(node).__name__}: it has none of the attributes "
-            f'{", ".join(self.tried[role])}. Name yours with the keyword {role}="..."'
+            f'{", ".join(self.tried[role])}. Name yours with the keyword {role}="...", or the flag '
+            f"--{role} of the command"
         )
 
     def is_node(self, thing: Any) -> bool:
@@ -52,6 +64,7 @@ class Foreign:
         """The node's data or grad as a float. A gradient of None is 0."""
         number = getattr(node, self.name(node, role))
         number = 0 if number is None and role == "grad" else number
+        number = np.array(number) if isinstance(number, list) else number
         return float(number.item() if hasattr(number, "item") else number)
 
     def set(self, node: Any, role: str, number: float) -> None:
@@ -97,7 +110,7 @@ class Foreign:
         if not isinstance(held, Iterable):
             raise TypeError(f"the parents must be a set, a tuple or a list, not {held!r}")
         items = list(held.items() if isinstance(held, Mapping) else held)
-        slopes = getattr(node, self.find(node, "slopes"), None)
+        slopes = self.held(node, "slopes")
         if not isinstance(slopes, list | tuple) or len(slopes) != len(items):
             slopes = [None] * len(items)
         pairs = (

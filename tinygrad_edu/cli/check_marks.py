@@ -34,7 +34,7 @@ class Result(NamedTuple):
 
     @classmethod
     def of(cls, report: EngineReport) -> "Result":
-        summary = "; ".join(f"{slip.kind} in {ops}" for slip, ops in report._bugs())
+        summary = report._summary()
         statuses = {row.op: row.status for row in report.rows}
         verdict = "passed" if report.ok else "failed"
         return cls("", verdict, summary or "no bug found", report._text(), statuses)

@@ -1,6 +1,7 @@
 """`check_engine`: a student's own `Value` class, tested from outside.
 
 ops.py       the expressions by which each op is tried
+adapter.py   how their class makes a node, spells an op and runs backward
 trial.py     runs one expression on their engine and on ours
 alone.py     tries `backward` and each op alone, where nothing else can be at fault
 together.py  tries each op with others that have passed, and then the order of the nodes

@@ -1,60 +1,123 @@
 """The ops that an engine may have, and the expressions by which each is tried."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 Point = tuple[float, ...]
+
+_BINDS = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "**": 4}  # how tightly, in Python
+
+
+@dataclass(frozen=True)
+class Expr:
+    """An op and its operands. With no operands, `op` is the name of a variable."""
+
+    op: str
+    operands: "tuple[Expr | float, ...]" = ()
+
+    def __add__(self, other: "Expr") -> "Expr":
+        return Expr("+", (self, other))
+
+    def __mul__(self, other: "Expr") -> "Expr":
+        return Expr("*", (self, other))
+
+    @property
+    def reflected(self) -> bool:
+        """Whether a plain number stands on the left, so that Python calls `__radd__` and so on."""
+        return not isinstance(self.operands[0], Expr)
+
+    def replacing(self, ops: Mapping[str, str]) -> "Expr":
+        operands = (x.replacing(ops) if isinstance(x, Expr) else x for x in self.operands)
+        return Expr(ops.get(self.op, self.op), tuple(operands))
+
+    def code(self, methods: Mapping[str, str] | None = None, within: int = 0) -> str:
+        """As Python. `methods` has the ops that are written as a call, such as a.mul(b)."""
+
+        def operand(x: Expr | float, within: int = 0) -> str:
+            return x.code(methods, within) if isinstance(x, Expr) else str(x)
+
+        if not self.operands:
+            return self.op
+        (first, *rest), method = self.operands, (methods or {}).get(self.op)
+        if self.op == "abs" and not method:
+            return f"abs({operand(first)})"
+        if method or self.op not in _BINDS:
+            return f"{operand(first, 5)}.{method or self.op}({', '.join(map(operand, rest))})"
+        binds = _BINDS[self.op]
+        if self.op == "neg":
+            text = f"-{operand(first, binds)}"
+        else:
+            left = operand(first, binds + (self.op == "**"))
+            text = f"{left} {self.op} {operand(rest[0], binds + 1)}"
+        return f"({text})" if binds < within else text
 
 
 class Form(NamedTuple):
     """One way of writing an op, in `a` and perhaps `b`."""
 
-    code: str
-    method: str
+    expr: Expr
     points: tuple[Point, ...]
     optional: bool = False  # many good engines refuse it, so a crash means only that it is missing
 
 
+a, b, c, u, v, w, x = map(Expr, "abcuvwx")
 _TWO = (3.0, 5.0), (-1.5, 0.5), (2.0, 2.0), (0.0, 2.0)
 _ANY, _NOT_ZERO, _POSITIVE = ((0.5,), (-1.5,), (0.0,)), ((3.0,), (-1.5,)), ((3.0,), (0.5,))
 
 
-def _operator(sign: str, name: str) -> list[Form]:
+def _operator(sign: str) -> list[Form]:
     return [
-        Form(f"a {sign} b", f"__{name}__", _TWO),
-        Form(f"a {sign} 2", f"__{name}__", _NOT_ZERO, optional=True),
-        Form(f"2 {sign} a", f"__r{name}__", _NOT_ZERO),
+        Form(Expr(sign, (a, b)), _TWO),
+        Form(Expr(sign, (a, 2)), _NOT_ZERO, optional=True),
+        Form(Expr(sign, (2, a)), _NOT_ZERO),
     ]
 
 
+def _functions(points: tuple[Point, ...], *ops: str) -> dict[str, list[Form]]:
+    return {op: [Form(Expr(op, (a,)), points)] for op in ops}
+
+
 OPS: dict[str, list[Form]] = {
-    "+": _operator("+", "add"),
-    "*": _operator("*", "mul"),
+    "+": _operator("+"),
+    "*": _operator("*"),
     "**": [
-        Form("a ** 3", "__pow__", (*_NOT_ZERO, (0.0,)), optional=True),
-        Form("a ** -1", "__pow__", _NOT_ZERO, optional=True),
-        Form("a ** 0.5", "__pow__", _POSITIVE, optional=True),
-        Form("a ** b", "__pow__", ((3.0, 2.0), (0.5, 1.5)), optional=True),
-        Form("2 ** a", "__rpow__", _NOT_ZERO),
+        Form(Expr("**", (a, 3)), (*_NOT_ZERO, (0.0,)), optional=True),
+        Form(Expr("**", (a, -1)), _NOT_ZERO, optional=True),
+        Form(Expr("**", (a, 0.5)), _POSITIVE, optional=True),
+        Form(Expr("**", (a, b)), ((3.0, 2.0), (0.5, 1.5)), optional=True),
+        Form(Expr("**", (2, a)), _NOT_ZERO),
     ],
-    "neg": [Form("-a", "__neg__", _NOT_ZERO)],
-    "-": _operator("-", "sub"),
-    "/": _operator("/", "truediv"),
-    **{name: [Form(f"a.{name}()", name, _ANY)] for name in ("exp", "tanh", "sigmoid")},
-    "relu": [Form("a.relu()", "relu", _NOT_ZERO)],  # at the kink either slope will do
-    **{name: [Form(f"a.{name}()", name, _POSITIVE)] for name in ("log", "sqrt")},
-    **{name: [Form(f"a.{name}()", name, _ANY)] for name in ("sin", "cos", "softplus")},
-    "abs": [Form("abs(a)", "__abs__", _NOT_ZERO)],
+    **_functions(_NOT_ZERO, "neg"),
+    "-": _operator("-"),
+    "/": _operator("/"),
+    **_functions(_ANY, "exp", "tanh", "sigmoid"),
+    **_functions(_NOT_ZERO, "relu"),  # at the kink either slope will do
+    **_functions(_POSITIVE, "log", "sqrt"),
+    **_functions(_ANY, "sin", "cos", "softplus"),
+    **_functions(_NOT_ZERO, "abs"),
 }
-OTHER_NAMES = {"add": "+", "mul": "*", "pow": "**", "sub": "-", "div": "/", "truediv": "/"}
+# The methods that may stand for an op, in any case of letters. The first that a class has is tried.
+SPELLINGS = {op: [op] for op in OPS} | {
+    "+": ["__add__", "add"],
+    "*": ["__mul__", "mul", "mult", "multiply"],
+    "**": ["__pow__", "pow", "power"],
+    "neg": ["__neg__", "neg"],
+    "-": ["__sub__", "sub", "subtract"],
+    "/": ["__truediv__", "div", "divide", "truediv"],
+    "log": ["log", "ln"],
+    "abs": ["__abs__", "abs"],
+}
+OP_OF = {name: op for op, names in SPELLINGS.items() for name in names}
 
 # Graphs in which a node is used twice, smallest first. Each walk that is not topological trips on
 # one of them. In the last, two nodes have the same number.
 DIAMONDS = [
-    ["u = a * b", "out = u * u + u"],
-    ["u = a * b", "out = u + u * u"],
-    ["u = a * b", "out = u * b * a + u"],
-    ["u = a * b", "out = u + a * (b * u)"],
-    ["u = a * b", "v = u * a + u", "out = v * u + v * b * v"],
-    ["u = a * b", "v = u + a * u", "w = v + u * (v * b)", "out = u * w + (w * v + w) * a"],
-    ["u = a * b", "v = b * a", "out = u * a + v"],
+    {"u": a * b, "out": u * u + u},
+    {"u": a * b, "out": u + u * u},
+    {"u": a * b, "out": u * b * a + u},
+    {"u": a * b, "out": u + a * (b * u)},
+    {"u": a * b, "v": u * a + u, "out": v * u + v * b * v},
+    {"u": a * b, "v": u + a * u, "w": v + u * (v * b), "out": u * w + (w * v + w) * a},
+    {"u": a * b, "v": b * a, "out": u * a + v},
 ]

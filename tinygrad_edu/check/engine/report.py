@@ -1,15 +1,15 @@
-"""What `check_engine` returns, and how it prints. It explains a bug, and never gives the mend."""
+"""What `check_engine` returns: a row for each op, and the words for each bug."""
 
-import html
-import textwrap
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...autodiff.mirror import Mirror
 from ...engine import Value
-from ...support.text import Printed, count, html_lines, listing, number, picture_of
-from .trial import Engine, Trial
+from ...support.text import listing, number
+from ..verdict import Report, Slip
+from .adapter import Engine
+from .ops import Expr
+from .trial import Trial, run, same
 
 # For each kind of bug: a heading, and why it gives wrong numbers.
 _WORDS = {
@@ -91,6 +91,21 @@ _CLOSER = {
         "Every gradient is a product that starts from the result's own. Ask how much the result "
         "changes when it changes by 1.",
     ),
+    "every node": (
+        "every node is taken for the result",
+        "Only the node on which you call backward starts at 1. Here backward calls itself on the "
+        "parents, and each of them starts at 1 again, whatever it has been handed.",
+    ),
+    "constant": (
+        "a constant operand stops the gradient of the other",
+        "Only one operand wants a gradient here. The result lies on the way to that operand, "
+        "whichever side it stands on, and so the result needs a gradient too.",
+    ),
+    "no number": (
+        "the {what} is a {type}, not a number",
+        "Arithmetic with a node gives a node. Follow your code with these numbers, and look for "
+        "the place where something else is used in place of the number that it holds.",
+    ),
     "reversed": (
         "the value is wrong",
         "With a plain number on the left, Python calls your method with the operands the other way "
@@ -113,124 +128,95 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class EngineSlip(Printed):
-    kind: str
-    op: str
-    code: str = ""
-    _outcome: str = ""
-    _why: str = ""
-    _evidence: Evidence | None = field(default=None, compare=False)
-
-    def _heading(self, ops: str = "") -> str:
-        if self.kind == "missing":
-            return f"Still to be written: {ops or self.op}"
-        return f"In {ops or self.op}, {self._words()[0]}."
-
-    def _text(self, ops: str = "") -> str:
-        body = [
-            textwrap.indent(self.code, "    "),
-            self._outcome,
-            textwrap.fill(self._words()[1], 80),
-        ]
-        return "\n".join([self._heading(ops), *(["", body[0], "", *body[1:]] if self.code else [])])
-
-    def _words(self) -> tuple[str, str]:
-        return _CLOSER.get(self._why) or _WORDS.get(self.kind, ("", ""))
-
-    def _repr_html_(self, ops: str = "") -> str:
-        parts = [f"<p><b>{html.escape(self._heading(ops))}</b></p>"]
-        if self.code:
-            parts += [f"<pre>{html.escape(self.code)}</pre>"]
-            parts += [html_lines([*self._outcome.splitlines(), self._words()[1]])]
-        if self._evidence:
-            with suppress(OSError):  # without Graphviz, the words will do
-                parts.append(picture_of(self._evidence)._as_img())
-        return "".join(parts)
+class EngineSlip(Slip):
+    _what: str = ""  # the headline, with {} for the op
+    _idea: object = None  # slips that share one are told once
 
 
-@dataclass(frozen=True, repr=False)
-class EngineReport(Printed):
-    _name: str
-    rows: list[OpRow]
-    slips: list[EngineSlip]  # the root cause first
-    notes: list[str]
+@dataclass(repr=False)
+class EngineReport(Report):
+    rows: list[OpRow] = field(default_factory=list)
 
-    @property
-    def ok(self) -> bool:
-        return not self.slips
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def _bugs(self) -> list[tuple[EngineSlip, str]]:
-        """One idea that is wrong in several ops is told once."""
-        groups: dict[object, list[EngineSlip]] = {}
+    def _told(self) -> list[Slip]:
+        groups: dict[object, list[Slip]] = {}
         for slip in self.slips:
-            one_idea = slip.kind in ("overwrites", "upstream", "missing") or slip._why
-            crash = slip.kind == "raises" and slip._outcome  # the same error at the same line
-            groups.setdefault((slip.kind, slip._why) if one_idea else crash or slip, []).append(
-                slip
-            )
-        return [(same[0], listing((s.op for s in same), 30)) for same in groups.values()]
+            groups.setdefault(getattr(slip, "_idea", None) or slip, []).append(slip)
+        return [_as_one(slips) for slips in groups.values()]
 
-    def _verdict(self) -> str:
-        if self.ok:
-            return f"{self._name}: no bug found."
-        n = sum(slip.kind != "missing" for slip, _ in self._bugs())
-        if not n:
-            return f"{self._name}: no bug so far, but it is not complete."
-        return f"{self._name}: {count(n, 'bug')} found." + " Mend the first one first." * (n > 1)
+    def _statuses(self) -> dict[str, str]:
+        return {row.op: row.status for row in self.rows}
 
-    def _op_lines(self) -> list[str]:
+    def _tried_lines(self) -> list[str]:
         groups: dict[str, list[str]] = {"ok": [], "wrong": [], "unchecked": [], "missing": []}
         for op, status, note in self.rows:
             groups[status].append(f"{op} ({note})" if note else op)
-        lines = [f"{status}: {', '.join(ops)}" for status, ops in groups.items() if ops]
-        return lines + [f"note: {note}" for note in self.notes]
-
-    def _text(self) -> str:
-        ops = "\n".join(
-            textwrap.fill(line, 80, subsequent_indent="  ") for line in self._op_lines()
-        )
-        return "\n\n".join([self._verdict(), *(s._text(ops) for s, ops in self._bugs()), ops])
-
-    def _repr_html_(self) -> str:
-        bugs = "".join(slip._repr_html_(ops) for slip, ops in self._bugs())
-        return f"{html_lines([self._verdict()])}{bugs}{html_lines(self._op_lines())}"
+        return [f"{status}: {', '.join(ops)}" for status, ops in groups.items() if ops]
 
 
-def slip_from(kind: str, op: str, trial: Trial, engine: Engine) -> EngineSlip:
-    if trial.error:
-        return EngineSlip(kind, op, trial.code, trial.crash, trial.why)
-    wrong = ["out"] if kind == "value" else [name for name in trial.wrong if name != "out"]
-    names = {name: f"{name}.{engine.data if name == 'out' else engine.grad}" for name in wrong}
-    outcome = "\n".join(
-        f"{shown} is {number(trial.got[name], 6)}, but should be {number(trial.right[name], 6)}."
-        for name, shown in names.items()
+def _as_one(slips: list[Slip]) -> Slip:
+    first, ops = slips[0], listing((slip.op for slip in slips), 30)
+    if isinstance(first, EngineSlip):
+        return replace(first, op=ops, headline=first._what.format(ops))
+    return first
+
+
+def missing_slip(op: str) -> Slip:
+    what = "Still to be written: {}"
+    return EngineSlip("missing", what.format(op), op=op, _what=what, _idea="missing")
+
+
+def crash_slip(op: str, code: str, crash: str, why: str = "") -> Slip:
+    heading, explanation = _CLOSER.get(why) or _WORDS["raises"]
+    what = f"In {{}}, {heading}."
+    return EngineSlip(
+        "raises", what.format(op), crash, explanation, code, op, None, what, why or crash
     )
-    why = trial.why
-    if kind == "derivative" and not why and not any(trial.got[name] for name in wrong):
-        why = "none arrives"
-    elif kind == "value" and trial.lines[0].startswith("out = 2") and op not in "+*":
-        swapped = engine.run(trial.leaves, f"out = a {op} 2").right["out"]
-        why = "reversed" if abs(swapped - trial.got["out"]) < 1e-6 else ""
-    code = f"{trial.code}\nprint({', '.join(names.values())})"
-    return EngineSlip(kind, op, code, outcome, why, _evidence(trial, wrong, engine))
+
+
+def slip_from(kind: str, op: str, trial: Trial, engine: Engine) -> Slip:
+    if trial.error and kind == "raises":
+        return crash_slip(op, trial.code, trial.crash, trial.why)
+    wrong = ["out"] if kind == "value" else [name for name in trial.wrong if name != "out"]
+    why = trial.why or _why(kind, trial, wrong, engine)
+    heading, explanation = _CLOSER.get(why) or _WORDS[kind]
+    facts, shown = [trial.crash] if trial.error else [], []
+    for name in wrong:
+        place = f"{name}.{engine.data if name == 'out' else engine.grad}"
+        got, right = (number(x[name] * trial.scale, 6) for x in (trial.got, trial.right))
+        if held := trial.no_numbers.get(name):
+            heading = heading.format(what="value" if name == "out" else "gradient", type=held)
+        shown.append(f"type({place}).__name__" if held else place)
+        facts.append(f"{place} is {f'a {held}' if held else got}, but should be {right}.")
+    if kind == "order" and isinstance(engine.foreign.held(trial.nodes["out"], "parents"), set):
+        facts.append("A set has no fixed order, so another run may give other numbers.")
+    code = f"{trial.code}\nprint({', '.join(shown)})" if shown else trial.code
+    what, picture = f"In {{}}, {heading}.", _evidence(trial, wrong, engine)
+    idea = (kind, why) if why or kind in ("overwrites", "upstream") else None
+    evidence = "\n".join(facts)
+    return EngineSlip(kind, what.format(op), evidence, explanation, code, op, picture, what, idea)
+
+
+def _why(kind: str, trial: Trial, wrong: list[str], engine: Engine) -> str:
+    if trial.no_numbers.keys() & wrong:
+        return "no number"
+    if kind == "derivative" and not any(trial.got[name] for name in wrong):
+        return "none arrives"
+    if kind == "value" and (form := trial.steps["out"]).reflected:
+        swapped = run(engine, trial.leaves, out=Expr(form.op, form.operands[::-1]))
+        return "reversed" if same(swapped.right["out"], trial.got["out"]) else ""
+    return ""
 
 
 def _evidence(trial: Trial, wrong: list[str], engine: Engine) -> Evidence | None:
     try:
         mirror = Mirror(**engine.names)
         root = mirror.graph(trial.nodes["out"])
-        for name in {*"abcuvwx", "out"} & trial.nodes.keys():
+        for name in [*trial.leaves, *trial.steps]:
             mirror.image(trial.nodes[name]).label = name
     except Exception:  # the parents cannot be found, so there is no picture
         return None
-    what = {name: "value" if name == "out" else "grad" for name in wrong}
-    return Evidence(
-        root,
-        {
-            mirror.image(trial.nodes[n]): f"{what[n]} should be {number(trial.right[n])}"
-            for n in wrong
-        },
-    )
+    corrections = {}
+    for name in wrong:
+        what, right = "value" if name == "out" else "grad", trial.right[name] * trial.scale
+        corrections[mirror.image(trial.nodes[name])] = f"{what} should be {number(right)}"
+    return Evidence(root, corrections)

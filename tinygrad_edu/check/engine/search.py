@@ -1,17 +1,20 @@
 """Find the bugs of an engine by their causes, and blame no op for the fault of another."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
-from ...support.text import listing
-from .alone import Case, try_backward, try_closures, try_op
-from .ops import OPS, OTHER_NAMES
-from .report import EngineReport, EngineSlip, OpRow, slip_from
-from .together import try_above, try_below, try_beside, try_diamonds, try_twice
-from .trial import Engine, describe
+from ...support.text import listing, number
+from ..verdict import unchecked
+from .adapter import HOLDERS, Engine, takes
+from .alone import Case, try_backward, try_backwards_share, try_habits, try_op
+from .ops import OP_OF, OPS
+from .report import EngineReport, OpRow, crash_slip, missing_slip, slip_from
+from .together import try_above, try_below, try_beside, try_constant, try_diamonds, try_twice
+from .trial import describe, their_line
 
 _ROOT_CAUSE_FIRST = ["seed", "order", "overwrites", "upstream", "raises", "value", "derivative"]
 
@@ -26,56 +29,96 @@ def check_engine(
     """
     if not callable(engine):
         raise TypeError(f"check_engine takes your class itself, not {type(engine).__name__}(...)")
-    required, theirs = checked_ops(require), Engine(engine, **names)
+    required = checked_ops(require)
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        try:
-            node = engine(3.0)
-        except Exception as error:
-            slip = EngineSlip("raises", theirs.name, f"{theirs.name}(3.0)", describe(error))
-            return EngineReport(theirs.name, [OpRow(theirs.name, "wrong", "raises")], [slip], [])
-        theirs.find_names(node)
-        return _Search(theirs, node).report(required)
+        return _report(engine, required, names)
 
 
 def checked_ops(require: Iterable[str]) -> list[str]:
     listed = require.split(",") if isinstance(require, str) else require
-    ops = [
-        OTHER_NAMES.get(name := op.strip().strip("_").lower(), name) for op in listed if op.strip()
-    ]
+    ops = [OP_OF.get(name := op.strip().strip("_").lower(), name) for op in listed if op.strip()]
     if unknown := [op for op in ops if op not in OPS]:
         raise ValueError(f"cannot check the op {unknown[0]!r}. The ops are: {listing(OPS, 30)}")
     return list(dict.fromkeys(ops))
 
 
+def _report(make: Callable[..., Any], required: list[str], names: dict[str, str]) -> EngineReport:
+    """An engine of arrays need not take bare numbers. It gets them in the form that suits it."""
+    reports, errors = list[EngineReport](), list[Exception]()
+    for holder in HOLDERS:
+        engine = Engine(make, holder, **names)
+        try:
+            node = engine.new(3.0)
+        except Exception as error:
+            errors.append(error)
+            continue
+        engine.study(node)
+        reports.append(_Search(engine).report(required))
+        if not _crashes(reports[-1]) or not engine.offers_arrays:
+            break
+    return min(reports, key=_crashes) if reports else _unmade(Engine(make, **names), errors)
+
+
+def _crashes(report: EngineReport) -> float:
+    """A crash in backward hides all the others."""
+    return sum(99 if s.op == "backward" else 1 for s in report.slips if s.kind == "raises")
+
+
+def _unmade(engine: Engine, errors: list[Exception]) -> EngineReport:
+    """A constructor has a bug if it fails alike whatever it is given, and does not mean to."""
+    name, crash, line = engine.name, describe(errors[0]), their_line(errors[0])
+    meant = line and (line.line or "").startswith(("raise", "assert"))
+    alike = len({*map(describe, errors)}) == 1 and not isinstance(errors[0], ImportError)
+    if takes(engine.make, 1) and alike and not meant:
+        slip = crash_slip(name, engine.leaf(3.0), crash)
+        return EngineReport(name, [slip], rows=[OpRow(name, "wrong", "raises")])
+    why = f"no {name} can be made from one number or one array: {' '.join(crash.split())}"
+    advice = f"Give check_engine a function that makes a node, such as lambda x: {name}(x, ...)."
+    return EngineReport(name, [unchecked(why, advice)])
+
+
 class _Search(Case):
     def report(self, required: list[str]) -> EngineReport:
+        try_habits(self)
         try_backward(self)
         for op in OPS:
             try_op(self, op)
-        try_closures(self)
+        try_backwards_share(self)
         if self.engine.backward:
-            for attempt in try_twice, try_above, try_below, try_beside:
+            for attempt in try_twice, try_constant, try_above, try_below, try_beside:
                 for op in self.trials:
                     attempt(self, op)
             try_diamonds(self)
+        elif name := self.engine.perhaps_backward:
+            self.untried["backward"] = f'if {name} is meant as it, say so with backward="{name}"'
         waits = {op: self._drop_what_others_explain(op) for op in self.trials}
         keys = sorted(self.found, key=lambda key: _ROOT_CAUSE_FIRST.index(key[1]))
         slips = [slip_from(kind, op, self.found[op, kind], self.engine) for op, kind in keys]
-        rows = [self._row(op, waits.get(op, "")) for op in ["backward", *OPS]]
-        required = ["backward", *(required or ([] if self.trials else ["+"]))]
-        lacking = {row.op for row in rows if row.status == "missing"}
-        slips += (EngineSlip("missing", op) for op in required if op in lacking)
-        return EngineReport(self.engine.name, rows, slips, [] if slips else [*self._notes()])
+        rows = {op: self._row(op, waits.get(op, "")) for op in ["backward", *OPS]}
+        needed = [rows[op] for op in ["backward", *required]]
+        if not slips and not {"+", "*"} & {*self.trials, *self.untried, *required}:
+            needed.append(rows["+"])  # without + or *, the order of backward cannot be tried
+        slips += (missing_slip(row.op) for row in needed if row.status == "missing")
+        unjudged = [f"{row.op} ({row.note})" for row in needed if row.status == "unchecked"]
+        if unjudged and not slips:
+            slips.append(unchecked(f"there was no way to try {', '.join(unjudged)}"))
+        report = EngineReport(self.engine.name, slips, tried=[*self.trials], rows=[*rows.values()])
+        if (limit := self.engine.clips_at) < math.inf:
+            report.notes.append(f"It clips at ±{number(limit)}, so smaller gradients were tried.")
+        if report.ok:
+            report.notes += self._notes()
+        if self.engine.offers_arrays:
+            report.untried.append("arrays of more than one number")
+        return report
 
     def _drop_what_others_explain(self, op: str) -> str:
         """An op that is built from a broken one is not blamed. This returns the broken one."""
         waits_for = ""
         for kind in [kind for name, kind in self.found if name == op]:
-            in_forward = kind == "value" or "out" not in self.found[op, kind].got
-            used = {
-                other for other in self.uses[op] if self.codes[other] & self.found[op, kind].called
-            }
+            trial = self.found[op, kind]
+            in_forward = kind == "value" or "out" not in trial.got
+            used = {other for other in self.uses[op] if self.codes[other] & trial.called.keys()}
             for other, cause in list(self.found):
                 is_part = other in used or (used and (other, cause) == ("backward", "order"))
                 if is_part and (cause in ("value", "raises") or not in_forward):
@@ -87,32 +130,42 @@ class _Search(Case):
     def _row(self, op: str, waits_for: str) -> OpRow:
         if kinds := [kind for name, kind in self.found if name == op]:
             return OpRow(op, "wrong", ", ".join(kinds))
-        if op not in self.trials and not (op == "backward" and self.engine.backward):
+        if op in self.untried:
+            return OpRow(op, "unchecked", self.untried[op])
+        if op == "backward":
+            return OpRow(op, "ok" if self.engine.backward else "missing")
+        if op not in self.trials:
             return OpRow(op, "missing")
         if waits_for:
             return OpRow(op, "unchecked", f"mend {waits_for} first, which it relies on")
         if not self.engine.backward:
             return OpRow(op, "unchecked", "its value is right, and its gradient needs backward")
-        if op == "backward":
-            if self.lacks.get(op):
-                return OpRow(op, "unchecked", "its order can be tried once + or * is right")
-            return OpRow(op, "ok")
-        lacks = self.lacks[op] + [f.code for f in OPS[op] if f not in self.forms[op]]
-        return OpRow(op, "ok", f"lacks {', '.join(lacks)}" if lacks else "")
+        ran = {trial.steps["out"] for trial in self.trials[op]}
+        lacks = [form.expr for form in OPS[op] if form.expr not in ran]
+        shown = (e.code(None if e.reflected else self.engine.calls) for e in lacks)
+        return OpRow(op, "ok", f"lacks {', '.join(shown)}" if lacks else "")
 
     def _notes(self) -> Iterator[str]:
         """What is no bug, but will surprise its author one day."""
-        run = self.engine.run
-        for op in {"tanh", "sigmoid"} & self.trials.keys():
-            if any(run({"a": x}, f"out = a.{op}()").error for x in (1000.0, -1000.0)):
+        engine = self.engine
+        for op in (op for op in ("tanh", "sigmoid") if op in self.trials):
+            if any(self.try_form(OPS[op][0], (x,)).error for x in (1000.0, -1000.0)):
                 yield f"{op} overflows at 1000 or −1000, which a diverging network can reach."
-        if "+" in self.trials:
-            twice = run({"a": 3.0, "b": 5.0}, "out = (a + b) + b", self.engine.backward, right={})
-            if twice.got.get("a", 1) not in (1, 2):
+        with suppress(Exception):
+            a, b = engine.new(3.0), engine.new(5.0)
+            out = engine.apply("+", engine.apply("+", a, b), b)
+            engine.run_backward(out)
+            engine.run_backward(out)
+            if engine.read(a, "grad") not in (1, 2):
                 yield (
                     "A second backward() on one graph counts the inner nodes' old gradients again, "
                     "as micrograd does. Build the graph anew for each step."
                 )
-            deep = run({"a": 1.0}, "out = a", "for _ in range(3000): out = out + a", right={})
-            if isinstance(deep.error, RecursionError):
+        try:
+            out = engine.new(1.0)
+            for _ in range(3000):
+                out = engine.apply("+", out, engine.new(1.0))
+            engine.run_backward(out)
+        except Exception as error:
+            if isinstance(error, RecursionError):
                 yield "A chain of 3,000 ops passes Python's recursion limit, as a long sum would."

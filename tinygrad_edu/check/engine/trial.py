@@ -1,33 +1,38 @@
-"""Run a few lines of code on a student's engine, and on ours for the right answer."""
+"""Run a few assignments on a student's engine, and on ours for the right answer."""
 
-import inspect
 import math
+import os
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from ...autodiff.foreign import Foreign, arguments
-from ...autodiff.gradients import grad
-from ...engine import Value
+from ...engine import Value, topological_order
 from ...support.text import printable
+from .adapter import FILE, Engine, compiled
+from .ops import Expr
 
-_FILE = "<check_engine>"
+Calls = Counter[CodeType | None]
+_OURS = FILE, "<frozen", f"{Path(__file__).parents[2]}{os.sep}"
 
 
 @dataclass
 class Trial:
     leaves: Mapping[str, float]
-    lines: Sequence[str]  # the last of them assigns `out`
-    code: str  # all of it, as the student can paste it
+    steps: Mapping[str, Expr]  # each assigns a variable, and the last one `out`
     right: dict[str, float]  # under "out" the value, and under each leaf its gradient
+    code: str = ""  # the very lines that were run, as the student can paste them
+    scale: float = 1.0  # the code's last factor, which `right` and `got` leave out
     got: dict[str, float] = field(default_factory=dict)
+    no_numbers: dict[str, str] = field(default_factory=dict)  # what stood there instead: its type
     nodes: dict[str, Any] = field(default_factory=dict)
-    called: set[CodeType] = field(default_factory=set)  # by the forward pass
+    called: Calls = field(default_factory=Counter)  # by the forward pass
+    recursive: bool = False  # whether backward called itself
     error: Exception | None = None
     crash: str = ""  # the same in words, with the student's line
     why: str = ""
@@ -35,107 +40,106 @@ class Trial:
     @property
     def declined(self) -> bool:
         """Whether the op says that it is not written yet, or returns NotImplemented."""
-        by_python = (
-            self.crash.startswith("TypeError: unsupported operand") and "\n" not in self.crash
-        )
-        return by_python or isinstance(self.error, NotImplementedError)
+        by_python = self.error and not their_line(self.error)
+        unsupported = by_python and str(self.error).startswith("unsupported operand")
+        return bool(unsupported) or isinstance(self.error, NotImplementedError)
 
     @property
     def wrong(self) -> list[str]:
-        return [name for name, got in self.got.items() if not same(got, self.right.get(name, got))]
+        return [name for name, got in self.got.items() if not same(got, self.right.get(name, 0))]
 
 
 def same(a: float, b: float) -> bool:
     return math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-6)  # which float32 passes
 
 
-class Engine:
-    """`make` turns a number into one of their nodes."""
+def run(
+    engine: Engine,
+    leaves: Mapping[str, float],
+    *,
+    constant: str = "",
+    twice: bool = False,
+    **steps: Expr,
+) -> Trial:
+    """One leaf may be a `constant`. `twice` builds the graph anew, after clearing the leaves."""
+    right, steepest = _right_answers(tuple(leaves.items()), tuple(steps.items()))
+    trial = Trial(leaves, steps, {name: x for name, x in right.items() if name != constant})
+    lines = [f"{name} = {expr.code(engine.calls)}" for name, expr in steps.items()]
+    if 10 * steepest > engine.clips_at:  # an op may have inner nodes that ours lacks
+        trial.scale = 10.0 ** math.floor(math.log10(engine.clips_at / steepest / 10))
+        scaled = Expr("out") * Expr(engine.leaf(trial.scale))
+        lines.append(f"out = {scaled.code(engine.calls)}  # so that no gradient is clipped")
+    backward = [*engine.before_backward, engine.backward]
+    if twice:
+        zero = engine.holder.format(0.0)
+        lines += [*backward, *(f"{name}.{engine.grad} = {zero}" for name in leaves), *lines]
+    made = [f"{name} = {engine.leaf(x, name == constant)}" for name, x in leaves.items()]
+    forward = [*engine.imports, *made, *lines]
+    trial.code, trial.nodes = "\n".join([*forward, *backward]).strip(), dict(engine.scope)
+    try:
+        _watch(forward, trial.nodes, trial.called)
+        if not engine.foreign.is_node(out := trial.nodes["out"]):
+            trial.code = "\n".join([*forward, "print(out)"])
+            raise TypeError(f"the result is {printable(repr(out))}, which is no {engine.name}")
+        _read(engine, trial, "out", "data")
+        if engine.backward:
+            _watch(backward, trial.nodes, calls := Calls())
+            trial.recursive = calls[engine.backward_code] > 1
+            for name in (name for name in leaves if name != constant):
+                _read(engine, trial, name, "grad")
+    except Exception as error:
+        trial.error, trial.crash = error, describe(error)
+    return trial
 
-    def __init__(self, make: Callable[[float], Any], **names: str) -> None:
-        self.make, self.names, self.foreign = make, names, Foreign(**names)
-        name = getattr(make, "__name__", "")
-        self.name = name if name.isidentifier() and len(name) > 1 else "Value"
-        self.before_backward: list[str] = []  # lines that make up for a bug that is already found
-        self.backward = ""
-        self.options: dict[str, bool] = {}
 
-    def new(self, number: float) -> Any:
-        return self.make(number, **self.options)
+def _watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
+    """Run the lines, and count the calls of each function."""
 
-    def gradient(self, node: Any) -> float:
-        return self.foreign.get(node, "grad")
+    def count(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call":
+            calls[frame.f_code] += 1
 
-    def find_names(self, node: Any) -> None:
-        if getattr(node, "requires_grad", None) is False:  # as in PyTorch, it must be asked for
-            with suppress(TypeError):
-                self.make(1.0, requires_grad=True)  # type: ignore[call-arg]
-                self.options = {"requires_grad": True}
-        self.data, self.grad = (self.foreign.name(node, role) for role in ("data", "grad"))
-        if name := self.foreign.find(node, "backward"):
-            self.backward = f"out.{name}({'1.0' * len(arguments(getattr(node, name), 1))})"
+    code, usual = compiled("\n".join(lines)), sys.getprofile()
+    sys.setprofile(count)
+    try:
+        exec(code, variables)
+    finally:
+        sys.setprofile(usual)
 
-    def code_of(self, node: Any, method: str) -> CodeType | None:
-        return getattr(inspect.unwrap(getattr(type(node), method, None)), "__code__", None)  # type: ignore[arg-type]
 
-    def run(
-        self, leaves: Mapping[str, float], *lines: str, right: dict[str, float] | None = None
-    ) -> Trial:
-        """`right` holds the right answers, for lines that our engine cannot run."""
-        options = "".join(f", {name}=True" for name in self.options)
-        made = [f"{name} = {self.name}({x}{options})" for name, x in leaves.items()]
-        forward = "\n".join([*made, *lines])
-        backward = "\n".join([*self.before_backward, self.backward]).strip()
-        trial = Trial(leaves, lines, f"{forward}\n{backward}".strip(), right or {})
-        if right is None:
-            trial.right = _right_answers(tuple(leaves.items()), lines)
-
-        def watch(frame: FrameType, event: str, _: Any) -> None:
-            trial.called.add(frame.f_code)
-
-        trial.nodes, usual = {self.name: self.make}, sys.getprofile()
-        try:
-            try:
-                sys.setprofile(watch if right is None else usual)
-                exec(_compiled(forward), trial.nodes)
-            finally:
-                sys.setprofile(usual)
-            if not self.foreign.is_node(out := trial.nodes["out"]):
-                raise TypeError(f"the result is {printable(repr(out))}, which is no {self.name}")
-            trial.got["out"] = self.foreign.get(out, "data")
-            if self.backward:
-                exec(_compiled(backward), trial.nodes)
-                trial.got |= {name: self.foreign.get(trial.nodes[name], "grad") for name in leaves}
-        except Exception as error:
-            trial.error, trial.crash = error, describe(error)
-        return trial
+def _read(engine: Engine, trial: Trial, name: str, role: str) -> None:
+    try:
+        trial.got[name] = engine.read(trial.nodes[name], role) / trial.scale
+    except (TypeError, ValueError):
+        held = getattr(trial.nodes[name], getattr(engine, role))
+        trial.got[name], trial.no_numbers[name] = math.nan, type(held).__name__
 
 
 @cache
 def _right_answers(
-    leaves: tuple[tuple[str, float], ...], lines: tuple[str, ...]
-) -> dict[str, float]:
+    leaves: tuple[tuple[str, float], ...], steps: tuple[tuple[str, Expr], ...]
+) -> tuple[dict[str, float], float]:
+    """With them, the largest gradient of any node."""
     ours: dict[str, Any] = {name: Value(x) for name, x in leaves}
-    exec(_compiled("\n".join(lines)), ours)
-    slopes = {name: float(grad(ours["out"], ours[name])) for name, _ in leaves}
-    return {"out": ours["out"].data, **slopes}
+    variables = dict(ours)
+    for name, expr in steps:
+        variables[name] = eval(compiled(expr.code(), "eval"), variables)
+    (out := variables["out"]).backward()
+    right = {"out": out.data} | {name: leaf.grad for name, leaf in ours.items()}
+    return right, max(abs(node.grad) for node in topological_order(out))
 
 
-@cache
-def _compiled(code: str) -> CodeType:
-    return compile(code, _FILE, "exec")
+def their_line(error: BaseException) -> traceback.FrameSummary | None:
+    """The last line of the student's own that the error passed."""
+    passed = traceback.extract_tb(error.__traceback__)
+    frames = [f for f in passed if not f.filename.startswith(_OURS)]
+    own = [f for f in frames if not f.filename.startswith((sys.prefix, sys.base_prefix))] or frames
+    return own[-1] if own and not isinstance(error, SyntaxError) else None
 
 
 def describe(error: BaseException) -> str:
-    """The error, with the last line of the student's own that it passed."""
     words = f"{type(error).__name__}: {printable(error, 200)}".removesuffix(": ")
-    package = __file__[: __file__.rindex("tinygrad_edu")] + "tinygrad_edu"
-    frames = traceback.extract_tb(error.__traceback__)
-    frames = [
-        f for f in frames if f.filename != _FILE and not f.filename.startswith((package, "<frozen"))
-    ]  # type: ignore[assignment]
-    own = [f for f in frames if not f.filename.startswith((sys.prefix, sys.base_prefix))] or frames
-    if not own or isinstance(error, SyntaxError):
+    if not (frame := their_line(error)):
         return words
-    source = f": {printable(own[-1].line, 120)}" if own[-1].line else ""
-    return f"{words}\nin {own[-1].name}, line {own[-1].lineno}{source}"
+    source = f": {printable(frame.line, 120)}" if frame.line else ""
+    return f"{words}\nin {frame.name}, line {frame.lineno}{source}"
