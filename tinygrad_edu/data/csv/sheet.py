@@ -134,7 +134,9 @@ def read_sheet(
         sheet.find(name)
     width = len(header)
     named = max((j for j, title in enumerate(sheet.header, 1) if title), default=0)
+    shared: dict[str, str] = {}  # one string for equal cells, which makes each later pass quick
     for line, cells in records:
+        cells = list(map(shared.setdefault, cells, cells))
         if len(cells) < named or "".join(cells[width:]).strip():
             raise ValueError(
                 f"{path}, line {line}: the row has {count(len(cells), 'cell')}, "
