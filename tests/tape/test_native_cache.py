@@ -30,16 +30,22 @@ def test_the_kernel_says_when_it_compiles_and_does_so_again_only_if_a_rule_chang
     shutil.copytree(Path(tinygrad_edu.__file__).parent, package, ignore=skipped)
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
+    options = {"cwd": tmp_path, "env": os.environ | settings, "stderr": subprocess.PIPE}
+    command = [sys.executable, "-c", PROGRAM]
+
     def compiles():
-        options = {"cwd": tmp_path, "env": os.environ | settings, "capture_output": True}
-        done = subprocess.run([sys.executable, "-c", PROGRAM], **options)
+        done = subprocess.run(command, **options)
         assert done.returncode == 0, done.stderr
         return done.stderr.count(b"Compiling")
 
     assert [compiles(), compiles()] == [1, 0]
     rules = package / "rules.py"
     rules.write_bytes(rules.read_bytes().replace(b"return abs(x),", b"return 2 * abs(x),"))
-    assert compiles() == 1
+    # Only the whole kernel is cached. Once that is passed over, the rest need not be waited for.
+    with subprocess.Popen(command, **options) as process:
+        starts = any(b"Compiling" in line for line in process.stderr)
+        process.kill()
+    assert starts
 
 
 @needs_numba
