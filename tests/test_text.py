@@ -9,9 +9,16 @@ from tinygrad_edu.support.text import number
 
 @pytest.mark.parametrize(
     ("x", "shown"),
-    [(-0.0, "0"), (-1.2345, "−1.23"), (12345, "12300"), (1.5e-7, "1.5e−7"), (2e10, "2e10")],
+    [
+        (-0.0, "0"),
+        (-1.2345, "−1.23"),
+        (12345, "12345"),
+        (1234.4, "1234"),
+        (1.5e-7, "1.5e−7"),
+        (2e10, "2e10"),
+    ],
 )
-def test_numbers_have_three_significant_digits(x, shown):
+def test_numbers_have_three_significant_digits_and_all_their_units(x, shown):
     assert number(x) == shown
 
 

@@ -1,3 +1,7 @@
+import random
+import re
+from decimal import Decimal
+
 import pytest
 from support import xor_net
 
@@ -21,6 +25,50 @@ def test_steps_follow_the_topological_order_and_touch_no_grad():
     assert "u.grad += 6 × 1   (7 → 13)" in str(steps)
     assert next(steps).node is root and next(steps).node is not root
     assert x.grad == root.grad == 0
+
+
+def test_whole_numbers_stay_whole_and_a_sum_shows_its_smallest_term():
+    a = Value(100, label="a")
+    assert "(3 → 1003)" in str(backward_steps(a * 1000 + a * 3))
+    for root, written in [
+        (Value(1234) - 1233, "1234 − 1233 = 1"),
+        (Value(12345678) - 12345677, "12345678 − 12345677 = 1"),
+        (Value(100) + Value(0.25), "100 + 0.25 = 100.25"),
+        (tg.total([Value(1.0001), Value(-1)]), "1.0001, −1) = 0.0001"),
+        (Value(1 / 3) + 1e-200, "0.333 + 1e−200 = 0.333"),
+    ]:
+        assert next(backward_steps(root))._forward().endswith(written)
+
+
+def test_a_second_gradient_can_be_added_by_hand_to_the_last_digit():
+    rng = random.Random(0)
+    for _ in range(200):
+        a, b, c = (rng.gauss(0, 1) * 10 ** rng.randint(-1, 1) for _ in range(3))
+        x = Value(1, label="x")
+        line = re.findall(r"x\.grad \+= (.*)", str(backward_steps((x * a + x * b) * c)))[1]
+        numbers = re.findall(r"-?[\d.]+(?:e-?\d+)?", line.replace("−", "-"))
+        local, upstream, before, after = map(Decimal, numbers)
+        assert abs(before + local * upstream - after) <= Decimal("0.5").scaleb(
+            after.as_tuple().exponent
+        ), line
+
+
+def test_steps_keep_the_numbers_of_their_making_and_say_if_those_were_stale(open_page, tmp_path):
+    w, x = Value(3, label="w"), Value(2, label="x")
+    product = w * x
+    by_hand = Value(9, [w], "square")
+    by_hand._backward = lambda: setattr(w, "grad", w.grad + 2 * w.data * by_hand.grad)
+    root = product + by_hand
+    steps, fresh = backward_steps(root), backward_steps(root)
+    text, html = str(fresh), fresh.html
+    w.data = 1
+    assert (str(steps), steps.html) == (text, html) and "has changed" not in html
+    assert any(step._forward().endswith("w × x = 3 × 2 = 6") for step in steps)
+
+    product.label = "p"
+    stale = backward_steps(root)
+    assert str(stale).startswith("A .data has changed since p was computed")
+    assert "since p was" in open_page(stale.save_as(tmp_path / "s.html")).inner_text("aside")
 
 
 def test_the_page_steps_by_buttons_keys_slider_and_play(open_page, tmp_path):
@@ -78,30 +126,86 @@ def written_out_net():
     return sum(Value(i - 1.5) * v for i, v in enumerate(h))
 
 
-# For each step: the boxes that are lit, with their gradient and whether they can be read.
-WALK = """() => range(lastPosition()).map((i) => {
+def net(n_inputs, n_hidden):
+    model = tg.MLP(n_inputs, [n_hidden, 1], activation="tanh", seed=0)
+    return tg.error_flow(model, ([0.5, -1, 2] * 3)[:n_inputs], 0.4).root
+
+
+# For each step: the boxes that are lit and in view, the height of their text, and what is said.
+WALK = """(n) => range(n ?? lastPosition()).map((i) => {
     show(i + 1);
     const view = $("graph").getBoundingClientRect();
-    const lit = [...document.querySelectorAll(".current, .receiving")].map((box) => {
+    const lit = [...document.querySelectorAll(".current, .receiving")].filter((box) => {
         const { left, right, top, bottom } = box.getBoundingClientRect();
-        const inside = left >= view.left && right <= view.right
-            && top >= view.top && bottom <= view.bottom;
-        return [box.id, [box.lastChild.textContent, inside && camera.scale > 0.6]];
+        return left >= view.left && right <= view.right && top >= view.top && bottom <= view.bottom;
     });
-    return Object.fromEntries(lit);
+    const name = document.querySelector(".current .name");
+    return {
+        lit: Object.fromEntries(lit.map((box) => [box.id, box.lastChild.textContent])),
+        pixels: parseFloat(getComputedStyle(name).fontSize) * name.getScreenCTM().a,
+        cut: !$("close-up").hidden && $("close-up").textContent.includes(" of "),
+        lines: $("lines").children.length,
+    };
 })"""
+# The labels of this step's arrows through which another arrow runs.
+STRUCK_OUT = """() => [...document.querySelectorAll(".active text")].filter((label) => {
+    const { x, y, width, height } = label.getBBox();
+    return [...document.querySelectorAll(".active path:first-child")].some((path) =>
+        path.parentNode !== label.parentNode && range(100).some((i) => {
+            const p = path.getPointAtLength((i / 100) * path.getTotalLength());
+            return p.x > x && p.x < x + width && p.y > y && p.y < y + height;
+        }));
+}).map((label) => label.textContent)"""
+LAPTOP, PHONE, CELL = (1280, 720), (375, 553), (640, 520)
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (360, 640)])
-@pytest.mark.parametrize("root", [chain(8), written_out_net(), chain(260)])
-def test_each_step_shows_its_node_and_those_it_feeds(root, size, open_page, tmp_path):
-    steps, ids = backward_steps(root), {v: f"n{i}" for i, v in enumerate(topological_order(root))}
-    page = open_page(steps.save_as(tmp_path / "steps.html"), *size)
-    for step, lit in zip(steps, page.evaluate(WALK), strict=True):
+def assert_each_step_can_be_read(page, root, n=None):
+    ids = {v: f"n{i}" for i, v in enumerate(topological_order(root))}
+    for step, seen in zip([*backward_steps(root)][:n], page.evaluate(WALK, n), strict=True):
         gradients = {step.node: step.upstream} | {u.parent: u.after for u in step.updates}
-        assert lit == {ids[v]: [f"grad {number(g)}", True] for v, g in gradients.items()}
-    assert page.locator("#graph").bounding_box()["height"] > 250
-    assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+        wanted = {ids[v]: f"grad {number(g)}" for v, g in gradients.items()}
+        assert seen["pixels"] >= 10 and seen["lines"] == len(step.updates)
+        assert ids[step.node] in seen["lit"] and seen["lit"].items() <= wanted.items()
+        assert seen["lit"] == wanted or (seen["cut"] and len(seen["lit"]) > 3)
+
+
+@pytest.mark.parametrize(
+    ("root", "sizes", "n"),
+    [
+        (chain(8), [LAPTOP, PHONE], None),
+        (written_out_net(), [LAPTOP, PHONE], None),
+        (chain(260), [PHONE], None),
+        (net(3, 4), [LAPTOP, PHONE, CELL, (390, 664), (844, 340)], None),
+        (net(8, 16), [LAPTOP], 16),  # the output and one unit, as the others are alike
+    ],
+)
+def test_each_step_shows_its_node_and_those_it_feeds_large_enough_to_read(
+    root, sizes, n, open_page, tmp_path
+):
+    page = open_page(backward_steps(root).save_as(tmp_path / "steps.html"))
+    for size in sizes:
+        page.set_viewport_size(dict(zip(["width", "height"], size)))
+        assert_each_step_can_be_read(page, root, n)
+        assert page.locator("#graph").bounding_box()["height"] > 240
+        extent = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
+        assert page.evaluate(extent) == list(size)
+        page.evaluate("show(3)")
+        assert page.evaluate(STRUCK_OUT) == []
+
+
+def test_neither_a_swipe_nor_the_forward_pass_shrinks_the_text(open_page, tmp_path):
+    root = net(3, 4)
+    page = open_page(backward_steps(root).save_as(tmp_path / "steps.html"), *PHONE)
+    page.keyboard.press("Shift+ArrowLeft")
+    assert_each_step_can_be_read(page, root)
+    page.check("#forward")
+    assert min(seen["pixels"] for seen in page.evaluate(WALK)) >= 10
+    page.fill("#position", "1")
+    operands = page.locator("#lines li").all_text_contents()
+    assert operands[3:] == ["x₁ = 0.5", "x₂ = −1", "x₃ = 2", "b₁[1] = 0"]
+    page.click("#whole")
+    page.click("#next")
+    assert page.evaluate("inView(WHOLE.bounds)")  # the reader zoomed out
 
 
 def test_the_forward_pass_comes_first_if_asked_for(open_page, tmp_path):

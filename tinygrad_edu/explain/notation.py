@@ -57,9 +57,13 @@ def grouped(name: str) -> str:
     return f"({name})" if re.search(r"[-−+*×·/^ ]", name) else name
 
 
-def expression(node: Value, names: Mapping[Value, str]) -> str:
+def operands_of(node: Value) -> Sequence[Value | float]:
+    return node._operands or node.parents
+
+
+def expression(node: Value, names: Mapping[Value, str], digits: int = 6) -> str:
     """How a node is computed, as in "tanh(z₁)" or "a × 3". For a leaf, ""."""
-    operands = node._operands or node.parents
+    operands = operands_of(node)
     if not operands:
         return ""
     if node._rule is rules.dot:
@@ -71,13 +75,13 @@ def expression(node: Value, names: Mapping[Value, str]) -> str:
     if len(operands) > 3:
         return f"{printable(node._op)} of {len(operands):,}"
     if node._rule in _INFIX:
-        a, b = (grouped(names[v]) if isinstance(v, Value) else factor(v, 6) for v in operands)
+        a, b = (grouped(names[v]) if isinstance(v, Value) else factor(v, digits) for v in operands)
         return f"{a} {_INFIX[node._rule]} {b}"
     if not node._rule and node._op in ("+", "*") and len(operands) == 2:  # made by hand
         return f" {node._op.replace('*', '×')} ".join(grouped(names[v]) for v in node.parents)
     if not node._rule and re.fullmatch(r"\*\*[-\d.]+", node._op) and len(operands) == 1:
         return f"{grouped(names[node.parents[0]])} ** {printable(node._op[2:])}"
-    shown = [names[v] if isinstance(v, Value) else number(v, 6) for v in operands]
+    shown = [names[v] if isinstance(v, Value) else number(v, digits) for v in operands]
     if node._rule is rules.squared_error:
         return f"½({shown[0]} − {grouped(shown[1])})²"
     return f"{printable(node._op or 'op')}({', '.join(shown)})"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from ..autodiff.gradients import as_root, flow_along
+from ..autodiff.gradients import as_root, flow_along, sweep
 from ..autodiff.mirror import Mirror, with_slopes
 from ..engine import Value, topological_order
 from ..explain.notation import NodeNames, expression
-from ..explain.steps import Step, steps_of
+from ..explain.steps import Step, is_stale
 from ..support.text import Printed, count, factor, html_lines, number, printable
 from .page import Page, assemble
 
@@ -23,10 +23,20 @@ class Steps(Printed, Page):
     def __init__(self, root: Value) -> None:
         self._order = topological_order(as_root(root))
         self._names = NodeNames(self._order)
+        # Training may go on before the steps are shown, so the numbers are taken now.
+        self._data = {node: node.data for node in self._order}
+        self._slopes = {node: node.local_grads for node in self._order}
+        self._warning = ""
+        if (stale := next(filter(is_stale, self._order), None)) is not None:
+            self._warning = (
+                f"A .data has changed since {self._names[stale]} was computed, so these steps mix "
+                "old and new numbers. Compute the result again."
+            )
         self._cursor = iter(self)
 
     def __iter__(self) -> Iterator[Step]:
-        return steps_of(self._order, self._names)
+        steps = sweep(self._order, self._slopes.__getitem__)
+        return (Step(*step, self._names, self._data) for step in steps)
 
     def __next__(self) -> Step:
         return next(self._cursor)
@@ -44,7 +54,8 @@ class Steps(Printed, Page):
             )
         ids = {node: i for i, node in enumerate(self._order)}
         nodes = [self._described(step, ids) for step in self][::-1]
-        return assemble("stepper", "Backpropagation, step by step", {"nodes": nodes}, _SCRIPTS)
+        data = {"nodes": nodes, "warning": self._warning}
+        return assemble("stepper", "Backpropagation, step by step", data, _SCRIPTS)
 
     def _described(self, step: Step, ids: dict[Value, int]) -> dict[str, Any]:
         """All that the page says of one node, on the way forward and on the way back."""
@@ -52,7 +63,7 @@ class Steps(Printed, Page):
         return {
             "name": name,
             "how": printable(how, 48),
-            "value": number(step.node.data),
+            "value": number(self._data[step.node]),
             "forward": step._forward(),
             "heading": step._heading(),
             "lines": step._lines(),
@@ -77,7 +88,8 @@ class Steps(Printed, Page):
     def _text(self) -> str:
         lines = [f"{i}. {step._text()}" for i, step in zip(range(1, _PRINTED_STEPS + 1), self)]
         more = len(self) - len(lines)
-        return "\n".join(lines + [f"… and {count(more, 'more step')}"] * (more > 0))
+        lines += [f"… and {count(more, 'more step')}"] * (more > 0)
+        return "\n".join(filter(None, [self._warning, *lines]))
 
 
 def backward_steps(root: Any, **names: str) -> Steps:

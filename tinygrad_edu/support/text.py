@@ -1,6 +1,7 @@
 """How numbers, names and tables are written, wherever a person reads them."""
 
 import html
+import math
 import re
 import sys
 import unicodedata
@@ -23,11 +24,31 @@ def subscript(n: int) -> str:
 
 
 def number(x: float, digits: int = 3) -> str:
-    """Rounded to significant digits, with a true minus sign and never −0."""
+    """Rounded to significant digits, but not to tens. It has a true minus sign, and is never −0."""
     rounded = f"{x + 0.0:.{digits}g}"
-    if 1 <= abs(x) < 1e6 and "e" in rounded:
-        rounded = f"{float(rounded):.0f}"
+    if 1 <= abs(x) < 999_999.5 and "e" in rounded:
+        rounded = f"{x:.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", rounded).replace("-", "−")
+
+
+def digits_of_sum(products: Sequence[Sequence[float]]) -> tuple[int, int]:
+    """Digits for the factors in a sum of products, and for the sum, so that it is seen to add up.
+
+    The sum shows even its smallest term, and the factors as they are written give that sum.
+    """
+
+    def written(x: float, digits: int) -> float:
+        return float(number(x, digits).replace("−", "-"))
+
+    terms = [term for term in map(math.prod, products) if term]
+    total = sum(terms)
+    for shown in range(3, 13) if len(terms) > 1 else ():
+        if abs(written(total, shown) - total) <= min(map(abs, terms)) / 20:
+            for digits in range(shown, 16):
+                by_hand = sum(math.prod(written(x, digits) for x in xs) for xs in products)
+                if number(by_hand, shown) == number(total, shown):
+                    return digits, shown
+    return 3, 3
 
 
 def factor(x: float, digits: int = 3) -> str:

@@ -21,6 +21,16 @@ function lookAt({ x, y }, scale) {
   $("graph").setAttribute("viewBox", `${x - width / 2} ${y - height / 2} ${width} ${height}`);
 }
 
+/** Look at a part of the picture, but not past the picture's edge. */
+function lookWithin(whole, part, scale) {
+  const centre = (axis, size, view) => {
+    const slack = Math.max(whole[size] - view / scale, 0) / 2;
+    return clamp(part[axis], whole[axis] - slack, whole[axis] + slack);
+  };
+  const { clientWidth, clientHeight } = $("graph");
+  lookAt({ x: centre("x", "width", clientWidth), y: centre("y", "height", clientHeight) }, scale);
+}
+
 function pan(dx, dy) {
   camera.byHand = true;
   lookAt({ x: camera.x - dx / camera.scale, y: camera.y - dy / camera.scale }, camera.scale);

@@ -31,8 +31,9 @@ function drawBox({ id, names, x, y, width, height }) {
 }
 
 /** Spread the ends of a box's edges down its side, in the order in which they leave. */
-function spreadEnds(edges, end, next) {
-  for (const [box, own] of Map.groupBy(edges, (edge) => edge[end])) {
+function spreadEnds(boxes, edges, end, next) {
+  for (const box of boxes.values()) {
+    const own = edges.filter((edge) => edge[end] === box);
     own.sort((a, b) => a.route.at(next).y - b.route.at(next).y);
     own.forEach(
       (edge, i) => (edge[`${end}Y`] = box.y + box.height * ((i + 0.5) / own.length - 0.5)),
@@ -44,15 +45,15 @@ function drawEdge({ parent, child, route, parentY, childY, link }) {
   const start = parent.x + parent.width / 2 + 2;
   const ys = [parentY, ...route.slice(1, -1).map(({ y }) => y), childY];
   const curves = route.slice(1).map(({ x, room }, i) => {
-    const [left, middle] = [x - room / 2, x - room / 2 - COLUMN_GAP / 2];
-    return `H${left - COLUMN_GAP + 12}C${middle},${ys[i]} ${middle},${ys[i + 1]} ${left},${ys[i + 1]}`;
+    const [left, middle] = [x - room / 2, x - room / 2 - BEND / 2];
+    return `H${left - BEND}C${middle},${ys[i]} ${middle},${ys[i + 1]} ${left},${ys[i + 1]}`;
   });
   return svg(
     "g",
     {},
     svg("path", { d: `M${start},${parentY}${curves.join("")}H${child.x - child.width / 2}` }),
     svg("path", { class: "head", d: `M${start + 2},${parentY}l8,-4v8z` }),
-    svg("text", { x: start + 14, y: parentY + (ys[1] < parentY - 20 ? 15 : -4) }, `×${link.local}`),
+    svg("text", { x: start + 12, y: parentY - 7 }, `×${link.local}`),
   );
 }
 
@@ -61,12 +62,13 @@ function drawGraph(ids, links) {
   const boxes = new Map(ids.toSorted((a, b) => a - b).map((id) => [id, boxOf(id)]));
   const edges = links.map((link) => ({
     link,
+    labelWidth: ruler.measureText(`×${link.local}`).width + 16,
     parent: boxes.get(link.parent),
     child: boxes.get(link.child),
   }));
   layOut([...boxes.values()], edges);
-  spreadEnds(edges, "parent", 1);
-  spreadEnds(edges, "child", -2);
+  spreadEnds(boxes, edges, "parent", 1);
+  spreadEnds(boxes, edges, "child", -2);
   const element = svg("g", {});
   for (const edge of edges) element.append((edge.element = drawEdge(edge)));
   for (const box of boxes.values()) element.append((box.element = drawBox(box)));
@@ -83,7 +85,7 @@ function paint({ boxes, edges }, { node, links, computed, handed, gradients }) {
   const classes = (element, sign, flags) =>
     element.setAttribute("class", [sign, ...Object.keys(flags).filter((f) => flags[f])].join(" "));
   const active = new Set(links);
-  const receivers = new Set(links.map((link) => (gradients ? link.parent : link.child)));
+  const receivers = new Set(links.map((link) => link.parent));
   for (const { id, element } of boxes.values()) {
     const leaf = !DATA.nodes[id].links.length;
     const waiting = !leaf && id > computed;
@@ -95,6 +97,7 @@ function paint({ boxes, edges }, { node, links, computed, handed, gradients }) {
   }
   for (const { link, parent, element } of edges) {
     const waiting = link.child < handed;
+    if (active.has(link)) element.parentNode.append(element); // its label goes over other arrows
     element.lastChild.style.visibility = link.child > computed ? "hidden" : "";
     const flags = {
       edge: true,

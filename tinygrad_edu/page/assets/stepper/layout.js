@@ -1,6 +1,6 @@
 // Where the boxes of a graph go: in columns, with the result on the right. Nothing here draws.
 
-const COLUMN_GAP = 96;
+const BEND = 44; // between two columns, arrows run level past their labels and then bend
 const ROW_GAP = 12;
 
 /** Give each item the y nearest to the one that it wants, in their order and without overlap. */
@@ -38,6 +38,7 @@ function layOut(boxes, edges) {
       fresh({ width: 0, height: 0 }, parent.column - 1 - i),
     );
     for (const lane of lanes) columns[lane.column].push(lane);
+    parent.labelWidth = Math.max(parent.labelWidth ?? 0, edge.labelWidth);
     edge.route = [parent, ...lanes, child];
     edge.route.slice(1).forEach((item, i) => {
       item.ins.push(edge.route[i]);
@@ -58,9 +59,10 @@ function layOut(boxes, edges) {
   let right = 0;
   for (const column of columns) {
     const width = Math.max(...column.map((item) => item.width));
+    right -= Math.max(...column.map((item) => item.labelWidth ?? 0)) + BEND;
     for (const item of column)
       Object.assign(item, { x: right - width / 2, room: width, y: beside(item, [], item.outs) });
-    right -= width + COLUMN_GAP;
+    right -= width;
     column.sort((a, b) => a.y - b.y);
     stack(column, ({ y }) => y);
   }

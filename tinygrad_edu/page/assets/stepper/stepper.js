@@ -2,7 +2,7 @@
 
 const MOST_VALUES = 500; // a larger graph is shown in close-ups only
 const MOST_LINKS = 1500;
-const LEGIBLE = 0.7; // the smallest scale at which the numbers can be read
+const LEGIBLE = 0.75; // the smallest scale at which the numbers can be read: 14 px become 10.5
 
 const IDS = range(DATA.nodes.length); // in topological order
 const ROOT = IDS.at(-1);
@@ -22,12 +22,15 @@ function momentAt(position) {
   const step = position - forwardSteps();
   if (step <= 0 && forwardSteps()) {
     const node = FORWARD[position - 1];
-    const moment = { node, computed: node ?? -1, handed: Infinity, lines: [] };
-    if (!position) return { ...moment, links: [], heading: "Only the leaves have values so far." };
+    const moment = { node, computed: node ?? -1, handed: Infinity };
+    if (!position)
+      return { ...moment, links: [], lines: [], heading: "Only the leaves have values so far." };
     const { forward, links } = DATA.nodes[node];
     const then =
       node === ROOT ? " That is the result: its gradient is 1, and the way back begins." : "";
-    return { ...moment, links: [...links, ...LINKS_FROM[node]], heading: forward + then };
+    const operands = [...new Set(links.map(({ parent }) => DATA.nodes[parent]))];
+    const lines = operands.map(({ name, value }) => `${name} = ${value}`);
+    return { ...moment, links, lines, heading: forward + then };
   }
   const handed = IDS.length - step;
   const gradients = new Map([[ROOT, "1"]]);
@@ -52,30 +55,43 @@ function display(graph, moment) {
   paint(graph, moment);
 }
 
-/** Keep the step's Values in view. If they lie too far apart to be read, draw them alone. */
+const endsOf = (node, links) => [
+  ...new Set([node, ...links.flatMap((link) => [link.parent, link.child])]),
+];
+
+/** A node alone, with as many of its parents as can be read, and its children if there is room. */
+function closeUp(node, moment) {
+  const { links } = moment;
+  const most = Math.min(links.length, Math.ceil($("graph").clientHeight / (3 * LINE_HEIGHT)));
+  const choices = range(most).map((i) => links.slice(0, most - i));
+  if (!most) choices.push([]);
+  if (most === links.length && LINKS_FROM[node].length < 4)
+    choices.unshift([...links, ...LINKS_FROM[node]]);
+  let graph;
+  for (const shown of choices) {
+    graph = drawGraph(endsOf(node, shown), shown);
+    if (fitting(graph.bounds) >= LEGIBLE) break;
+  }
+  const [n, scale] = [graph.edges.length, fitting(graph.bounds)];
+  put("close-up", n < links.length ? `${n} of ${links.length} arrows` : "Close-up");
+  display(graph, moment);
+  lookAt(scale < LEGIBLE ? graph.boxes.get(node) : graph.bounds, scale && Math.max(scale, LEGIBLE));
+}
+
+/** Keep the step's Values in view. Only the reader makes them too small to be read. */
 function follow(moment) {
   const node = moment.node ?? (moment.gradients ? ROOT : DATA.nodes[FORWARD[0]].links[0].parent);
-  const endsOf = (links) => [
-    ...new Set([node, ...links.flatMap((link) => [link.parent, link.child])]),
-  ];
-  const ids = endsOf(moment.links);
-  const needed = WHOLE && around(ids.map((id) => WHOLE.boxes.get(id)));
+  const needed = WHOLE && around(endsOf(node, moment.links).map((id) => WHOLE.boxes.get(id)));
   camera.byHand &&= $("close-up").hidden;
-  if (!WHOLE || (!camera.byHand && ids.length > 1 && fitting(needed) < LEGIBLE)) {
-    // If there is room, it also shows where the gradient came from.
-    const roomy = $("graph").clientWidth > 600 && LINKS_FROM[node].length < 4;
-    const links = [...new Set([...moment.links, ...(roomy ? LINKS_FROM[node] : [])])];
-    const closeUp = drawGraph(endsOf(links), links);
-    display(closeUp, moment);
-    return lookAt(closeUp.bounds, fitting(closeUp.bounds));
-  }
-  const stays =
-    $("close-up").hidden && inView(needed) && (camera.byHand || camera.scale >= LEGIBLE);
+  const usual = camera.byHand ? camera.scale : 0.85;
+  const least = Math.min(usual, LEGIBLE);
+  if (!WHOLE || fitting(needed) < least) return closeUp(node, moment);
+  const stays = $("close-up").hidden && inView(needed) && camera.scale >= least;
   display(WHOLE, moment);
   if (!camera.byHand && fitting(WHOLE.bounds) >= LEGIBLE)
     lookAt(WHOLE.bounds, fitting(WHOLE.bounds));
   else if (stays) lookAt(camera, camera.scale);
-  else lookAt(needed, Math.min(fitting(needed), camera.byHand ? camera.scale : 0.85));
+  else lookWithin(WHOLE.bounds, needed, Math.min(fitting(needed), usual));
 }
 
 function show(wanted = position) {
@@ -83,11 +99,10 @@ function show(wanted = position) {
   $("position").value = position = clamp(wanted, 0, last);
   const moment = momentAt(position);
   put("heading", moment.heading);
-  $("rule").hidden = !moment.lines.length;
-  put(
-    "lines",
-    moment.lines.map((line) => html("li", {}, line)),
-  );
+  $("rule").hidden = !moment.gradients || !moment.lines.length;
+  const unbroken = (line) => line.split(/(?<= {3})/).map((part) => html("span", {}, part));
+  const lines = moment.lines.map((line) => html("li", {}, unbroken(line)));
+  put("lines", lines);
   put("counter", `Step ${position} of ${last}`);
   $("previous").ariaDisabled = position === 0;
   $("next").ariaDisabled = position === last;
@@ -154,6 +169,7 @@ document.onkeydown = onKey;
 // Some browsers press the focused button when space comes up.
 document.onkeyup = (event) =>
   void (event.key === " " && event.target.matches("button") && event.preventDefault());
+put("warning", DATA.warning || []);
 connectCamera();
 whenSized($("graph").parentElement, show);
 show();
