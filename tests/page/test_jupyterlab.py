@@ -15,9 +15,10 @@ from tinygrad_edu import load
 CELLS = [
     "from tinygrad_edu import *\nc = Value(3, label='c')\nbackward_steps(c * c + c)",
     "net = MLP(2, [3, 1], activation='tanh', seed=0)\n"
-    "lab(net, *toy_data('moons', 40), 'logistic', epochs=20)",
+    "page = lab(net, *toy_data('moons', 40), 'logistic', epochs=20)\n"
+    "page.save_as('lab.html')\npage",
     "backward_steps((c * -0.000123).tanh())",
-    "draw_dot(c * c)",
+    "error_flow(MLP(3, [4, 1], activation='tanh', seed=0), [0.5, -1, 2], 0.4)",
 ]
 PLOTS_ARE_DRAWN = """() => {
     const canvas = document.querySelector("#plane canvas");
@@ -81,7 +82,9 @@ def assert_whole(page):
         element.scroll_into_view_if_needed()
         element.content_frame().wait_for_function(check)
         assert element.bounding_box()["height"] <= pane["height"]
-    page.wait_for_function("document.querySelector('.jp-RenderedSVG img')?.naturalWidth > 100")
+    page.wait_for_function("document.querySelector('.jp-OutputArea img')?.naturalWidth > 1000")
+    picture = page.locator(".jp-OutputArea img")
+    assert picture.evaluate("(img) => img.parentNode.scrollWidth <= img.parentNode.clientWidth")
 
 
 def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
@@ -107,5 +110,16 @@ def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
     notebook.cells[0].source += "  # changed elsewhere, so that its signature no longer holds"
     nbformat.write(notebook, tmp_path / "theirs.ipynb")
     run(page, "docmanager:open", path="theirs.ipynb", kernelPreference={"shouldStart": False})
-    output = page.locator(".jp-RenderedHTML:visible", has_not=page.locator("iframe")).first
+    output = page.locator(".jp-RenderedHTML:visible", has_not=page.locator("iframe, img")).first
     assert output.inner_text() == "To see this page, run the cell again or trust the notebook."
+    picture = page.locator(".jp-OutputArea img:visible")
+    assert picture.evaluate("(img) => img.decode().then(() => img.naturalWidth)") > 1000
+
+    run(page, "docmanager:open", path="lab.html")
+    viewer = page.frame_locator(".jp-HTMLViewer iframe")
+    viewer.locator("noscript p").wait_for()
+    page.get_by_role("button", name="Trust HTML").click()
+    viewer.locator("#no-address").wait_for()
+    assert viewer.locator("#link").input_value().startswith("lab.html#")
+    viewer.locator("#download").click()
+    assert "in a browser" in viewer.locator("#message").inner_text()

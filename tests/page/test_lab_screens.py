@@ -19,6 +19,18 @@ MOVED_BY_A_MESSAGE = """() => {
 }"""
 
 
+CUT_MENUS = """[...document.querySelectorAll("#settings select")].filter((menu) => {
+    const { width } = menu.getBoundingClientRect();
+    menu.style.width = "max-content";
+    const needed = menu.getBoundingClientRect().width;
+    menu.style.width = "";
+    return needed > width + 1;
+}).map((menu) => menu.id)"""
+
+CUT_NAMES = """[...document.querySelectorAll("#diagram .name")].map((name) =>
+    name.getBoundingClientRect().bottom > $("diagram").getBoundingClientRect().bottom + 1)"""
+
+
 def in_sight(page, selector):
     box, size = page.locator(selector).bounding_box(), page.viewport_size
     return all(0 <= box[k] <= size[n] - box[n] for k, n in [("x", "width"), ("y", "height")])
@@ -45,6 +57,9 @@ def test_the_first_screen_holds_the_plot_the_network_and_the_buttons(kind, show)
         assert page.evaluate(OVERFLOWING) == [], (width, height)
         assert not page.evaluate(MOVED_BY_A_MESSAGE)
         assert all(in_sight(page, part) for part in ("#plane", "#diagram", "#train", "#download"))
+        page.evaluate("$('settings').open = true")
+        assert page.evaluate(CUT_MENUS) == []
+        page.evaluate("$('settings').open = false")
 
 
 @pytest.mark.parametrize(("kind", "width"), [("logistic", 360), ("three classes", 390)])
@@ -64,6 +79,14 @@ def test_on_a_phone_what_a_touch_changes_is_in_sight_and_whole(kind, width, show
     plot, table = (page.locator(part).bounding_box() for part in ("#predicts", "#deltas"))
     assert plot["y"] == 0 and plot["height"] < table["y"] < 641 - table["height"]
     assert page.inner_text("#deltas") != before
+    assert page.evaluate(CUT_NAMES) == [False] * 3 * (kind == "three classes")
+
+    page.fill("#weight", "0.5")
+    page.evaluate("scrollBy(0, $('weight').getBoundingClientRect().bottom - innerHeight + 9)")
+    page.keyboard.press("Enter")
+    page.evaluate("new Promise(requestAnimationFrame)")
+    box, message = (page.locator(part).bounding_box() for part in ("#weight", "#message"))
+    assert plot["height"] < box["y"] < message["y"] - box["height"]
 
 
 def test_a_finger_drags_the_probe_and_the_epoch_all_the_way(show):

@@ -13,12 +13,14 @@ from support import ACTIVATIONS
 import tinygrad_edu as tg
 from tinygrad_edu import MLP, SGD, Adam, Encoding, fit, lab, load, load_encoding, toy_data
 from tinygrad_edu.cli import main
+from tinygrad_edu.support.text import number, vector
 
 # A whole run, without waiting for its pictures.
 FINISH = """() => {
     getReady();
     const { trainer, until } = run;
-    advance(run, () => trainer.epoch < until);
+    for (const share of [0.01, 0.6, 1])
+        if (run.trainer) advance(run, () => trainer.epoch < share * until);
     showProgress();
 }"""
 LOSSES = ["squared", "hinge", "logistic", "cross_entropy"]
@@ -144,13 +146,21 @@ def test_one_step_shows_the_update_of_the_chosen_weight(toy, download):
     expected = [w.data, 0.25, w.grad, w.data - 0.25 * w.grad]
     assert list(map(float, shown)) == pytest.approx(expected, rel=1e-3)
 
+    page.evaluate("change({ 'batch-size': 1 })")
+    model = load(download(page))
+    page.click("#step")
+    i, w = page.evaluate("state.selected"), model.layers[0].neurons[2].w[1]
+    tg.squared_error(model(X[i]), 2 * y[i] - 1).backward()
+    said = page.text_content("#step-sum")
+    assert f"x = {vector(X[i])} before" in said and said.endswith(f" = {number(w.grad, 4)}.")
+
 
 def test_a_seed_gives_its_own_weights_and_batches_and_an_epoch_takes_every_row(toy):
     page = toy()
     script = """(link) => {
         const start = newRun(setupFrom(`batch-size=40&${link}`));
         const { trainer } = continued(start, 0, start.setup);
-        const rows = range(4).map(() => trainer.step() && trainer.last.rows);
+        const rows = range(4).map(() => trainer.step() && trainer.last.batch.length);
         return [rows, trainer.epoch, [...trainer.weights]];
     }"""
     same = "hidden=0&weights=1,1,0"
@@ -188,6 +198,58 @@ def test_a_run_that_diverges_stops_names_the_rate_and_keeps_a_finite_moment(toy,
     page.evaluate("follow", "epochs=15&optimizer=sgd&lr=2")
     page.evaluate(FINISH)
     assert "learning rate 2: its loss rose" in page.text_content("#message")
+
+
+def test_a_rate_is_judged_from_where_it_began_and_a_stall_is_named(toy):
+    page = toy()
+
+    def verdict(script, argument):
+        page.evaluate(script, argument)
+        page.evaluate(FINISH)
+        return page.text_content("#message")
+
+    assert "diverged" in verdict("follow", "data=moons&optimizer=sgd&lr=2")
+    said = verdict("change", {"lr": 0.1})
+    assert "diverged" not in said and "already" in said and "Train starts afresh" in said
+    for link in ("data=moons&lr=100", "data=moons&optimizer=sgd&lr=100&loss=logistic"):
+        assert "at the learning rate 100: its loss rose" in verdict("follow", link)
+    for seed, stuck in [(0, False), (1, True), (2, False), (10, True)]:
+        said = verdict("follow", f"data=xor&hidden=2&seed={seed}")
+        assert (int(texts(page, "#scores b")[0].split()[0]) < 120) == stuck
+        assert ("stalled" in said and "another seed" in said) if stuck else not said
+    for link in ("hidden=0", "activation=linear", "optimizer=sgd&lr=1e-6"):  # no seed would help
+        assert not verdict("follow", f"data=xor&epochs=150&{link}")
+
+
+def test_the_page_of_a_run_that_diverged_opens_with_its_rate(show):
+    model = MLP(2, [6, 1], activation="tanh", seed=0)
+    with pytest.warns(UserWarning, match="blew up"):
+        made = lab(model, MOONS, LABELS, optimizer=SGD(model.parameters(), 2), epochs=10)
+    assert "diverged at the learning rate 2:" in show(made).text_content("#message")
+
+
+def test_typing_the_focus_and_the_way_back_are_kept(toy):
+    page = toy()
+    page.evaluate("location.hash = 'data=xor&hidden=0&epochs=200'")
+    page.wait_for_selector("#experiment:has-text('no line parts')")
+    assert "Press Train" in page.text_content("#message")
+    page.go_back()
+    page.wait_for_selector("#epoch:has-text('Epoch 20')")
+    assert "moons" in page.text_content("#subtitle") and not page.text_content("#messages")
+
+    page.fill("#weight", "0.75")
+    page.click("[data-unit='2']")
+    assert page.evaluate("[run.frames[0].weights[0], state.chosen[1]]") == [0.75, 2]
+    page.click("#copy")
+    page.press("#set-lr", "Control+a")
+    page.keyboard.press("Control+v")
+    assert page.evaluate("document.activeElement.value") == page.url
+    for link, button in [("hidden=3", "#remove-layer"), ("hidden=1", "#Remove-0")]:
+        page.evaluate("follow", link)
+        page.press(button, "Enter")
+        page.keyboard.press("Enter")
+        assert "2-1 network" in page.text_content("#subtitle")
+        assert page.evaluate("document.activeElement.id") == "remove-layer"
 
 
 def test_a_bad_link_or_setting_gets_a_message_and_changes_nothing(toy):
@@ -241,6 +303,7 @@ def test_each_experiment_shows_what_its_sentence_says(toy):
     def result(title):
         page.select_option("#experiments", label=title)
         assert page.text_content("#epoch") == "Epoch 0"
+        assert "Press Train" in page.text_content("#message")
         page.evaluate(FINISH)
         assert page.text_content("#experiment")
         return [int(score.split()[0]) for score in texts(page, "#scores b")]
@@ -250,7 +313,7 @@ def test_each_experiment_shows_what_its_sentence_says(toy):
     f = page.evaluate("[0, 1, 2].map((t) => predict(currentScene().net, [t, 3 * t])[0])")
     assert f[1] == pytest.approx((f[0] + f[2]) / 2)
     page.select_option("#set-activation", "tanh")
-    assert "choose tanh" in page.text_content("#experiment")
+    assert not page.text_content("#experiment") and not page.input_value("#experiments")
     result("Too large a rate")
     assert "diverged" in page.text_content("#message")
     assert result("Dead ReLUs")[0] < 90 and page.locator(".dead").count() >= 8

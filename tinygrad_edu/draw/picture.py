@@ -1,6 +1,7 @@
 """A Graphviz graph that renders with or without a system Graphviz."""
 
 import base64
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import graphviz
 from ..support.files import PathLike, write_file
 
 _SECONDS = 30
+_SMALLEST = 0.5  # of its own size, in a notebook
 _INSTALL = "Install it from https://graphviz.org/download/, or run: pip install 'pygraphviz>=2'"
 
 
@@ -66,15 +68,21 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         path = options.get("outfile") or f"{source}.{format}"
         return str(write_file(path, self.pipe(format, engine=engine)))
 
-    def _as_img(self) -> str:
-        """An HTML tag with the picture inside it."""
-        data = base64.b64encode(self.pipe("svg")).decode()
+    def _as_img(self, svg: str = "") -> str:
+        """An HTML tag with the picture inside it. It shrinks to fit while its text can be read."""
+        svg = svg or self.pipe("svg", encoding="utf-8")
+        points = re.search(r'<svg width="(\d+)', svg)
+        least = f"min-width:{_SMALLEST * int(points[1]):.0f}pt" if points else ""
         return (
-            f'<img alt="the graph" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+            '<img alt="A picture. To see it, run the cell again or trust the notebook." '
+            f'style="max-width:100%;{least}" '
+            f'src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
         )
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle = dict(super()._repr_mimebundle_(**options))
+        if "image/svg+xml" in bundle:  # which JupyterLab cuts off, and hides if it is not trusted
+            bundle["text/html"] = self._as_img(bundle["image/svg+xml"])
         return bundle | {"text/plain": f"<picture: {self.comment}>"}
 
 

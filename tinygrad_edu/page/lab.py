@@ -20,7 +20,7 @@ from .page import Page, assemble
 _SCRIPTS = [
     *("text", "network", "task", "training", "setup", "run", "projection"),  # the numbers
     *("plot", "inputs", "readout", "diagram", "errors", "curves", "units", "space", "collapse"),
-    *("experiments", "share", "builder", "pointing", "player", "lab"),  # the controls
+    *("experiments", "verdict", "share", "builder", "pointing", "player", "lab"),  # the controls
 ]
 _WEIGHTS_PER_PAGE = 100_000  # about 1 MB
 

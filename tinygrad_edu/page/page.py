@@ -52,6 +52,8 @@ def assemble(name: str, title: str, data: Any, scripts: Sequence[str]) -> str:
 {_read("shared/page.css", f"{name}/{name}.css")}</style>
 </head>
 <body>
+<noscript><p class="notice">This page needs JavaScript. In JupyterLab, press “Trust HTML” above it.
+Or download the file, and open it in a browser.</p></noscript>
 {_read(f"{name}/{name}.html")}
 <script>
 "use strict";

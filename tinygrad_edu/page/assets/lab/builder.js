@@ -31,8 +31,6 @@ function change(changes) {
     if (touches("data", "hidden", "activation", "loss", "seed", "weights")) fresh = newRun(next);
     else if (touches("points")) fresh = newRun(next, run.frames[state.frame].weights);
     const goesOn = training;
-    $("experiments").value = "";
-    if (touches("data")) put("experiment");
     if (touches("points"))
       say("The weights are kept, and the epochs count from 0. Go on uses them; Train starts anew.");
     else if (next.weights)
@@ -45,26 +43,23 @@ function change(changes) {
 }
 
 /** Set up what a link's fragment describes, and leave it to the reader to start. */
-function follow(fragment, sentence) {
+function follow(fragment) {
   attempt(() => {
     if (FIXED) refuse("Its network is fixed.");
     const next = setupFrom(fragment);
     replaceRun(newRun(next), next);
     $("settings").open = innerWidth > 700; // on a phone they would push the plot out of sight
-    put("experiment", sentence ?? []);
-    say(sentence ? "" : "This link has set up a run. Press Train to start it.");
+    const ready = next.weights ? "Its weights are set by hand" : "The run is set up";
+    say(`${ready}. Press Train to ${next.weights ? "train from them" : "start it"}.`);
   }, "This page cannot follow the link. ");
 }
 
-function tryExperiment() {
-  const [, sentence, fragment] = EXPERIMENTS[$("experiments").value] ?? [];
-  if (fragment) follow(`${fragment}&seed=0`, sentence);
-  else {
-    replaceRun(firstRun(), DATA.setup);
-    put("experiment");
-    say("");
-  }
-  writeAddress();
+/** Follow a link. An empty one stands for the first run. */
+function visit(fragment) {
+  if (fragment) return follow(fragment);
+  replaceRun(FIRST_RUN, DATA.setup);
+  say(verdictOn(run));
+  $("message").className = "warning"; // `say` would scroll to it, and a whole notebook with it
 }
 
 function typeWeight() {
@@ -95,7 +90,7 @@ function drawWidths() {
     "widths",
     cells.map((cell) => html("span", {}, cell)),
   );
-  $(focused)?.focus({ preventScroll: true });
+  if (focused) ($(focused) ?? $("remove-layer")).focus({ preventScroll: true });
 }
 
 function drawSettings() {
@@ -113,7 +108,9 @@ function drawSettings() {
   $("adding").value = adding < kinds.length ? adding : "";
   $("adding").hidden = FIXED || !takesPoints(task.source);
   $("forget").hidden = !setup.points;
-  $("remove-layer").disabled = !setup.hidden.length;
+  $("remove-layer").ariaDisabled = !setup.hidden.length; // `disabled` would drop the focus
+  $("experiments").value = experimentOf(setup) < 0 ? "" : experimentOf(setup);
+  put("experiment", EXPERIMENTS[experimentOf(setup)]?.[1] ?? []);
   drawWidths();
   drawShare();
 }
@@ -123,20 +120,29 @@ function connectBuilder() {
     $(`set-${name}`).onchange = ({ target }) =>
       attempt(() => change({ [name]: readSetting(name, target.value) }));
   $("add-layer").onclick = () => change({ hidden: [...setup.hidden, setup.hidden.at(-1) ?? 4] });
-  $("remove-layer").onclick = () => change({ hidden: setup.hidden.slice(0, -1) });
-  $("forget").onclick = () => change({ points: undefined });
+  $("remove-layer").onclick = () =>
+    setup.hidden.length && change({ hidden: setup.hidden.slice(0, -1) });
+  $("forget").onclick = () => change({ points: undefined }) && $("adding").focus();
   $("weight").readOnly = FIXED;
   $("weight").oninput = () => (state.typing = true);
   $("weight").onblur = () => (state.typing = false);
   $("weight").onchange = typeWeight;
+  // A press elsewhere enters what was typed, before that press can redraw the box.
+  const leave = ({ target }, box = document.activeElement) =>
+    target !== box && box.matches("[type=text]") && box.blur();
+  document.addEventListener("pointerdown", leave, { capture: true });
   $("set-data").parentElement.hidden = !TOYS.length;
   const titles = TOYS.length ? EXPERIMENTS.map(([title], i) => [i, title]) : [];
   $("experiments").append(
     ...[...titles, ["first", "Back to the first run"]].map(([i, title]) => new Option(title, i)),
   );
   if (!TOYS.length) $("experiments")[0].text = "Start over…";
-  $("experiments").onchange = tryExperiment;
+  $("experiments").onchange = ({ target }) => {
+    visit(EXPERIMENT_LINKS[target.value]);
+    writeAddress();
+  };
   $("download").onclick = downloadModel;
   $("link").onfocus = () => $("link").select();
-  window.onhashchange = () => location.hash && follow(location.hash.slice(1));
+  $("copy").onclick = copyLink;
+  window.onhashchange = () => visit(location.hash.slice(1));
 }

@@ -22,10 +22,11 @@ function diagramColumns({ net, chosen: [k, i, j] }, width, height) {
     const room = height - (shown < size ? 1.1 * rem : 0);
     const gap = Math.min(room / shown, 4.5 * rem);
     const x = (width * (c + 0.5)) / sizes.length;
+    const lift = isNamed(c - 1) && gap > 2.8 * rem ? 0.55 * rem : 0; // for the names below
     const units = range(shown).map((n) => ({
       i: first + n,
       x,
-      y: room / 2 + gap * (n - (shown - 1) / 2),
+      y: room / 2 - lift + gap * (n - (shown - 1) / 2),
     }));
     return { units, x, gap, left: size - shown, room: width / sizes.length };
   });
@@ -70,19 +71,26 @@ function drawWeight(scene) {
   const { net, pass, chosen, frame } = scene;
   const [k, i, j] = chosen;
   const [{ weights }, at] = [run.frames[frame], placeOfWeight(net, chosen)];
-  const [delta, input] = [pass[k].delta?.[i], pass[k].input[j] ?? 1];
+  const product = (pass, digits) => {
+    const [delta, input] = [pass[k].delta[i], pass[k].input[j] ?? 1];
+    return `δ × input = ${factor(delta, digits)} × ${factor(input, digits)} = ${number(delta * input, digits)}`;
+  };
   put("weight-name", weightName(scene));
   const inUse = state.typing || (hurried && document.activeElement === $("weight"));
   if (!inUse) $("weight").value = Number(weights[at].toPrecision(6));
-  if (run.trainer?.weights !== weights || !run.trainer.last) {
-    if (delta === undefined) return put("step-sum");
-    const product = `${factor(delta)} × ${factor(input)} = ${number(delta * input)}`;
-    return put("step-sum", `For this point, its gradient is δ × input = ${product}.`);
-  }
-  const { weights: before, gradient, direction, rows } = run.trainer.last;
+  if (run.trainer?.weights !== weights || !run.trainer.last)
+    return put("step-sum", pass[k].delta ? `For this point, its gradient is ${product(pass)}.` : []);
+  const { weights: before, gradient, direction, batch } = run.trainer.last;
   const [adam, decay] = [run.setup.optimizer === "adam", run.setup["weight-decay"]];
   const numbers = `${number(before[at], 6)} − ${number(run.setup.lr, 6)} × ${factor(direction[at], 4)}`;
-  const source = `the mean over ${rows} ${rows > 1 ? "rows" : "row"}${decay ? ", plus decay × w" : ""}`;
+  let source = `the mean over ${batch.length} rows`;
+  if (batch.length === 1) {
+    const [{ x, y }, earlier] = [batch[0], networkOf(run.layers, before)];
+    const own = forward(earlier, x);
+    backward(earlier, own, LOSSES[task.loss](own.at(-1).h, y).slice(1));
+    source = `that of x = ${vector(x)} before the step, ${product(own, 4)}`;
+  }
+  if (decay) source += ", plus decay × w";
   put(
     "step-sum",
     html(

@@ -40,3 +40,10 @@ const EXPERIMENTS = [
     `${MEMORISING}&weight-decay=0.01`,
   ],
 ];
+
+const EXPERIMENT_LINKS = TOYS.length
+  ? EXPERIMENTS.map(([, , link]) => fragmentOf(setupFrom(`${link}&seed=0`)))
+  : [];
+
+/** Which experiment has just this set-up, or −1. */
+const experimentOf = (setup) => EXPERIMENT_LINKS.indexOf(fragmentOf(setup));

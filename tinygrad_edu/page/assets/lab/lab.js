@@ -2,8 +2,10 @@
 
 const GROUP_SIZE = 8; // units in the table, and in the small pictures
 
+const FIRST_RUN = firstRun();
+
 let setup = DATA.setup; // for the next run
-let run = firstRun();
+let run = FIRST_RUN;
 let task = run.task;
 let previous = null; // the run before, for its loss curve
 const state = {
@@ -73,6 +75,17 @@ function say(text, kind = "") {
   put("message", text || []);
   $("message").className = kind;
   if (kind) $("message").scrollIntoView({ block: "nearest" });
+  requestAnimationFrame(uncoverFocus);
+}
+
+/** On a small screen the message lies over the foot of the page, where a control may be in use. */
+function uncoverFocus() {
+  if (!document.activeElement.matches("#panels :is(input, select, button)")) return;
+  const [control, message] = [document.activeElement, $("message")].map((element) =>
+    element.getBoundingClientRect(),
+  );
+  if (control.bottom > message.top && control.top < message.bottom)
+    scrollBy(0, control.bottom - message.top + rem / 2);
 }
 
 function subtitleOf({ layers, task, setup, method }) {
@@ -136,6 +149,6 @@ put("notes", DATA.notes.join(" "));
 connectPlayer();
 connectPointing();
 connectBuilder();
-replaceRun(run, setup);
-window.onhashchange();
+visit("");
+if (location.hash) window.onhashchange();
 whenSized($("plane"), () => isStale($("plane")) && update());

@@ -28,25 +28,8 @@ function getReady() {
 }
 
 function showProgress() {
-  const { epoch, scores } = run.frames.at(-1);
-  const first = run.frames[0].scores[0].loss;
-  if (!run.trainer && !(scores[0].loss < LARGEST_LOSS))
-    say(
-      "The loss of these weights is too large to train from. Type smaller ones, or change the seed.",
-      "warning",
-    );
-  else if (!run.trainer)
-    say(
-      `The run diverged at the learning rate ${number(setup.lr, 6)}, so it has stopped. This is its ` +
-        `last finite moment, epoch ${epochName(epoch)}. Lower the rate, and train again.`,
-      "warning",
-    );
-  else if (epoch >= run.until && scores[0].loss > 10 * Math.max(first, 1))
-    say(
-      `The run diverged at the learning rate ${number(setup.lr, 6)}: its loss rose from ` +
-        `${number(first)} to ${number(scores[0].loss)}. Lower the rate, and train again.`,
-      "warning",
-    );
+  const verdict = verdictOn(run);
+  if (verdict) say(verdict, "warning");
   update({ frame: run.frames.length - 1 });
 }
 
@@ -75,6 +58,9 @@ function train() {
 function oneStep() {
   getReady();
   advance(run, () => false);
+  const batch = run.trainer?.last.batch;
+  if (batch?.length === 1)
+    Object.assign(state, { selected: task.points.indexOf(batch[0]), probe: null });
   showProgress();
   // On a phone the sum is far below the button, so the message repeats it.
   const result = $("step-sum").querySelector("b");

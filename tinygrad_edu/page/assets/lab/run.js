@@ -19,7 +19,7 @@ function firstRun() {
     loss,
     nOutputs: layers.at(-1).nout,
   };
-  return { layers, task, setup, method, frames, until: frames.at(-1).epoch };
+  return { layers, task, setup, method, frames, since: frames[0], until: frames.at(-1).epoch };
 }
 
 /** L and each ∂L/∂f. A custom loss was worked out in Python, so a probe has none. */
@@ -51,7 +51,10 @@ function newRun(setup, weights = setup.weights) {
 function continued(run, frame, setup) {
   const next = newRun(setup, run.frames[frame].weights);
   if (next.task.loss === run.task.loss) next.frames = run.frames.slice(0, frame + 1);
-  next.trainer = new Trainer(next.layers, next.task, setup, next.frames.at(-1));
+  const sameRate = run.setup.lr === setup.lr && run.setup.optimizer === setup.optimizer;
+  const start = next.frames.at(-1);
+  next.since = sameRate && run.since?.epoch < start.epoch ? run.since : start;
+  next.trainer = new Trainer(next.layers, next.task, setup, start);
   return next;
 }
 
@@ -71,5 +74,5 @@ function advance(run, more) {
   while (sound && more()) sound = trainer.step();
   const kept = keep(run, trainer);
   if (!kept && trainer.last) keep(run, trainer.last);
-  if (!kept || !sound) run.trainer = null;
+  if (!kept || !sound) Object.assign(run, { trainer: null, stopped: true });
 }

@@ -1,6 +1,8 @@
 // What can be taken away from the page: the model, a link, and the command.
 
-const IN_A_FRAME = location.protocol === "about:"; // as in a notebook, where a page has no address
+// In a notebook's cell, and in JupyterLab's file viewer, a page has no address of its own.
+const IN_A_VIEWER = location.protocol === "blob:";
+const IN_A_FRAME = IN_A_VIEWER || location.protocol === "about:";
 
 /** The network on show, as `save` in data/model_file.py writes it. */
 function modelFile() {
@@ -23,6 +25,7 @@ function downloadModel() {
   const href = URL.createObjectURL(new Blob([modelFile()], { type: "application/json" }));
   html("a", { href, download: "model.json" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  if (IN_A_VIEWER) say("This viewer may block downloads. If so, open the page’s file in a browser.");
 }
 
 function command() {
@@ -57,6 +60,7 @@ function pythonCode() {
 function drawShare() {
   const address = IN_A_FRAME ? "lab.html" : location.href.split("#")[0];
   $("link").value = `${address}#${fragmentOf(setup)}`;
+  put("copy", "Copy");
   $("no-address").hidden = !IN_A_FRAME;
   const unbroken = (part) => html("span", {}, part); // no line ends inside a flag
   put(
@@ -68,6 +72,12 @@ function drawShare() {
       : pythonCode(),
   );
   $("by-hand").hidden = !setup.points && !setup.weights;
+}
+
+function copyLink() {
+  $("link").select();
+  const copied = document.execCommand("copy"); // a notebook's frame may not use navigator.clipboard
+  put("copy", copied ? "Copied" : "Copy");
 }
 
 /** Keep the address bar in step, so that it is always a link to the set-up on show. */

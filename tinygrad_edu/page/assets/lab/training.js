@@ -105,7 +105,7 @@ class Trainer {
     const direction = this.directionOf(gradient);
     const moved = weights.map((w, i) => w - setup.lr * direction[i]);
     if (!(loss < LARGEST_LOSS && moved.every(Number.isFinite))) return false;
-    this.last = { weights, epoch: this.epoch, gradient, direction, rows: batch.length };
+    this.last = { weights, epoch: this.epoch, gradient, direction, batch };
     this.weights = moved;
     this.steps++;
     return true;
