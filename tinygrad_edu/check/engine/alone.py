@@ -124,9 +124,8 @@ def try_op(case: Case, op: str) -> None:
             case.found.setdefault((op, _kind(trial)), trial)
     if (op, "value") in case.found:  # which brings wrong gradients with it
         case.found.pop((op, "derivative"), None)
-    scaling = {"*"} if any(trial.scale != 1 for trial in case.trials.get(op, ())) else set()
     called = {code for trial in case.trials.get(op, ()) for code in trial.called}
-    case.uses[op] = {o for o in OPS if (case.codes[o] - case.codes[op]) & called} - scaling
+    case.uses[op] = {other for other in OPS if (case.codes[other] - case.codes[op]) & called}
 
 
 def _kind(trial: Trial) -> str:
@@ -168,5 +167,5 @@ def _steps_are_right(case: Case, trial: Trial) -> bool:
         mirror = Mirror(**case.engine.names)
         found = {v: g for v, g, _ in sweep(topological_order(mirror.graph(trial.nodes["out"])))}
         gradients = {name: found.get(mirror.image(trial.nodes[name]), 0.0) for name in trial.leaves}
-        return all(same(g / trial.scale, trial.right[name]) for name, g in gradients.items())
+        return all(same(g, trial.right[name]) for name, g in gradients.items())
     return False

@@ -65,11 +65,11 @@ def run(
     right, steepest = _right_answers(tuple(leaves.items()), tuple(steps.items()))
     trial = Trial(leaves, steps, {name: x for name, x in right.items() if name != constant})
     lines = [f"{name} = {expr.code(engine.calls)}" for name, expr in steps.items()]
+    backward = [*engine.before_backward, engine.backward]
     if 10 * steepest > engine.clips_at:  # an op may have inner nodes that ours lacks
         trial.scale = 10.0 ** math.floor(math.log10(engine.clips_at / steepest / 10))
         scaled = Expr("out") * Expr(engine.leaf(trial.scale))
-        lines.append(f"out = {scaled.code(engine.calls)}  # so that no gradient is clipped")
-    backward = [*engine.before_backward, engine.backward]
+        backward.insert(0, f"out = {scaled.code(engine.calls)}  # so that no gradient is clipped")
     if twice:
         zero = engine.holder.format(0.0)
         lines += [*backward, *(f"{name}.{engine.grad} = {zero}" for name in leaves), *lines]
@@ -84,7 +84,7 @@ def run(
         _read(engine, trial, "out", "data")
         if engine.backward:
             _watch(backward, trial.nodes, calls := Calls())
-            trial.recursive = calls[engine.backward_code] > 1
+            trial.nodes["out"], trial.recursive = out, calls[engine.backward_code] > 1
             for name in (name for name in leaves if name != constant):
                 _read(engine, trial, name, "grad")
     except Exception as error:
@@ -109,7 +109,8 @@ def _watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
 
 def _read(engine: Engine, trial: Trial, name: str, role: str) -> None:
     try:
-        trial.got[name] = engine.read(trial.nodes[name], role) / trial.scale
+        scale = trial.scale if role == "grad" else 1
+        trial.got[name] = engine.read(trial.nodes[name], role) / scale
     except (TypeError, ValueError):
         held = getattr(trial.nodes[name], getattr(engine, role))
         trial.got[name], trial.no_numbers[name] = math.nan, type(held).__name__
