@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -114,7 +115,7 @@ def test_an_mlp_is_still_format_1_and_loads_into_its_like(tmp_path):
     path = tg.save(xor_net(), tmp_path / "m.json")
     assert json.loads(path.read_text())["version"] == 1
     assert weights(tg.load(path, into=MLP(2, [2, 1]))) == weights(xor_net())
-    with pytest.raises(ValueError, match="activations are relu, linear, not tanh, linear"):
+    with pytest.raises(ValueError, match="layer 1 has relu in the file and tanh in the model"):
         tg.load(path, into=MLP(2, [2, 1], activation="tanh"))
 
 
@@ -181,9 +182,10 @@ def test_the_matrix_pass_that_stands_in_for_a_plain_mlp_equals_its_calls():
     data = rng.normal(size=(5, 2)), rng.random((5, 2)), "squared"
     quick, real = batch_of(net, *data), batch_of_calls(net, *data)
     np.testing.assert_allclose([quick.outputs, quick.errors], [real.outputs, real.errors])
-    for ours, theirs in zip(quick.stages, real.stages, strict=True):
+    for ours, theirs in zip(quick.layers, real.layers, strict=True):
         assert ours.name == theirs.name
-        np.testing.assert_allclose(np.hstack(ours.numbers), np.hstack(theirs.numbers), rtol=1e-12)
+        for name in ("inputs", "z", "h", "upstream", "slope", "delta", "dW", "db"):
+            np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-12)
 
 
 def test_a_layer_subclass_that_adds_its_input_is_not_taken_for_a_plain_one():
@@ -246,3 +248,115 @@ def test_a_short_sequence_does_not_hide_where_the_error_fades():
     X = [[1, 2], *np.random.default_rng(0).normal(size=(9, 10)).tolist()]
     assert "cell, call 1 gets" in str(tg.diagnose(Recurrent(), X, np.arange(10) / 5)[0])
     assert "the mean over 3 positions" in str(tg.error_flow(Tagger(), *EXAMPLES[Tagger]))
+
+
+class Wrapped(tg.MLP):
+    def __call__(self, x):
+        return super().__call__(x)
+
+
+def test_a_subclass_that_only_calls_its_mlp_is_shown_and_checked_as_one():
+    mine, usual = (kind(2, [3, 2], activation="tanh", seed=0) for kind in (Wrapped, tg.MLP))
+    for show in (
+        lambda net: tg.error_flow(net, [1, 2], 1, "cross_entropy"),
+        lambda net: tg.draw_flow(tg.error_flow(net, [1, 2], [0, 1])).source,
+        lambda net: tg.draw_network(net).source,
+        lambda net: tg.compare(net, [[1, 2], [0, 1]], [[0, 1], [1, 0]], "cross_entropy"),
+    ):
+        assert str(show(mine)) == str(show(usual))
+
+
+def test_a_model_without_layers_says_why_its_flow_shows_none():
+    class Bigram(tg.Module):
+        def __init__(self):
+            self.table = tg.Embedding(3, 3, seed=0)
+
+        def __call__(self, row):
+            return [self.table(token) for token in row]
+
+    flow = tg.error_flow(Bigram(), [0, 1], [1, 2], "cross_entropy")
+    for shown in (str(flow), tg.draw_flow(flow).source):
+        assert "calls no Layer" in shown and "arrow" not in shown.replace("arrowsize", "")
+
+
+class Twice(tg.Module):
+    def __init__(self, activation="tanh", tied=False, seed=0):
+        self.a, self.b = (Layer(2, 2, activation=activation, seed=seed + k) for k in range(2))
+        if tied:
+            self.b.neurons[0].w = self.a.neurons[0].w
+
+    def __call__(self, x):
+        return self.b(self.a(x))
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        ({"activation": "relu"}, "a has tanh in the file and relu in the model"),
+        ({"tied": True}, "one weight in both a.weight and b.weight"),
+    ],
+)
+def test_weights_do_not_load_into_a_model_that_would_use_them_otherwise(tmp_path, other, words):
+    path, model = tg.save(Twice(), tmp_path / "m.json"), Twice(seed=5, **other)
+    before = [p.data for p in model.parameters()]
+    with pytest.raises(ValueError, match=words):
+        tg.load(path, into=model)
+    assert [p.data for p in model.parameters()] == before
+
+
+def test_tied_weights_load_into_a_model_that_ties_them(tmp_path):
+    path = tg.save(tied := Twice(tied=True), tmp_path / "m.json")
+    again = tg.load(path, into=Twice(tied=True, seed=5))
+    assert (again.predict([[1, 2]]) == tied.predict([[1, 2]])).all()
+
+
+def test_ctrl_c_while_loading_leaves_no_mix_of_old_and_new_weights(tmp_path):
+    class Interrupting(tg.Value):
+        armed = False
+
+        def __setattr__(self, name, new):
+            if Interrupting.armed:
+                Interrupting.armed = False
+                raise KeyboardInterrupt
+            super().__setattr__(name, new)
+
+    path, model = tg.save(saved := Twice(), tmp_path / "m.json"), Twice(seed=5)
+    model.b.neurons[0].w[0] = Interrupting(9)
+    Interrupting.armed = True
+    with pytest.raises(KeyboardInterrupt):
+        tg.load(path, into=model)
+    assert [p.data for p in model.parameters()] == [p.data for p in saved.parameters()]
+
+
+@pytest.mark.parametrize(("row", "slope", "recorded"), [([1, 1], 6, False), ([1], 3, True)])
+def test_a_derivative_by_an_embedding_row_counts_each_of_its_uses(row, slope, recorded):
+    class Slope(tg.Module):
+        def __init__(self):
+            self.e = tg.Embedding(2, 1)
+            self.e.W = [[2], [3]]
+
+        def __call__(self, row):
+            v = [self.e(token)[0] for token in row]
+            return tg.grad(v[0] * [*v, 3][1], v[0], create_graph=True)
+
+    model = Slope()
+    assert model(row).data == slope and set(model.predict([row] * 500)) == {slope}
+    with nullcontext() if recorded else pytest.warns(UserWarning, match="used more than once"):
+        assert tg.fit(model, [row], [0.5], epochs=1).loss == [(slope - 0.5) ** 2 / 2]
+
+
+@pytest.mark.parametrize(
+    ("wait", "unit"),
+    [
+        (lambda X, y: tg.fit(Recurrent(), X, y, epochs=0), "recording"),
+        (lambda X, y: Recurrent().predict(X), "row"),
+        (lambda X, y: tg.curvature(Recurrent(), X, y), "row"),
+        (lambda X, y: tg.compare(tg.MLP(1, [1], seed=0), X[:1], y[:1]), "weight"),
+    ],
+)
+def test_a_long_wait_shows_a_bar_and_a_short_one_none(wait, unit, capsys, monkeypatch):
+    data = [[1], [1, 2], [1, 2, 3]], [0.5, 1, 2]
+    for seconds in (600, -1):
+        monkeypatch.setattr("tinygrad_edu.support.progress._QUIET_SECONDS", seconds)
+        wait(*data)
+        assert (unit in capsys.readouterr().err) == (seconds < 0)

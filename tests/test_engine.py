@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import NumericError, Value
+from tinygrad_edu.engine import apply
 
 
 @pytest.mark.parametrize(
@@ -170,3 +171,14 @@ def test_custom_op_with_a_constant_operand():
 def test_a_malformed_rule_is_named(rule):
     with pytest.raises(TypeError, match="'mine' must return"):
         tg.custom_op("mine", rule)(Value(1))
+
+
+@pytest.mark.parametrize("op", ["add", "sub", "mul", "truediv", "pow"])
+def test_the_short_way_for_two_values_builds_the_node_that_apply_builds(op):
+    a, b = Value(1.5), Value(-2)
+    quick = getattr(a, f"__{op}__")(b)
+    usual = apply(quick._op, quick._rule, a, b)
+    for slot in Value.__slots__[:-1]:
+        assert getattr(quick, slot) == getattr(usual, slot)
+    with pytest.raises(NumericError, match="is not a finite"):
+        getattr(Value(1e308), f"__{op}__")(Value({"sub": -1e308, "truediv": 0}.get(op, 1e308)))

@@ -321,7 +321,7 @@ def test_the_bar_shows_when_asked_for_or_on_a_long_run(capsys, monkeypatch):
         return "3/3" in capsys.readouterr().err
 
     assert shown(progress=True) and not shown()
-    monkeypatch.setattr("tinygrad_edu.train.loop._QUIET_SECONDS", -1)
+    monkeypatch.setattr("tinygrad_edu.support.progress._QUIET_SECONDS", -1)
     assert shown() and not shown(progress=False)
 
 
@@ -333,3 +333,11 @@ def test_a_sweep_over_seeds_runs_on_a_process_pool():
         model = net()
         assert run.result().loss == fit(model, X, y, seed=seed, **options).loss
         assert (run.result().snapshots[5] == weights_of(model)).all()
+
+
+def test_targets_that_are_all_the_same_number_are_no_classes():
+    zeros = X, np.zeros(len(X))
+    history = fit(net(), *zeros, epochs=1, validation=zeros)
+    assert history.accuracy == history.val_accuracy == []
+    assert fit(net(), *zeros, "logistic", epochs=1).accuracy
+    assert fit(net(), X, X[:, 0] > 0, epochs=1, validation=zeros).val_accuracy

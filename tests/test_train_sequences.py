@@ -325,10 +325,11 @@ class Keeping(Bag):
         lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=2, callback=lambda _: False),
     ],
 )
-def test_a_model_that_keeps_values_from_a_recording_pickles_and_copies(use):
+def test_what_a_model_keeps_from_a_call_is_real_after_a_recording_and_pickles(use):
     use(model := Keeping())
     for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-        assert np.isnan([v.data for v in twin.row + twin.attention]).all()
+        kept = [v.data for v in twin.attention]
+        assert_close(twin.predict([[v.data for v in twin.row]])[0], kept)
         assert_close(twin.predict(X), model.predict(X))
 
 

@@ -1,8 +1,9 @@
 """Backpropagation on scalars.
 
 A `Value` is a number that remembers its parents (the Values it was computed from) and how much
-it changes with each of them (its local derivatives). `backward()` walks that graph from the
-result to the inputs and multiplies the local derivatives together. That is the chain rule.
+it changes with each of them (its local derivatives). `apply` notes both as an op runs.
+`backward()` then walks that graph from the result to the inputs, and multiplies the local
+derivatives together. That is the chain rule.
 
 >>> x = Value(2)
 >>> y = 3 * x * x
@@ -20,9 +21,65 @@ from itertools import compress
 from typing import Any, NoReturn
 
 from . import guards, rules
+from .support.attributes import replaced
 from .support.errors import REAL, UnknownData, real
 
 Rule = Callable[..., tuple[float, ...]]
+
+
+def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
+    """Run `rule` on the operands, and return the result as a new node of the graph."""
+    inputs, constants = [], 0
+    for operand in operands:
+        if isinstance(operand, Value):
+            inputs.append(operand.data)
+        else:
+            inputs.append(real(operand))  # the same number, checked to be finite
+            constants += 1
+    try:
+        result = rule(*inputs)  # the value, then one local derivative per operand
+        out = Value(result[0])
+    except (ArithmeticError, ValueError) as error:
+        raise guards.not_finite(op, inputs) from error
+    except UnknownData as unknown:  # only while `record` runs: a graph without numbers
+        out, result = unknown.forgive(), (math.nan,) * (len(operands) + 1)
+    out.parents, out._locals = operands, result[1:]  # type: ignore[assignment]
+    if constants:
+        out.parents, out._locals = _without_constants(operands, result[1:])
+    out._op, out._rule, out._operands = op, rule, operands
+    return out
+
+
+def topological_order(root: Value) -> list[Value]:
+    """Every Value that `root` was computed from, each after its parents, and `root` last."""
+    order, seen = [], set()
+    path, unvisited = [root], [iter(root.parents)]  # no recursion: Python's ends near depth 1000
+    while path:
+        for parent in unvisited[-1]:
+            key = parent if type(parent) is Value else id(parent)  # a subclass may redefine ==
+            if key not in seen:
+                seen.add(key)
+                path.append(parent)
+                unvisited.append(iter(parent.parents))
+                break
+        else:  # all the parents of the path's last node are placed
+            order.append(path.pop())
+            unvisited.pop()
+    return order
+
+
+def backpropagate(order: list[Value]) -> list[Value]:
+    """Take the chain rule back from a gradient of 1 at the result, and return the leaves."""
+    leaves = []
+    for node in order:
+        if node.parents:
+            node.grad = 0.0  # a computed node starts afresh
+        else:
+            leaves.append(node)  # a leaf, such as a weight, adds to what it has
+    order[-1].grad += 1.0
+    for node in reversed(order):
+        node._backward()
+    return leaves
 
 
 class Value:
@@ -52,8 +109,8 @@ class Value:
     def backward(self) -> None:
         """Add ∂self/∂v to `v.grad` for every Value v that this one was computed from."""
         order = topological_order(self)
-        backpropagate(order)
-        guards.warn_if_not_finite(order)
+        leaves = backpropagate(order)
+        guards.warn_if_not_finite(order, leaves)
 
     def _backward(self) -> None:
         """One step of the chain rule: hand this node's gradient on to its parents."""
@@ -63,16 +120,7 @@ class Value:
                 if local:
                     parent.grad += local * upstream
 
-    @property
-    def local_grads(self) -> tuple[float, ...]:
-        """∂self/∂parent for each of `parents`, as it was in the forward pass."""
-        return _probe(self) if has_own_backward(self) else self._locals
-
-    @property
-    def _prev(self) -> set[Value]:
-        return set(self.parents)
-
-    # Each op hands its rule to `apply`.
+    # That is all of backpropagation. Each op below only hands its rule to `apply`.
 
     def __add__(self, other: Value | float) -> Value:
         return _operator("+", rules.add, self, other)
@@ -156,6 +204,15 @@ class Value:
         """The same number, with no gradient passing through."""
         return apply("detach", rules.detach, self)
 
+    @property
+    def local_grads(self) -> tuple[float, ...]:
+        """∂self/∂parent for each of `parents`, as it was in the forward pass."""
+        return _probe(self) if has_own_backward(self) else self._locals
+
+    @property
+    def _prev(self) -> set[Value]:
+        return set(self.parents)
+
     # Order goes by data. `==` stays identity, so that Values can be kept in sets.
 
     def __lt__(self, other: Value | float) -> bool:
@@ -180,59 +237,28 @@ class Value:
         return f"Value(data={self.data}, grad={self.grad})"
 
 
-def apply(op: str, rule: Rule, *operands: Value | float) -> Value:
-    """Run `rule` on the operands, and return the result as a new node of the graph."""
-    inputs, constants = [], 0
-    for operand in operands:
-        if isinstance(operand, Value):
-            inputs.append(operand.data)
-        else:
-            inputs.append(real(operand))
-            constants += 1
-    try:
-        result = rule(*inputs)  # the value, then one local derivative per operand
-        out = Value(result[0])
-    except (ArithmeticError, ValueError) as error:
-        raise guards.not_finite(op, inputs) from error
-    except UnknownData as unknown:  # only while `record` runs: a graph without numbers
-        result, out = (math.nan,) * (len(operands) + 1), Value(0.0)
-        out.data = unknown.forgive(out)
-    out.parents, out._locals = operands, result[1:]  # type: ignore[assignment]
-    if constants:
-        out.parents, out._locals = _without_constants(operands, result[1:])
-    out._op, out._rule, out._operands = op, rule, operands
-    return out
+# The rest of this file is small print.
 
 
-def topological_order(root: Value) -> list[Value]:
-    """Every Value that `root` was computed from, each after its parents, and `root` last."""
-    order, seen = [], set()
-    stack = [(root, iter(root.parents))]  # our own stack, since Python's ends near depth 1000
-    while stack:
-        node, parents = stack[-1]
-        for parent in parents:
-            key = parent if type(parent) is Value else id(parent)  # a subclass may redefine ==
-            if key not in seen:
-                seen.add(key)
-                stack.append((parent, iter(parent.parents)))
-                break
-        else:  # all its parents are placed
-            order.append(node)
-            stack.pop()
-    return order
+def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:
+    """`apply` for two operands. Most nodes come from two Values, which get a short way."""
+    if isinstance(a, Value) and isinstance(b, Value) and type(a.data) is type(b.data) is float:
+        try:
+            value, da, db = rule(a.data, b.data)
+        except (ArithmeticError, ValueError):
+            value = math.nan  # `apply` will say what is wrong
+        if math.isfinite(value):
+            out = object.__new__(Value)
+            out.data, out.grad, out.label = value, 0.0, ""
+            out.parents = out._operands = a, b
+            out._locals, out._op, out._rule = (da, db), op, rule
+            return out
+    if isinstance(a, _OPERAND) and isinstance(b, _OPERAND):
+        return apply(op, rule, a, b)
+    return NotImplemented  # an array gets its turn to broadcast the operator
 
 
-def backpropagate(order: list[Value]) -> None:
-    """Start with a gradient of 1 at the result, and take the chain rule back from there."""
-    for node in order:
-        if node.parents:  # leaves accumulate; computed nodes start afresh
-            node.grad = 0.0
-    order[-1].grad += 1.0
-    for node in reversed(order):
-        node._backward()
-
-
-# That is all of backpropagation. The rest of this file is small print.
+_OPERAND = (Value, *REAL)
 
 
 def _without_constants(operands: tuple[Any, ...], slopes: tuple[float, ...]) -> tuple[Any, Any]:
@@ -248,26 +274,10 @@ def has_own_backward(node: Value) -> bool:
 
 def _probe(node: Value) -> tuple[float, ...]:
     """The local derivatives of a hand-made op: what its closure makes of a gradient of 1."""
-    saved = {v: v.grad for v in (node, *node.parents)}
-    try:
-        for v in saved:
-            v.grad = 1.0 if v is node else 0.0
+    with replaced(node.parents, "grad", 0.0), replaced([node], "grad", 1.0):
         node._backward()
         received = {parent: parent.grad for parent in node.parents}
         return tuple(received.pop(parent, 0.0) for parent in node.parents)
-    finally:
-        for v, grad in saved.items():
-            v.grad = grad
-
-
-_OPERAND = (Value, *REAL)
-
-
-def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:
-    """`apply`, except that an array gets its turn to broadcast the operator."""
-    if isinstance(a, _OPERAND) and isinstance(b, _OPERAND):
-        return apply(op, rule, a, b)
-    return NotImplemented
 
 
 def _data(x: Value | float) -> float:

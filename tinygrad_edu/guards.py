@@ -72,9 +72,9 @@ def warn_of_missing_backward(op: str) -> None:
     )
 
 
-def warn_if_not_finite(order: list[Node]) -> None:
+def warn_if_not_finite(order: list[Node], leaves: list[Node] | None = None) -> None:
     """After a backward pass: if a leaf's gradient is not finite, name the op where that began."""
-    spoiled = {node for node in order if not node.parents and not math.isfinite(node.grad)}
+    spoiled = {v for v in leaves or order if not math.isfinite(v.grad) and not v.parents}
     if not spoiled:
         return
     cause = "it overflowed in a sum, or was not finite before this call"

@@ -18,6 +18,7 @@ import gpts
 import numpy as np
 
 import tinygrad_edu as tg
+from tinygrad_edu import Value
 from tinygrad_edu.train.job import Job
 from tinygrad_edu.train.loop import _orders
 from tinygrad_edu.train.trainers import TapeTrainer
@@ -59,15 +60,18 @@ def gpt(path):
     in_fits_order = [few[i] for i in _orders(len(few), True, 0)(1)]
     same_weights = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-12)
     expected = gpts.lean(weights, in_fits_order)
+    same_weights(gpts.lean(weights, in_fits_order, Value), expected)
     for backend in ("native", "numpy", "eager"):
         same_weights(ours(weights, backend, few), expected, err_msg=backend)
 
     # The lean engine runs between the others, so that a change in the machine's pace meets both.
-    lean_times = []
+    lean_times, script_times, eager_times = [], [], []
 
     def time_lean():
         some = rows[len(lean_times) * LEAN_STEPS :][:LEAN_STEPS]
         lean_times.append(seconds_per_token(partial(gpts.lean, weights), some))
+        script_times.append(seconds_per_token(partial(gpts.lean, weights, node=Value), some))
+        eager_times.append(seconds_per_token(partial(ours, weights, "eager"), some))
 
     time_lean()
     recording, model = cpu(ours, weights, "native", rows, 0), gpts.GPT(weights)
@@ -78,13 +82,13 @@ def gpt(path):
     numpy_whole = cpu(ours, weights, "numpy", rows[:1000])
     time_lean()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # before JAX and torch are loaded
-    eager = seconds_per_token(partial(ours, weights, "eager"), rows[:LEAN_STEPS])
 
     steps, tokens = EPOCHS * len(rows), np.mean([len(row) - 1 for row in rows])
     lean = statistics.mean(lean_times) * tokens
     times = {
         "lean engine": lean,
-        "`eager`": eager * tokens,
+        "the same script on `Value`": statistics.mean(script_times) * tokens,
+        "`eager`": statistics.mean(eager_times) * tokens,
         "`native`": (whole - recording) / steps,
     }
     for name, train, n in (

@@ -73,8 +73,9 @@ class GPT(tg.Module):
         return np.array([p.data for p in self.parameters()])
 
 
-def lean(weights, rows):
-    token, place, *matrices = [[[Lean(w) for w in row] for row in W.tolist()] for W in weights]
+def lean(weights, rows, node=Lean):
+    """The whole script as one writes it for a scalar engine, with a loop of its own."""
+    token, place, *matrices = [[[node(w) for w in row] for row in W.tolist()] for W in weights]
     params = [p for W in (token, place, *matrices) for row in W for p in row]
     m, v = [0.0] * len(params), [0.0] * len(params)
 

@@ -17,7 +17,8 @@ def test_dead_means_off_on_every_row():
     net = MLP(2, [6, 1], init="he", seed=0)
     z = X @ net.layers[0].W.T
     net.layers[0].b = [0, -99, 0, 0, 0.01 - z[:, 4].max(), 0]  # unit 5 is on for one row
-    (finding,) = diagnose(net, X, Y)
+    finding, untrained = diagnose(net, X, Y)
+    assert untrained.kind == "untrained"
     assert (finding.kind, finding.layer, finding.units, finding.severity) == (
         "dead",
         0,
@@ -130,3 +131,9 @@ def test_the_best_constant_is_known_for_each_loss(loss, y, best, constant):
     net = MLP.from_weights([(np.zeros((len(best), 2)), best)])
     message = problems(net, X[:4], y, loss)["stalled"].message
     assert f"The loss, {constant}, is no better than a constant's, {constant}." in message
+
+
+def test_a_network_that_is_worse_than_a_constant_is_told_so():
+    net, xor = MLP(2, [4, 1], activation="tanh", seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]]
+    (finding,) = diagnose(net, xor, [0, 3, 3, 0])
+    assert finding.kind == "untrained" and "worse than a constant's, 1.12" in finding.message

@@ -10,7 +10,8 @@ import numpy as np
 from .. import rules
 from ..engine import Value, topological_order
 from ..support.arrays import Array, as_array
-from ..support.errors import NumericError, real
+from ..support.attributes import replaced
+from ..support.errors import NumericError, RecordError, real
 from .formulas import before_detach, edges_between, is_known, no_derivative
 from .ops import Number, dot, total
 from .terms import Term
@@ -67,6 +68,7 @@ def jvp(outputs: Value | Iterable[Value], wrt: Any, v: Any) -> Array:
 def _gradient_graph(root: Value, wrt: list[Value]) -> list[Value]:
     """The backward pass, done with Values: a gradient is the sum of local × upstream."""
     order = topological_order(root)
+    _refuse_twins(order, wrt)
     inflows: dict[int, list[tuple[Number, Number]]] = {id(root): [(1.0, 1.0)]}
     for node, edges in reversed([*edges_between(order, wrt, recording=not is_known(root))]):
         if id(node) not in inflows:
@@ -83,6 +85,19 @@ def _gradient_graph(root: Value, wrt: list[Value]) -> list[Value]:
     older = {*map(id, order)}
     sums = [_sum_of_products(inflows.get(id(v), [(0.0, 0.0)])) for v in wrt]
     return [g if isinstance(g, Value) and id(g) not in older else total([g]) for g in sums]
+
+
+def _refuse_twins(order: list[Value], wrt: list[Value]) -> None:
+    """A recording looks up a row that it does not know, so two of its nodes may be one weight."""
+    for v in (v for v in wrt if v._op == "lookup" and not is_known(v)):
+        column = v.parents[0]
+        same = {id(column), *map(id, column.parents)}
+        others = (node for node in order if node is not v and node is not column)
+        if not same.isdisjoint(id(parent) for node in others for parent in node.parents):
+            raise RecordError(
+                "a derivative by a row of an Embedding that is used more than once cannot be "
+                "recorded, since it depends on which of those uses are the same row."
+            )
 
 
 def _sum_of_products(pairs: list[tuple[Number, Number]]) -> Number:
@@ -151,15 +166,8 @@ def sweep(
 @contextmanager
 def fresh_gradients(nodes: Iterable[Value]) -> Iterator[None]:
     """Set these Values' gradients to 0 for the length of a block, then put the old ones back."""
-    with _BORROWING:
-        saved = [(node, node.grad) for node in nodes]
-        try:
-            for node, _ in saved:
-                node.grad = 0.0
-            yield
-        finally:
-            for node, old in saved:
-                node.grad = old
+    with _BORROWING, replaced(nodes, "grad", 0.0):
+        yield
 
 
 def value_array(values: Any) -> np.ndarray[Any, Any]:

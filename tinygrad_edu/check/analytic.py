@@ -7,14 +7,15 @@ witness for the engine. Examples are rows, so W h is written `h @ W.T`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..losses import Loss, checked_loss
 from ..nn import Module
-from ..nn.calls import Run, run
-from ..nn.matrices import LayerBase, plain_layers
+from ..nn.calls import chain_of
+from ..nn.layer_flow import LayerFlow, layer_flow
+from ..nn.matrices import LayerBase
 from ..support.arrays import Array
 from ..support.errors import NumericError
 from .checked_example import checked_input, checked_target
@@ -53,75 +54,41 @@ LOSS_SLOPES: dict[str, LossSlope] = {
 }
 
 
-class Matrices(NamedTuple):
-    W: Array
-    b: Array
-    g: Curve
-
-
-class Pass(NamedTuple):
-    """One layer's numbers, a row for each example."""
-
-    inputs: Array
-    z: Array
-    h: Array
-    upstream: Array
-    slope: Array
-    delta: Array
-
-    @property
-    def gradients(self) -> tuple[Array, Array]:
-        """(∂L/∂W, ∂L/∂b) of the mean loss."""
-        return self.delta.T @ self.inputs / len(self.z), self.delta.mean(axis=0)
-
-
 def analytic_gradients(
     model: Module, x: Any, y: Any, loss: Loss = "squared"
 ) -> list[tuple[Array, Array]]:
     """(∂L/∂W, ∂L/∂b) for each layer, from the matrix formula. Without biases, ∂L/∂b is zeros."""
     x, loss = checked_input(model, x), checked_loss(loss, model)
-    layers = plain_layers(model) or chain_of(run(model, x.tolist()))
-    matrices = matrices_of(layers, loss)
-    if not matrices:
+    layers = chain_of(model, x.tolist())
+    if not has_closed_form(layers, loss):
         raise ValueError(
             "the closed form knows only layers that each feed the next, with activations and a "
             "loss that have names. For anything else, use compare or gradcheck."
         )
     y = checked_target(y, [0.0] * len(layers[-1].neurons), loss)
-    gradients = (p.gradients for p in backpropagate(matrices, x[None], y[None], str(loss)))
-    return [
-        (dW, db if layer.neurons[0].b else np.zeros_like(db))
-        for layer, (dW, db) in zip(layers, gradients)
-    ]
+    return [(flow.dW, flow.db) for flow in backpropagate(layers, x[None], y[None], str(loss))]
 
 
-def chain_of(forward: Run) -> list[LayerBase]:
-    """The layers, if each feeds the next and nothing else happens. Otherwise none."""
-    return [call.layer for call in forward.calls] if forward.is_chain else []
-
-
-def matrices_of(layers: Sequence[LayerBase], loss: Loss) -> list[Matrices]:
-    """The layers as matrices, or none if an activation or the loss has no closed form here."""
-    gs = [layer.activation for layer in layers]
-    if any(map(callable, [*gs, loss])):
-        return []
-    return [Matrices(layer.W, layer.b, CURVES[str(g)]) for layer, g in zip(layers, gs)]
+def has_closed_form(layers: Sequence[LayerBase], loss: Loss) -> bool:
+    return bool(layers) and not any(map(callable, [loss, *(layer.activation for layer in layers)]))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # 1/cosh² may overflow on its way to 0
-def backpropagate(layers: Sequence[Matrices], X: Array, Y: Array, loss: str) -> list[Pass]:
-    """Forward, then backward."""
-    forward, h = [], X
-    for k, (W, b, g) in enumerate(layers, 1):
-        inputs, z = h, h @ W.T + b
+def backpropagate(
+    layers: Sequence[LayerBase], X: Array, Y: Array, loss: str, Ws: Sequence[Array] = ()
+) -> list[LayerFlow]:
+    """Forward, then backward, with the layers' own weights or with `Ws`."""
+    Ws, forward, h = Ws or [layer.W for layer in layers], [], X
+    for k, (layer, W) in enumerate(zip(layers, Ws), 1):
+        inputs, z = h, h @ W.T + layer.b
         if not np.isfinite(z).all():
             raise NumericError(f"z = Wx + b overflows in layer {k}")
-        h, slope = g(z)
-        forward.append((inputs, z, h, slope))
+        h, slope = CURVES[str(layer.activation)](z)
+        forward.append((layer, f"layer {k}", W, (inputs, z, h), slope))
 
-    passes, upstream = [], LOSS_SLOPES[loss](h, Y)
-    for layer, (inputs, z, h, slope) in zip(reversed(layers), reversed(forward)):
+    flows, upstream = [], LOSS_SLOPES[loss](h, Y)
+    for layer, name, W, numbers, slope in reversed(forward):
         delta = upstream * slope
-        passes.append(Pass(inputs, z, h, upstream, slope, delta))
-        upstream = delta @ layer.W
-    return passes[::-1]
+        flows.append(layer_flow(layer, name, numbers, (upstream, slope, delta)))
+        upstream = delta @ W
+    return flows[::-1]

@@ -7,13 +7,12 @@ import numpy as np
 
 from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
+from ..autodiff.rows import flattened
 from ..engine import Value
 from ..losses import Loss, loss_of
 from ..nn import Module, n_inputs
-from ..nn.calls import forward
-from ..nn.matrices import plain_layers
+from ..nn.calls import result_of
 from ..support.arrays import Array, as_array, as_labels, as_sequences
-from ..tape.outputs import flattened
 
 
 def checked_input(model: Module, x: Any) -> Array:
@@ -33,11 +32,13 @@ def checked_target(y: Any, result: Any, loss: Loss) -> Array:
 def checked_batch(model: Module, X: Any, y: Any, loss: Loss) -> tuple[Any, Any]:
     """The rows of inputs and of targets: two arrays, or for sequences two lists of flat rows."""
     inputs, lengths = as_sequences(X, n_inputs(_module(model)))
-    layers = plain_layers(model)
-    first = layers[-1].neurons if layers else forward(model, inputs[: lengths[0]].tolist())[1]
-    shape = (len(first),) if layers else flattened(first)[1]
+    shape = output_shape(model, inputs[: lengths[0]])
     targets, counts = as_labels(y, len(lengths), shape[-1], loss, per_position=len(shape) == 2)
     return _in_rows(inputs, lengths), _in_rows(targets, counts)
+
+
+def output_shape(model: Module, x: Any) -> tuple[int, ...]:
+    return flattened(result_of(model, checked_input(model, x).tolist()))[1]
 
 
 def _in_rows(items: Array, lengths: Any) -> Any:

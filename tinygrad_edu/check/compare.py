@@ -10,12 +10,13 @@ from ..autodiff.ops import as_list, mean
 from ..engine import Value
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
-from ..nn.calls import by_layer, forward, run
-from ..nn.matrices import LayerBase, plain_layers
-from ..support.arrays import Array
-from .analytic import Matrices, backpropagate, chain_of, matrices_of
+from ..nn.calls import by_layer, result_of, run
+from ..nn.matrices import LayerBase
+from ..support.arrays import Array, is_ragged
+from ..support.progress import alive, waiting
+from .analytic import backpropagate, has_closed_form
 from .answers import LAYOUTS, questions_for
-from .checked_example import checked_batch, checked_input, data_of
+from .checked_example import checked_batch, checked_input, data_of, output_shape
 from .gradcheck import differences, key_of
 from .marking import mark
 from .passes import batch_of
@@ -27,6 +28,7 @@ _DIFFERENCE_BUDGET = 500_000
 _MOST_WORK = 2_000_000  # rows × parameters, for a batch
 
 
+@waiting()
 def compare(
     model: Module,
     x: Any,
@@ -48,7 +50,7 @@ def compare(
         raise ValueError(f'layout is "Wx", for W @ x, or "xW", for x @ W, but not {layout!r}')
     loss = checked_loss(loss, model)
     X, Y = _rows(model, x, y, loss)
-    first, plain = run(model, X[0].tolist()), plain_layers(model)
+    first = run(model, X[0].tolist())
     layers = [(calls[0].path, calls[0].layer) for calls in by_layer(first.calls)]
     names = {p: name for name, p in model.named_parameters().items()}
     for path, layer in layers:  # those that the model's parameters() leaves out
@@ -59,19 +61,21 @@ def compare(
     inputs, all_targets = ([row.tolist() for row in rows] for rows in (X, Y))
 
     def f() -> Value:
-        results = (model(row) if plain else forward(model, row)[1] for row in inputs)
-        losses = [loss_of(loss, result, targets) for result, targets in zip(results, all_targets)]
+        losses = []
+        for row, targets in zip(inputs, all_targets):
+            alive()
+            losses.append(loss_of(loss, result_of(model, row), targets))
         return losses[0] if len(losses) == 1 else mean(losses)
 
     root, rows = differences(f, names, sample)
     remarks = []
     if len(sample) < len(names):
         remarks.append(f"Differences were taken for {len(sample)} parameters, evenly spread.")
-    chain = plain or chain_of(first)
-    batch = batch_of(model, X, Y, loss) if chain and (mine is not None or not plain) else None
-    chain = [] if batch and not batch.is_chain else chain  # a later row may take another branch
-    if matrices := matrices_of(chain, loss):
-        exact, *nudged = (_closed_form(chain, m, X, Y, str(loss)) for m in _nudged(matrices))
+    batch = batch_of(model, X, Y, loss) if first.is_chain else None
+    # A later row may take another branch than the first.
+    chain = [flow._layer for flow in batch.layers] if batch and batch.is_chain else []
+    if has_closed_form(chain, loss):
+        exact, *nudged = (_closed_form(chain, Ws, X, Y, str(loss)) for Ws in _nudged(chain))
         for p in exact.keys() & rows.keys():
             rounding = max(abs(other[p] - exact[p]) for other in nudged)
             rows[p] = _with_closed_form(rows[p], exact[p], rounding, moved=p in sample)
@@ -83,7 +87,7 @@ def compare(
     if mine is not None:
         numbers = {p: k for k, p in enumerate(names)}
         if batch and chain:
-            layers = [(stage.path, stage.layer) for stage in batch.stages]
+            layers = [(flow._path, flow._layer) for flow in batch.layers]
             reference = network_reference(batch, Y, loss, numbers)
         else:
             reference = graph_reference(root, list(names))
@@ -105,9 +109,10 @@ def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
             f"x has {len(x)} rows of {len(x[0])} and y has {len(y)}, but each example must be a "
             "row, whatever the layout of W. If yours are columns, pass x.T and y.T"
         )
-    if loss == "cross_entropy" and plain_layers(model) and np.ndim(y) == 2 and len(y[0]) > 1:
+    if loss == "cross_entropy" and not is_ragged(y) and np.ndim(y) == 2 and len(y[0]) > 1:
         one_hot = np.isin(y, (0, 1)).all() and (np.sum(y, axis=1) == 1).all()
-        y = np.argmax(y, axis=1) if one_hot else y
+        if one_hot and len(output_shape(model, x[0])) == 1:  # else they are labels of positions
+            y = np.argmax(y, axis=1)
     return checked_batch(model, x, y, loss)
 
 
@@ -134,22 +139,23 @@ def _with_closed_form(row: Row, exact: float, rounding: float, moved: bool) -> R
     return replace(row, status="wrong", note="backpropagation is not the closed form")
 
 
-def _nudged(layers: Sequence[Matrices]) -> Iterator[list[Matrices]]:
-    """The network, then with its weights moved as rounding might, to see how much that matters."""
-    yield list(layers)
+def _nudged(layers: Sequence[LayerBase]) -> Iterator[list[Array]]:
+    """The weights, then the same moved as rounding might, to see how much that matters."""
+    Ws = [layer.W for layer in layers]
+    yield Ws
     for seed in (0, 1):
         for size in (1e-13, -1e-13):
             rng = np.random.default_rng(seed)
-            yield [m._replace(W=m.W * (1 + size * rng.normal(size=m.W.shape))) for m in layers]
+            yield [W * (1 + size * rng.normal(size=W.shape)) for W in Ws]
 
 
 def _closed_form(
-    layers: Sequence[LayerBase], matrices: Sequence[Matrices], X: Array, Y: Array, loss: str
+    layers: Sequence[LayerBase], Ws: Sequence[Array], X: Array, Y: Array, loss: str
 ) -> Mapping[Value, float]:
     """A shared weight gets the sum over its places."""
     result: dict[Value, float] = {}
-    for layer, numbers in zip(layers, backpropagate(matrices, X, Y, loss)):
-        for neuron, row in zip(layer.neurons, np.column_stack(numbers.gradients).tolist()):
+    for layer, flow in zip(layers, backpropagate(layers, X, Y, loss, Ws)):
+        for neuron, row in zip(layer.neurons, np.column_stack([flow.dW, flow.db]).tolist()):
             for p, gradient in zip(neuron.parameters(), row):
                 result[p] = result.get(p, 0.0) + gradient
     return result

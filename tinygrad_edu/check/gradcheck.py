@@ -10,6 +10,7 @@ import numpy as np
 from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
 from ..autodiff.mirror import Mirror
 from ..engine import Value
+from ..support import progress
 from ..support.text import distinct, number, printable
 from .answers import Question
 from .blame import blame
@@ -20,6 +21,7 @@ from .report import Report, Row
 from .slips import graph_reference
 
 
+@progress.waiting()
 def gradcheck(
     f: Callable[[], Any],
     wrt: Any,
@@ -81,6 +83,7 @@ def differences(
     for p, name in names.items():
         if p.parents:
             raise ValueError(f"{name} is computed by '{p._op}'; only leaves can be moved to check")
+    progress.report(0, len(sample), "weight")
     root, again = as_root(f()), as_root(f())
     if node := stale_node(root, again, names):
         raise ValueError(
@@ -96,10 +99,9 @@ def differences(
         here = survey(root)
         with fresh_gradients(here.gradients):
             for p, name in names.items():
-                if p in sample:
-                    rows[p] = _row(name, f, p, here, judge(f, p, here, quick))
-                else:
-                    rows[p] = Row(name, "unresolved", here.gradients.get(p, 0.0), note="skipped")
+                rows[p] = Row(name, "unresolved", here.gradients.get(p, 0.0), note="skipped")
+            for p in progress.counted([p for p in names if p in sample], "weight"):
+                rows[p] = _row(names[p], f, p, here, judge(f, p, here, quick))
     return root, rows
 
 

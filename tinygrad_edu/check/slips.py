@@ -79,9 +79,9 @@ class _Network:
 
     def __init__(self, batch: Batch, Y: Array, loss: Loss, numbers: Mapping[Value, int]) -> None:
         self.batch, self.Y, self.loss, self.size = batch, Y, loss, len(numbers)
-        self.layers = [stage.layer for stage in batch.stages]
-        self.passes = [stage.numbers for stage in batch.stages]
-        self.Ws = [np.asarray(layer.W) for layer in self.layers]
+        self.layers = [flow._layer for flow in batch.layers]
+        self.passes = batch.layers
+        self.Ws = [flow.W for flow in batch.layers]
         self.index = [  # of each neuron's weights and bias; a missing bias goes to a spare place
             np.array([[numbers.get(p, self.size) for p in (*n.w, n.b)] for n in layer.neurons])
             for layer in self.layers

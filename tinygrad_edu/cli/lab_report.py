@@ -1,6 +1,5 @@
 """What the lab command prints: the table that it read, the scores, and what went wrong."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..data.table import Split, Table
 from ..explain.diagnosis import diagnose
 from ..nn import MLP
 from ..support.arrays import Array
+from ..support.score import Score
 from ..support.text import count, listing, number, printable
 from .flags import say
 
@@ -23,6 +23,7 @@ _REMEDIES = {
     "exploding": "Lower --lr.",
     "diverged": "Lower --lr.",
     "stalled": "For a closer fit, try more --hidden or --epochs, or another --lr.",
+    "untrained": "Try more --epochs, or another --lr.",
     "linear": "Use --activation tanh or relu.",
     "symmetric": "Lower --weight-decay, or try another --seed.",
 }
@@ -82,17 +83,15 @@ def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, boo
 
     That is 1 for a wrong class, and for a number the squared error in the model's units.
     """
-    predicted = encoding.decode(model.predict(X))
+    predicted = np.array(encoding.decode(model.predict(X)))
     if encoding.classes:
-        wrong = (encoding.targets(predicted) != y).reshape(len(y), -1).any(axis=1)
-        right = len(y) - int(wrong.sum())
-        accuracy = f"accuracy {100 * right / len(y):.1f} % ({right:,} of {len(y):,})"
-        return accuracy, right < 0.9 * len(y), np.asarray(wrong, float)
-    truth = np.array(encoding.decode(y))
-    error = math.hypot(*(predicted - truth)) / math.sqrt(len(y))
+        right = (encoding.targets(predicted.tolist()) == y).reshape(len(y), -1).all(axis=1)
+        accuracy = f"accuracy {100 * right.mean():.1f} % ({right.sum():,} of {len(y):,})"
+        return accuracy, Score(predicted, y, right).is_poor, 1.0 - right
+    score = Score(predicted, np.array(encoding.decode(y)))
     with np.errstate(over="ignore"):
-        errors = ((predicted - truth) / encoding.target_scale) ** 2
-    return f"RMS error {number(error)}", bool(error > 0.5 * truth.std()), errors
+        errors = ((score.outputs - score.targets) / encoding.target_scale) ** 2
+    return f"RMS error {number(score.error)}", score.is_poor, errors
 
 
 def _overfits(train: Array, test: Array) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from ..nn import MLP, Layer, Module
 from ..nn.activations import checked_activation
+from ..nn.calls import layers_in
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, as_array
 from ..support.files import PathLike, read_file, write_file
@@ -15,6 +16,7 @@ from .encoding import Encoding, check_encoding
 
 _FORMAT = "tinygrad_edu model"
 _VERSION = 2  # the newest. A file gets the oldest that can hold it
+_CUSTOM = "a function"
 _MAX_BYTES = 256_000_000
 
 Model = TypeVar("Model", bound=Module)
@@ -35,6 +37,7 @@ def save(model: Module, path: PathLike, *, encoding: Encoding | None = None) -> 
         body: dict[str, Any] = {"layers": [*map(_layer, model.layers)]}
     else:
         body = {"class": type(model).__name__, "weights": {k: w.tolist() for k, w in state.items()}}
+        body["activations"] = _activations(model)
     if encoding is not None:
         check_encoding(encoding, model)
     fields = asdict(encoding) if encoding else None
@@ -55,13 +58,19 @@ def load(path: PathLike, *, into: Module | None = None) -> Module:
         return read_model(path)[0]
     if not isinstance(into, Module):
         raise TypeError(f"into must be a model that you have made, but is {into!r}")
-    saved, layers = _read(path)[0], plain_layers(into)
+    saved = _read(path)[0]
+    if isinstance(saved, MLP):
+        saved = _Named("MLP", saved.state_dict(), _activations(saved))
+    theirs, ours = saved.activations, _activations(into)
     try:
-        if isinstance(saved, MLP) and layers:
-            theirs, ours = ([n.activation for n in side] for side in (saved.layers, layers))
-            if len(theirs) == len(ours) and theirs != ours and not any(map(callable, ours)):
-                raise ValueError(f"its activations are {listing(theirs)}, not {listing(ours)}")
-        into.load_state_dict(saved.state_dict() if isinstance(saved, MLP) else saved.weights)
+        # With other layers, the keys say best what differs. A function may be any activation.
+        for layer in ours if ours.keys() == theirs.keys() else ():
+            if theirs[layer] != ours[layer] and _CUSTOM not in ours[layer]:
+                raise ValueError(
+                    f"its activations differ: {layer} has {listing(theirs[layer])} in the file and "
+                    f"{listing(ours[layer])} in the model, so no weight was changed"
+                )
+        into.load_state_dict(saved.weights)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return into
@@ -75,6 +84,16 @@ def load_encoding(path: PathLike) -> Encoding | None:
 class _Named(NamedTuple):
     kind: str
     weights: dict[str, Array]
+    activations: dict[str, list[str]]  # an older file does not say
+
+
+def _activations(model: Module) -> dict[str, list[str]]:
+    """For each layer's path, the activation of its neurons: one if they agree, else all."""
+    found = {}
+    for path, layer in layers_in(model):
+        names = [_CUSTOM if callable(n.activation) else n.activation for n in layer.neurons]
+        found[path] = names[:1] if len(set(names)) == 1 else names
+    return found
 
 
 def _is_only_numbers_and_names(model: MLP) -> bool:
@@ -140,7 +159,9 @@ def _contents(document: dict[str, Any]) -> tuple[MLP | _Named, Encoding | None]:
     model: MLP | _Named
     if document["version"] > 1 and "layers" not in document:
         weights = {key: as_array(w, key) for key, w in dict(document["weights"]).items()}
-        model = _Named(printable(document["class"]), weights)
+        listed = dict(document.get("activations", {})).items()
+        activations = {path: [*map(printable, names)] for path, names in listed}
+        model = _Named(printable(document["class"]), weights, activations)
     else:
         model = MLP.from_weights((layer["W"], layer["b"]) for layer in document["layers"])
         for layer, saved in zip(model.layers, document["layers"]):

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from ..explain.flow import Flow
-from ..explain.flow_numbers import LayerFlow
-from ..explain.flow_text import loss_line
+from ..explain.flow_text import NO_LAYERS, loss_line
 from ..explain.wiring import Box, Link, Wiring
 from ..nn.activations import activation_title
+from ..nn.layer_flow import LayerFlow
 from ..support.text import count, listing, number, vector
 from . import style
 from .picture import Picture
@@ -30,7 +30,9 @@ def draw_calls(flow: Flow, wiring: Wiring, title: str | None) -> Picture:
         [
             "An arrow carries error backwards, and its label is the size of that error.",
             f"A bar is the size of δ = ∂L/∂z. Each stripe in it is a factor of {_step(decades)}.",
-        ],
+        ]
+        if flow.layers
+        else NO_LAYERS,
     )
 
     def call(box: Box) -> str:

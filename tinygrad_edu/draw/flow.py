@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..explain.flow import Flow
-from ..explain.flow_numbers import LayerFlow, killer
+from ..explain.flow_numbers import killer
 from ..explain.flow_text import error_symbol, headline, why_no_gradient
 from ..explain.notation import input_name, loss_formulas, output_name, unit_name
 from ..nn.activations import activation_title
+from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
 from ..support.text import count, factor, number, picture_of, subscript, vector
 from . import style

@@ -9,7 +9,7 @@ from ..explain.notation import input_name, output_name, unit_name
 from ..explain.wiring import Box, Link, wiring
 from ..nn import Module
 from ..nn.activations import activation_title
-from ..nn.calls import layers_in, run
+from ..nn.calls import Run, layers_in, run
 from ..nn.matrices import LayerBase, plain_layers, sizes_of
 from ..nn.weights import matrix_name
 from ..support.text import count, subscript
@@ -34,26 +34,30 @@ def draw_network(
     if x is not None or not isinstance(model, Module):
         x = checked_input(model, x).tolist()
     size = count(len(model.named_parameters()), "parameter")
-    if layers := plain_layers(model):
+    if layers := plain_layers(model):  # which needs no example
         return _draw_units(layers, size, weights, title)
-    title = f"{type(model).__name__}, {size}" if title is None else title
-    return _draw_calls(model, x, weights, title)
-
-
-def _draw_calls(model: Module, x: list[float] | None, weights: bool, title: str) -> Picture:
-    held = list(layers_in(model))
+    held, named = list(layers_in(model)), f"{type(model).__name__}, {size}"
     try:
         forward = run(model, x or [0.5] * (len(held[0][1].neurons[0].w) if held else 1))
     except Exception:
         if x:
             raise
-        picture = canvas(title, ["To see how the layers are joined, use draw_network(model, x)."])
-        for k, (path, layer) in enumerate(held):
-            picture.node(f"b{k}", _card(Box("call", path), layer, weights))
-            if k:
-                picture.edge(f"b{k - 1}", f"b{k}", style="invis")
-        return picture
+        return _draw_unjoined(held, weights, named if title is None else title)
+    if forward.is_mlp:
+        return _draw_units(forward.chain, size, weights, title)
+    return _draw_calls(forward, weights, named if title is None else title)
 
+
+def _draw_unjoined(held: list[tuple[str, LayerBase]], weights: bool, title: str) -> Picture:
+    picture = canvas(title, ["To see how the layers are joined, use draw_network(model, x)."])
+    for k, (path, layer) in enumerate(held):
+        picture.node(f"b{k}", _card(Box("call", path), layer, weights))
+        if k:
+            picture.edge(f"b{k - 1}", f"b{k}", style="invis")
+    return picture
+
+
+def _draw_calls(forward: Run, weights: bool, title: str) -> Picture:
     def call(box: Box) -> str:
         this = forward.calls[box.call]
         return _card(box, this.layer, weights and this.turn == 1)

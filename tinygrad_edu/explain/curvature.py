@@ -9,6 +9,7 @@ import numpy as np
 from ..losses import Loss
 from ..nn import Module
 from ..support.arrays import Array
+from ..support.progress import waiting
 from ..support.text import Printed, count, html_lines, listing, number, printable
 from .landscape import Landscape, Survey
 
@@ -33,6 +34,7 @@ class Curvature(Printed):
         return html_lines(self._lines)
 
 
+@waiting()
 def curvature(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
     """How the mean loss on these rows bends around the model's weights, and what follows.
 

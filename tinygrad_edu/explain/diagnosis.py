@@ -12,10 +12,12 @@ from ..check.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
 from ..nn.activations import name_of
-from ..nn.calls import by_layer, left_out, run
+from ..nn.calls import LIST_THEM, by_layer, left_out, run
 from ..nn.matrices import plain_layers
-from ..support.arrays import Array, hits
+from ..support.arrays import Array, hits, one_number
 from ..support.errors import NumericError
+from ..support.progress import waiting
+from ..support.score import Score
 from ..support.text import Printed, count, html_lines, number
 from .curvature import curvature
 from .findings import Finding, layer_findings
@@ -47,6 +49,7 @@ class Diagnosis(Printed, list[Finding]):
         return html_lines(self._lines())
 
 
+@waiting()
 def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     """Look for the usual reasons why a network does not learn these rows."""
     loss = checked_loss(loss, model)
@@ -67,11 +70,12 @@ def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis
             findings = _with_the_loss(model, findings, *_losses(batch.outputs, Y, loss))
     if not fits_well and not sampled and _has_stopped(findings, batch) and _is_cheap(model, X):
         findings = _with_the_place(findings, model, X, y, loss)
-    cut_off, unseen = ([], "") if plain_layers(model) else _outside_the_layers(model, X[0])
+    if not fits_well and not callable(loss) and all(f.severity == "note" for f in findings):
+        findings += _worse_than_a_constant(*_losses(batch.outputs, Y, loss))
+    cut_off, unseen = ([], "") if batch.is_chain else _outside_the_layers(model, X[0])
     findings = cut_off + findings
     if words := left_out(model, X[0].tolist()):
-        message, _, remedy = words.partition(" List them")
-        findings.insert(0, Finding("left_out", 0, (), "problem", message, f"List them{remedy}"))
+        findings.insert(0, Finding("left_out", 0, (), "problem", words, LIST_THEM))
     diagnosis = Diagnosis(sorted(findings, key=lambda f: f.severity != "problem"))
     diagnosis._fit = fit + sampled + unseen
     return diagnosis
@@ -115,11 +119,21 @@ def _with_the_loss(
     return findings
 
 
+def _worse_than_a_constant(loss: float, constant: float) -> Iterator[Finding]:
+    if loss > constant:
+        message = (
+            f"The loss, {number(loss)}, is worse than a constant's, {number(constant)}. The "
+            "network is untrained, or training is not moving its weights downhill."
+        )
+        remedy = "Train it. If you have, check that the weights change, and try another rate."
+        yield Finding("untrained", 0, (), "note", message, remedy)
+
+
 def _has_stopped(findings: list[Finding], batch: Batch) -> bool:
     """Whether training has stalled, with no other problem to explain that."""
     if problems := [f.kind for f in findings if f.severity == "problem"]:
         return problems == ["stalled"]
-    slopes = [abs(stage.numbers.gradients[0]).max() for stage in batch.stages]
+    slopes = [abs(flow.dW).max() for flow in batch.layers]
     return bool(slopes) and max(slopes) < _LEVEL
 
 
@@ -146,6 +160,7 @@ def _with_the_place(
     return findings
 
 
+@np.errstate(all="ignore")
 def _losses(F: Array, Y: Array, loss: str) -> tuple[float, float]:
     """The mean loss of these outputs, and that of the best constant."""
     if loss == "cross_entropy":
@@ -163,7 +178,7 @@ def _losses(F: Array, Y: Array, loss: str) -> tuple[float, float]:
 
 
 def _sample(model: Module, X: Array) -> Any:
-    if plain_layers(model):
+    if plain_layers(model):  # the matrix pass is quick
         return np.arange(len(X))
     most = max(_MOST_EDGES // _edges(model, X[0]), 20)
     return np.sort(np.random.default_rng(0).permutation(len(X))[:most])
@@ -180,14 +195,12 @@ def _edges(model: Module, x: Array) -> int:
 
 
 def _quality(F: Array, Y: Array, loss: Loss, unit: str) -> tuple[bool, str]:
-    one_target = loss == "squared" and not np.ptp(Y)  # which is no class
-    right = None if one_target else hits(F, Y, loss)
-    if right is not None:
-        commonest = np.unique(Y, axis=0, return_counts=True)[1].max() / len(Y)
-        well = right.mean() >= max(0.9, (1 + commonest) / 2)
-        return bool(well), f"The network gets {right.sum():,} of {count(len(Y), unit)} right."
-    if F.shape != Y.shape:
+    score = Score(F, Y, None if one_number(Y, loss) else hits(F, Y, loss))
+    if score.right is not None:
+        words = f"The network gets {score.right.sum():,} of {count(len(Y), unit)} right."
+    elif F.shape != Y.shape:
         return False, f"The network was run on {count(len(Y), unit)}."
-    error, spread = (np.sqrt(np.mean(d**2)) for d in (F - Y, Y - Y.mean(axis=0)))
-    words = f"The typical error is {number(error)}; the targets vary by {number(spread)}."
-    return bool(error <= 0.3 * spread + 1e-9), words
+    else:
+        error, spread = number(score.error), number(score.spread)
+        words = f"The typical error is {error}; the targets vary by {spread}."
+    return score.is_good, words

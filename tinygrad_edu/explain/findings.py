@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..check.analytic import CURVES
-from ..check.passes import Batch, Stage, slope_at
+from ..check.passes import Batch, slope_at
 from ..losses import Loss
 from ..nn.activations import activation_title
+from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
 from ..support.text import Printed, count, listing, number
 
@@ -34,21 +35,21 @@ class Finding(Printed):
 
 def layer_findings(batch: Batch, Y: Array, loss: Loss) -> Iterator[Finding]:
     layers: dict[int, list[int]] = {}  # the places of each layer's calls
-    for k, stage in enumerate(batch.stages):
-        layers.setdefault(id(stage.layer.neurons[0]), []).append(k)
+    for k, flow in enumerate(batch.layers):
+        layers.setdefault(id(flow._layer.neurons[0]), []).append(k)
     if batch.is_chain:
-        yield from _target_range(batch.stages, Y, loss)
-        yield from _linear_stack(batch.stages)
+        yield from _target_range(batch.layers, Y, loss)
+        yield from _linear_stack(batch.layers)
     for ks in layers.values():
         yield from _idle_units(batch, ks)
     for k, *_ in layers.values():
         yield from _copies(batch, k)
     if layers:
-        yield from _gradient_sizes(batch, repeats=len(layers) < len(batch.stages))
+        yield from _gradient_sizes(batch, repeats=len(layers) < len(batch.layers))
 
 
-def _target_range(layers: Sequence[Stage], Y: Array, loss: Loss) -> Iterator[Finding]:
-    g = layers[-1].layer.activation
+def _target_range(layers: Sequence[LayerFlow], Y: Array, loss: Loss) -> Iterator[Finding]:
+    g = layers[-1]._activation
     if callable(g) or callable(loss):
         return
     ends = CURVES[g](np.array([-1e300, 1e300]))[0]  # every named activation rises
@@ -70,8 +71,8 @@ def _target_range(layers: Sequence[Stage], Y: Array, loss: Loss) -> Iterator[Fin
     yield Finding("range", len(layers) - 1, units, "problem", message, remedy)
 
 
-def _linear_stack(layers: Sequence[Stage]) -> Iterator[Finding]:
-    slopes = [slope_at(stage.layer.activation, _SAMPLE) for stage in layers[:-1]]
+def _linear_stack(layers: Sequence[LayerFlow]) -> Iterator[Finding]:
+    slopes = [slope_at(flow._activation, _SAMPLE) for flow in layers[:-1]]
     if slopes and all(slope.min() == slope.max() != 0 for slope in slopes):
         message = f"There is no non-linearity between the {len(layers)} layers: they act as one."
         remedy = 'Give the hidden layers an activation, such as "relu" or "tanh".'
@@ -79,15 +80,15 @@ def _linear_stack(layers: Sequence[Stage]) -> Iterator[Finding]:
 
 
 def _idle_units(batch: Batch, ks: Sequence[int]) -> Iterator[Finding]:
-    stage = batch.stages[ks[0]]
-    if stage.layer.activation in ("leaky_relu", "step"):  # one is never off, the other never on
+    flow = batch.layers[ks[0]]
+    if flow._activation in ("leaky_relu", "step"):  # one is never off, the other never on
         return
     slopes, seen = (
-        abs(slope_at(stage.layer.activation, _SAMPLE)),
-        np.vstack([batch.stages[k].numbers.slope for k in ks]),
+        abs(slope_at(flow._activation, _SAMPLE)),
+        np.vstack([batch.layers[k].slope for k in ks]),
     )
     if (slopes == 0).sum() > 1:  # it switches off, as ReLU does
-        idle, rows = ~seen.any(axis=0), count(len(stage.numbers.z), "row")
+        idle, rows = ~seen.any(axis=0), count(len(flow.z), "row")
         kind, state = "dead", f"off on all {rows}, so they get no gradient"
         remedy = 'Lower the learning rate, start again with init="he", or use "leaky_relu".'
     else:
@@ -99,27 +100,25 @@ def _idle_units(batch: Batch, ks: Sequence[int]) -> Iterator[Finding]:
         )
     if idle.any():
         units = tuple(np.flatnonzero(idle).tolist())
-        is_output = batch.is_chain and stage is batch.stages[-1]
+        is_output = batch.is_chain and flow is batch.layers[-1]
         serious = idle.mean() >= _MOST or (~idle).sum() == 1 or is_output
         message = (
-            f"In {stage.path}, {len(units)} of {idle.size} units are {kind} "
+            f"In {flow._path}, {len(units)} of {idle.size} units are {kind} "
             f"({_numbered(units)}): {state}."
         )
         yield Finding(kind, ks[0], units, "problem" if serious else "note", message, remedy)
 
 
 def _copies(batch: Batch, k: int) -> Iterator[Finding]:
-    if k == len(batch.stages) - 1:
+    if k == len(batch.layers) - 1:
         return
-    stage, groups = batch.stages[k], dict[tuple[str, ...], list[int]]()
-    for unit, row in enumerate(np.column_stack([stage.layer.W, stage.layer.b])):
+    flow, groups = batch.layers[k], dict[tuple[str, ...], list[int]]()
+    for unit, row in enumerate(np.column_stack([flow.W, flow.b])):
         groups.setdefault(tuple(f"{w + 0.0:.7g}" for w in row), []).append(unit)
     for units in (group for group in groups.values() if len(group) > 1):
-        after = (batch.stages[k + 1].layer.W if batch.is_chain else stage.numbers.upstream)[
-            :, units
-        ]
+        after = (batch.layers[k + 1].W if batch.is_chain else flow.upstream)[:, units]
         stuck = np.allclose(after, after[:, :1], rtol=1e-6, atol=0)
-        message = f"In {stage.path}, {_numbered(units)} are copies of each other" + (
+        message = f"In {flow._path}, {_numbered(units)} are copies of each other" + (
             ": they get the same gradients and stay one unit, as after a symmetric start."
             if stuck
             else ", though their outgoing weights differ, so training can part them."
@@ -129,20 +128,18 @@ def _copies(batch: Batch, k: int) -> Iterator[Finding]:
 
 
 def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
-    stages, gs = batch.stages, [stage.layer.activation for stage in batch.stages]
+    flows, gs = batch.layers, [flow._activation for flow in batch.layers]
     # Of sequences that differ in length, a short one says nothing of the way back from a late step.
-    sizes = [float(np.linalg.norm(s.numbers.delta[s.in_longest], axis=1).mean()) for s in stages]
+    sizes = [float(np.linalg.norm(s.delta[s._in_longest], axis=1).mean()) for s in flows]
     top = sizes[-1] if batch.is_chain else float(np.linalg.norm(batch.errors, axis=1).mean())
-    by_layer = (
-        f"The mean size of δ, from {stages[0].name} on, is {listing(map(number, sizes), 12)}."
-    )
-    inner = range(len(stages) - batch.is_chain) if top else ()
+    by_layer = f"The mean size of δ, from {flows[0].name} on, is {listing(map(number, sizes), 12)}."
+    inner = range(len(flows) - batch.is_chain) if top else ()
     steps = [k for k, g in enumerate(gs) if g == "step"]
     small = [k for k in inner if 0 < sizes[k] < _TOO_SMALL * top]
     large = [k for k in inner if not sizes[k] <= _TOO_LARGE * top]
 
     if steps:
-        name = stages[steps[-1]].name
+        name = flows[steps[-1]].name
         message = f"The gradient vanishes at {name}: a step has slope 0 everywhere."
         remedy = 'Use a smooth step: "sigmoid" or "tanh".'
         yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
@@ -160,16 +157,16 @@ def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
         if ks:
             k = pick(ks, key=sizes.__getitem__)
             message = (
-                f"The gradient {verb} on its way back: {stages[k].name} gets "
+                f"The gradient {verb} on its way back: {flows[k].name} gets "
                 f"{number(sizes[k] / top, 2)} times the output's error. {by_layer}"
             )
             yield Finding(kind, k, (), "problem", message, remedy)
 
-    peaks = [float(abs(stage.numbers.gradients[0]).max()) for stage in stages]
+    peaks = [float(abs(flow.dW).max()) for flow in flows]
     peaks = [np.inf if np.isnan(peak) else peak for peak in peaks]  # from ∞ − ∞
     if not large and max(peaks) > _HUGE_GRADIENT:
         k = int(np.argmax(peaks))
-        message = f"The gradient explodes in {stages[k].name}: a weight gets {number(peaks[k])}."
+        message = f"The gradient explodes in {flows[k].name}: a weight gets {number(peaks[k])}."
         remedy = "Standardise the inputs and the targets, and start from smaller weights."
         yield Finding("exploding", k, (), "problem", message, remedy)
 

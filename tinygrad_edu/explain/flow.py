@@ -1,12 +1,14 @@
 """The error's way back through any Module, read from the scalar graph of the real `model(x)`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..autodiff.gradients import fresh_gradients
+from ..autodiff.rows import flattened
 from ..check.checked_example import checked_input, checked_target, data_of
 from ..engine import Value, backpropagate, topological_order
 from ..guards import warn_if_not_finite
@@ -14,11 +16,10 @@ from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module
 from ..nn.activations import curve
 from ..nn.calls import Call, Run, run
-from ..nn.matrices import plain_layers
+from ..nn.layer_flow import LayerFlow, layer_flow
 from ..support.arrays import Array
 from ..support.text import Printed, picture_of, subscript
-from ..tape.outputs import flattened
-from .flow_numbers import FlowNumbers, LayerFlow
+from .flow_numbers import FlowNumbers
 from .flow_text import headline, story
 from .notation import input_name, output_name, unit_name
 from .wiring import wiring
@@ -45,7 +46,8 @@ ROOT_NOTES = WeakKeyDictionary[Value, RootNotes]()
 def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     """Run one example forward and backward. The model's `.grad` stays as it was."""
     x, loss = checked_input(model, x), checked_loss(loss, model)
-    forward, plain = run(model, x.tolist()), bool(plain_layers(model))
+    forward = run(model, x.tolist())
+    plain = forward.is_mlp
     y = checked_target(y, forward.result, loss)
     _label(forward, plain)
     targets: list[Any] = y.tolist()  # a loss of the user's own gets plain numbers, as in compare
@@ -60,8 +62,7 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     leaves = [v for v in order if not v.parents and v._rule is None]
     borrowed = {*model.parameters(), *leaves} - own
     with fresh_gradients(borrowed):
-        backpropagate(order)
-        warn_if_not_finite(order)
+        warn_if_not_finite(order, backpropagate(order))
         gradients = {p: p.grad for p in borrowed}
         layers = [_layer_flow(call) for call in forward.calls]
         joins = None if plain else wiring(forward, root)
@@ -72,24 +73,12 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
 
 
 def _layer_flow(call: Call) -> LayerFlow:
-    layer, has_bias = call.layer, call.layer.neurons[0].b is not None
+    layer = call.layer
     inputs, z, h = (np.array(data_of(vs), float) for vs in (call.inputs, call.z, call.h))
-    delta, once = _grads(call.z), call.turns == 1
-    return LayerFlow(
-        name=call.name,
-        inputs=inputs,
-        W=np.array(layer.W),
-        b=np.array(layer.b),
-        z=z,
-        h=h,
-        upstream=_grads(call.h),
-        slope=curve(layer.activation, z)[1],
-        delta=delta,
-        dW=np.array(layer.dW) if once else np.outer(delta, inputs),
-        db=np.array(layer.db) if once else delta * has_bias,
-        _activation=layer.activation,
-        _has_bias=has_bias,
-    )
+    backward = _grads(call.h), curve(layer.activation, z)[1], _grads(call.z)
+    flow = layer_flow(layer, call.name, (inputs, z, h), backward, call.path)
+    # A weight that is also used elsewhere, in the model or in the loss, gets more than δ × input.
+    return replace(flow, dW=np.array(layer.dW), db=np.array(layer.db)) if call.turns == 1 else flow
 
 
 def _label(forward: Run, plain: bool) -> None:

@@ -10,6 +10,10 @@ from .flow_numbers import FlowNumbers as Flow
 from .notation import loss_formulas
 
 _MOST_NOTES = 8
+NO_LAYERS = [
+    "This model calls no Layer or Neuron, so there is no δ to show.",
+    "draw_dot(flow.root) shows its Values, and chain_rule(flow.root, w) the way back to a weight.",
+]
 
 
 def story(flow: Flow) -> str:
@@ -54,7 +58,7 @@ def error_symbol(flow: Flow) -> str:
 
 def notes(flow: Flow) -> list[str]:
     """Why the error stops where it does."""
-    lines = []
+    lines = [] if flow.layers else [*NO_LAYERS]
     for k, layer in enumerate(flow.layers, 1):
         place = "Output" if k == len(flow.layers) else "Hidden unit"
         of_layer = f" of layer {k}" if 2 < len(flow.layers) != k else ""

@@ -12,6 +12,8 @@ from ..losses import Loss
 from ..nn import Module
 from ..optim import SGD
 from ..support.arrays import Array
+from ..support.attributes import replaced
+from ..support.progress import counted
 from ..tape.placeholder import LOCK
 from ..train.examples import LOSS
 from ..train.job import Job
@@ -46,14 +48,9 @@ class Landscape:
     def survey(self, columns: Array, step: Array | float = 0.0) -> Survey:
         """At the weights plus `step`. It goes row by row, so that the graphs stay small."""
         with LOCK:
-            weights = [p.data for p in self.params]
-            try:
-                for p, moved in zip(self.params, np.add(weights, step).tolist()):
-                    p.data = moved
+            moved = np.add([p.data for p in self.params], step).tolist()
+            with replaced(self.params, "data", moved):
                 return self._survey(columns)
-            finally:
-                for p, data in zip(self.params, weights):
-                    p.data = data
 
     def spectrum(self) -> tuple[Survey, Array, Array, bool]:
         """Eigenvalues, their directions as rows, and whether the two extremes have converged.
@@ -91,7 +88,7 @@ class Landscape:
     def _survey(self, columns: Array) -> Survey:
         n, loss, sides, detached = len(self._job.data), 0.0, [], False
         gradient, products = np.zeros(len(columns)), np.zeros(columns.shape)
-        for i in range(n):
+        for i in counted(range(n), "row"):
             root = self._job.results_of(self._job.data, i)[LOSS]
             slopes, bends = hessians.gradient_and_products(root, self.params, columns)
             loss += root.data

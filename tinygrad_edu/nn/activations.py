@@ -38,6 +38,12 @@ def checked_activation(activation: Activation) -> Activation:
     )
 
 
+def checked_nonlin(nonlin: bool) -> bool:
+    if nonlin not in (True, False):
+        raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
+    return nonlin
+
+
 def activation_title(activation: Activation) -> str:
     """The name as a textbook prints it."""
     if isinstance(activation, str):

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 from ..autodiff.formulas import before_detach
 from ..autodiff.gradients import above, behind
 from ..autodiff.ops import Number, as_list
+from ..autodiff.rows import Cell, cells
 from ..engine import Value, topological_order
 from ..support.text import listing, printable
-from ..tape.eager import Cell, cells
 from .activations import name_of
 from .matrices import LayerBase, MLPBase, NeuronBase, layer_of, plain_layers
 from .module import Module, parts
 
 _NOTES: ContextVar[list[Any] | None] = ContextVar("notes", default=None)
 _UNNAMED = "unnamed layer"
+LIST_THEM = "List them there. To freeze a layer on purpose, leave it out of the optimiser instead."
 
 
 @dataclass(eq=False)
@@ -48,7 +49,18 @@ class Run(NamedTuple):
         given = [self.x, *(call.h for call in self.calls)]
         taken = [*(call.inputs for call in self.calls), self.outputs]
         once = all(call.turns == 1 for call in self.calls)
-        return bool(self.calls) and once and all(map(_same, given, taken))
+        by_position = isinstance(self.result, list | tuple) and not _same(self.result, taken[-1])
+        return bool(self.calls) and once and not by_position and all(map(_same, given, taken))
+
+    @property
+    def is_mlp(self) -> bool:
+        """Whether it is a chain whose layers go by their numbers, and have no names to show."""
+        numbered = all(call.path == f"layer {k}" for k, call in enumerate(self.calls, 1))
+        return numbered and self.is_chain
+
+    @property
+    def chain(self) -> list[LayerBase]:
+        return [call.layer for call in self.calls] if self.is_chain else []
 
 
 def note(neuron: NeuronBase, x: list[Number], z: Value, h: Value) -> None:
@@ -61,7 +73,7 @@ def run(model: Module, x: Sequence[float], owners: dict[int, str] | None = None)
     notes: list[Any] = []
     token = _NOTES.set(notes)
     try:
-        inputs, result = forward(model, x)
+        inputs, result = _forward(model, x)
     finally:
         _NOTES.reset(token)
     owners = layer_paths(model) if owners is None else owners
@@ -75,25 +87,35 @@ def run(model: Module, x: Sequence[float], owners: dict[int, str] | None = None)
             (calls[-1].layer.neurons, calls[-1].z, calls[-1].h), (neuron, z, h)
         ):
             numbers.append(new)
-    if not plain_layers(model) and any(call.z[0] is call.h[0] for call in calls):
-        _adopt_activations(calls, flat(result))
     for same_layer in by_layer(calls):
         for turn, call in enumerate(same_layer, 1):
             call.turn, call.turns = turn, len(same_layer)
-    return Run(inputs, calls, result, flat(result))
+    done = Run(inputs, calls, result, flat(result))
+    if not done.is_chain and any(call.z[0] is call.h[0] for call in calls):
+        _adopt_activations(calls, done.outputs)
+    return done
 
 
-def forward(model: Module, x: Sequence[float]) -> tuple[list[Value], Any]:
+def _forward(model: Module, x: Sequence[float]) -> tuple[list[Value], Any]:
     """The inputs as Values, and the model's result. It is given a row just as `fit` gives it."""
-    if plain_layers(model):
-        inputs = [Value(xi) for xi in x]
-        return inputs, model(inputs)
     inputs = cells(x)
     result = model(list(inputs))
     for node in [*inputs, *behind(flat(result))]:
         if isinstance(node, Cell):  # it equals any other of its number, and would merge with it
             node.__class__ = Value  # type: ignore[assignment]
     return inputs, result
+
+
+# These two take the word of the class where they can, only because that is quicker than a run.
+
+
+def result_of(model: Module, x: list[float]) -> Any:
+    return model(x) if plain_layers(model) else _forward(model, x)[1]
+
+
+def chain_of(model: Module, x: Sequence[float]) -> list[LayerBase]:
+    """The layers, if each feeds the next and nothing else happens. Otherwise none."""
+    return plain_layers(model) or run(model, x).chain
 
 
 def flat(result: Any) -> list[Any]:
@@ -153,8 +175,7 @@ def left_out(model: Module, x: Sequence[float]) -> str:
         return ""
     return (
         f"{type(model).__name__}.parameters() leaves out layers that the output depends on, so "
-        f"they are not trained: {listing(lost)}. List them there. To freeze a layer on purpose, "
-        "leave it out of the optimiser instead."
+        f"they are not trained: {listing(lost)}."
     )
 
 

@@ -1,5 +1,5 @@
 """Neural networks made of scalars: a Neuron is g(w·x + b), a Layer is a list of them, and an MLP
-feeds each Layer into the next.
+feeds each Layer into the next. The base classes add only views of the weights, such as `layer.W`.
 
 >>> net = MLP.from_weights([([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)])
 >>> [net(x).data for x in [(0, 0), (0, 1), (1, 0), (1, 1)]]
@@ -13,7 +13,7 @@ from ..autodiff.ops import Number, dot
 from ..engine import Value
 from ..support.errors import size
 from . import calls, weights
-from .activations import Activation, activate, checked_activation
+from .activations import Activation, activate, checked_activation, checked_nonlin
 from .matrices import LayerBase, MLPBase, NeuronBase
 from .weights import Seed
 
@@ -34,16 +34,16 @@ class Neuron(NeuronBase):
         seed: Seed = None,
         _nout: int = 1,
     ) -> None:
-        self.nonlin = nonlin
-        if activation is not None:
-            self.activation = checked_activation(activation)
-        w, b = weights.initial(init, size(nin, "nin"), _nout, seed)
+        usual = getattr(self, "activation", "relu")  # a subclass may have chosen another
+        usual = usual if checked_nonlin(nonlin) else "linear"
+        self.activation = usual if activation is None else checked_activation(activation)
+        w, b = weights.initial(init, size(nin, "nin"), _nout, seed)  # drawn at random
         self.w = [Value(wi) for wi in w]
         self.b = Value(b) if bias else None
         weights.label(self.w, self.b)
 
     def __call__(self, x: Inputs) -> Value:
-        x = weights.inputs(x, len(self.w), "neuron")
+        x = weights.checked_inputs(x, len(self.w), "neuron")
         z = dot(self.w, x, self.b)  # w·x + b
         h = activate(self.activation, z)  # g(z)
         calls.note(self, x, z, h)  # for the pictures
@@ -62,7 +62,7 @@ class Layer(LayerBase):
         weights.label_layer(self.neurons)
 
     def __call__(self, x: Inputs) -> Any:
-        x = weights.inputs(x, len(self.neurons[0].w), "layer")
+        x = weights.checked_inputs(x, len(self.neurons[0].w), "layer")
         h = [neuron(x) for neuron in self.neurons]
         return h[0] if len(h) == 1 else h
 

@@ -13,7 +13,7 @@ from ..engine import Value
 from ..support.arrays import Array, as_array, as_rows
 from ..support.text import listing
 from . import weights
-from .activations import Activation, activation_title
+from .activations import Activation, activation_title, checked_nonlin
 from .module import Module, Slots, write_slots
 from .readonly import snapshot
 from .weights import shaped
@@ -43,9 +43,8 @@ class NeuronBase(_Plain):
 
     @nonlin.setter
     def nonlin(self, nonlin: bool) -> None:
-        if nonlin not in (True, False):
-            raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
-        if not nonlin or getattr(self, "activation", "linear") == "linear":
+        """For micrograd scripts, which assign it."""
+        if not checked_nonlin(nonlin) or getattr(self, "activation", "linear") == "linear":
             self.activation = "relu" if nonlin else "linear"
 
     def __setattr__(self, name: str, new: Any) -> None:

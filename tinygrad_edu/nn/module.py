@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..autodiff.gradients import value_array
+from ..autodiff.rows import Cell
 from ..engine import Value
 from ..support.arrays import Array, as_array, as_sequences
+from ..support.attributes import write_all
 from ..support.text import distinct, listing, printable
-from ..tape.eager import Cell
 from ..tape.outputs import outputs_of
 
 Slots = dict[str, NDArray[Any]]  # arrays of Values, under the keys of a `state_dict`
@@ -127,9 +128,15 @@ def write_slots(slots: Slots, state: Mapping[str, Any]) -> None:
     if any(faults.values()):
         words = "; ".join(f"{kind}: {listing(keys, 12)}" for kind, keys in faults.items() if keys)
         raise ValueError(f"these weights do not fit the model, so none was changed. Keys {words}")
+    first: dict[Value, tuple[str, float]] = {}
     for key, array in arrays.items():
         for p, data in zip(slots[key].flat, array.ravel().tolist()):
-            p.data = data
+            if first.setdefault(p, (key, data))[1] != data:
+                raise ValueError(
+                    f"the model uses one weight in both {first[p][0]} and {key}, but these weights "
+                    "give it two numbers, so none was changed"
+                )
+    write_all([*first], "data", [data for _, data in first.values()])
 
 
 def _found(model: Module) -> dict[Value, str]:

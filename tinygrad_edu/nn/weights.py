@@ -121,7 +121,7 @@ def widths(nouts: Any) -> list[int]:
     return listed
 
 
-def inputs(x: Any, n: int, what: str) -> list[Any]:
+def checked_inputs(x: Any, n: int, what: str) -> list[Any]:
     """`x` as a list, with one input for each of `n` weights."""
     listed = x if type(x) is list else as_list(x)
     if len(listed) != n:

@@ -2,19 +2,19 @@
 
 import base64
 import copy
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..check.checked_example import loss_and_slopes
-from ..explain.flow_numbers import FLAT
 from ..explain.notation import loss_formulas
 from ..losses import LOSSES, Loss, loss_of
 from ..nn import MLP, Layer
 from ..nn.activations import ACTIVATIONS, activation_title
+from ..nn.layer_flow import FLAT
 from ..support.arrays import Array
+from ..support.score import Score
 from ..support.text import number
 from ..tape import record
 from .lab_source import Rows, joined, labels_of, sample
@@ -38,10 +38,13 @@ def describe(
         f = past.predict(X).reshape(len(X), -1)
         losses = _losses(loss, f, y)
         custom += [losses[shown]] if callable(loss) else []
-        errors = (f[:, 0] - y[:, 0]) * source["target"]["scale"]
-        marks = _choices(f, threshold) == labels if classes else errors
-        parts = np.split(np.column_stack([losses[:, 0], marks]), [len(sets[0][0])])[: len(sets)]
-        frames.append({"epoch": epoch, "scores": [_score(part, classes) for part in parts]})
+        scale, scores = source["target"]["scale"], []
+        for rows in np.split(np.arange(len(X)), [len(sets[0][0])])[: len(sets)]:
+            right = _choices(f[rows], threshold) == labels[rows] if classes else None
+            score = Score(scale * f[rows, 0], scale * y[rows, 0], right)
+            headline = f"{score.right.sum()} / {len(rows)}" if classes else number(score.error)
+            scores.append({"loss": losses[rows, 0].mean(), "headline": headline})
+        frames.append({"epoch": epoch, "scores": scores})
 
     # Start on the two columns that move the first layer most, numbers before categories, and on a
     # point near the middle.
@@ -103,17 +106,6 @@ def _losses(loss: Loss, f: Array, y: Array) -> Array:
     k, rows = f.shape[1], np.hstack([f, y])
     tape = record(lambda row: loss_of(loss, row[:k], row[k:]), [], rows.shape[1], backend="numpy")
     return tape(rows).reshape(-1, 1)
-
-
-def _score(rows: Array, classes: bool) -> dict[str, Any]:
-    """A row holds a loss, and whether the class is right or how far off the number is."""
-    losses, marks = rows.T
-    headline = f"{marks.sum():.0f} / {len(marks)}" if classes else number(_root_mean_square(marks))
-    return {"loss": losses.mean(), "headline": headline}
-
-
-def _root_mean_square(xs: Array) -> float:
-    return math.hypot(*xs.tolist()) / math.sqrt(len(xs))  # a diverging run's squares overflow
 
 
 def _packed(arrays: Iterable[Array]) -> str:

@@ -152,6 +152,11 @@ def _suiting(
     return targets
 
 
+def one_number(targets: Array, loss: object) -> bool:
+    """Whether all targets are the same, under a loss that does not say that this is a class."""
+    return loss not in ("logistic", "hinge", "cross_entropy") and not np.ptp(targets)
+
+
 def hits(outputs: Array, targets: Array, loss: object) -> NDArray[np.bool_] | None:
     """Which rows of raw outputs give the right class, or None if the targets are no classes."""
     test = hit_test(targets, outputs.shape[1], loss)

@@ -26,8 +26,8 @@ class UnknownData(BaseException):
     It is no `Exception`, so that a user's `except Exception` does not swallow it.
     """
 
-    def forgive(self, node: Any) -> Any:
-        """Accept this use as that of the op that makes `node`, and return the node's data."""
+    def forgive(self) -> Any:
+        """Accept this use as that of an op, and return a blank node for the op's result."""
         raise NotImplementedError
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.gradients import above
-from ..autodiff.ops import as_list
+from ..autodiff.rows import flattened
 from ..engine import Value, topological_order
 from ..support.arrays import Array, Indices, rows_of
 from ..support.errors import RecordError, RowError, naming
+from ..support.progress import report, waiting
 from . import eager
 from .eager import RowFunction
 from .numpy_replay import NumpyReplay
@@ -21,17 +22,6 @@ from .trace import trace
 _FEW_ROWS = 24  # recording a small model costs about as much as running this many rows eagerly
 
 
-def flattened(result: Any) -> tuple[list[Any], tuple[int, ...]]:
-    """A model's outputs for one row as a flat list, and their shape: (k,) or (positions, k)."""
-    items = as_list(result)
-    if not items or not isinstance(items[0], Iterable):
-        return items, (len(items),)
-    positions = [as_list(scores) for scores in items]
-    if len(sizes := {*map(len, positions)}) > 1:
-        raise RowError(f"each position needs as many scores as the next, not {sorted(sizes)}")
-    return [score for scores in positions for score in scores], (len(positions), *sizes)
-
-
 def check_alike(shape: tuple[int, ...], usual: tuple[int, ...]) -> None:
     if (len(shape), shape[-1]) != (len(usual), usual[-1]):
         raise RowError(
@@ -40,6 +30,7 @@ def check_alike(shape: tuple[int, ...], usual: tuple[int, ...]) -> None:
         )
 
 
+@waiting()
 def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: Indices) -> Any:
     """An array shaped (rows,) or (rows, k), or a list with an array (positions, k) for each row.
 
@@ -55,7 +46,9 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: 
 
     parts, trusted, distinct = list[tuple[Any, Array]](), False, np.unique(lengths)
     work = _operands_per_input(flat, items, lengths) if len(distinct) > 1 else None
+    done = 0
     for length in distinct.tolist():
+        report(done, len(lengths), "row")
         numbers = np.flatnonzero(lengths == length)
         rows, graph = rows_of(items, lengths, numbers), None
         # Measured in the operands of an eager run, a recording costs three rows, four for each
@@ -72,10 +65,16 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: 
             replay = NumpyReplay(Program(graph, 0))
             replay.read(graph.leaves.values())
             parts.append((numbers, evaluate(replay, flat, rows, numbers).T))
+            done, last = done + len(rows), (rows[-1], numbers[-1])
             continue
         with LOCK:
             for row, i in zip(rows, numbers.tolist()):
                 parts.append(([i], np.array([eager.numbers(eager.call(flat, row, i))])))
+                report(done := done + 1, len(lengths), "row")
+    report(done, len(lengths), "row")
+    if graph:  # what the model keeps from a call has no numbers after a recording
+        with LOCK:
+            eager.call(fn, *last)
 
     k = shapes[0][-1]
     if len(shapes[0]) == 2:

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from .. import rules
 from ..engine import Rule, Value
+from ..support.attributes import replaced
 from ..support.errors import RecordError, UnknownData
 
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
@@ -51,7 +52,8 @@ class Log:
 
     def note(self, node: Value) -> Any:
         """Keep the node, and return its data."""
-        data = Unknown(self)
+        data = object.__new__(Unknown)  # which is quicker than calling the class
+        data._log = self
         self.made.append(node)
         self.datas.append(data)
         return data
@@ -61,11 +63,11 @@ class Log:
 
 
 class _Use(UnknownData):
-    def forgive(self, node: Value) -> Any:
-        log = self.args[0]
+    def forgive(self) -> Value:
+        log, node = self.args[0], Pending(0.0)
         log.raised.remove(self)
-        node.__class__ = Pending
-        return log.note(node)
+        node.data = log.note(node)
+        return node
 
 
 class Unknown:
@@ -140,23 +142,8 @@ for _side in ("", "r"):
 @contextmanager
 def hidden(values: Sequence[Value], unknown: Any) -> Iterator[None]:
     """Put the placeholder in `.data` and `.grad` for the length of a block."""
-    with LOCK:
-        datas, grads = [v.data for v in values], [v.grad for v in values]
-        try:
-            for v in values:
-                v.data = v.grad = unknown
-            yield
-        finally:
-            try:
-                _restore(values, datas, grads)
-            except KeyboardInterrupt:  # a model must never be left without its weights
-                _restore(values, datas, grads)
-                raise
-
-
-def _restore(values: Sequence[Value], datas: list[float], grads: list[float]) -> None:
-    for v, data, grad in zip(values, datas, grads):
-        v.data, v.grad = data, grad
+    with LOCK, replaced(values, "data", unknown), replaced(values, "grad", unknown):
+        yield
 
 
 def _users_line(frames: Iterable[tuple[FrameType, int]]) -> str:

@@ -65,7 +65,7 @@ class Tape:
                 if replay and replay.run(rows[piece], outputs[:, piece], seed):
                     gradient += replay.gradient[replay.program.leaf_slots[: len(gradient)]]
                     continue
-                with eager.gradients(self._params) as sums:
+                with eager.Gradients(self._params) as sums:
                     for i in range(len(rows))[piece]:
                         root = _one_output(as_list(eager.call(self._fn, rows[i], i)))
                         outputs[0, i] = _data(root)

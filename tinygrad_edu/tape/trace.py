@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 
 from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
+from ..autodiff.rows import cells
 from ..engine import Rule, Value, has_own_backward
 from ..support.errors import RecordError, UnknownData, real
-from .eager import RowFunction, cells
+from .eager import RowFunction
 from .placeholder import LEFTOVER, CarriedState, Log, Unknown, hidden
 from .random_generators import generators, states
 
@@ -226,7 +227,7 @@ def _flatten(run: _Run, params: Sequence[Value], older: set[int]) -> Graph:
     graph = Graph(len(run.inputs), dict(enumerate(params, len(run.inputs))), len(given))
     numbers = dict(zip(map(id, given), range(len(given))))
     outputs = as_list(run.result)
-    number_of, stack = numbers.__getitem__, [*run.made, *outputs][::-1]
+    nodes, names, stack = graph.nodes, graph.names, [*run.made, *outputs][::-1]
     while stack:
         v = stack.pop()
         if (key := id(v)) in numbers:
@@ -240,12 +241,15 @@ def _flatten(run: _Run, params: Sequence[Value], older: set[int]) -> Graph:
             graph.leaves[numbers[key]] = v
         else:
             try:
-                operands = tuple(map(number_of, map(id, v._operands)))
+                if len(xs := v._operands) == 2:  # most are, and this is twice as quick
+                    operands: Ids = numbers[id(xs[0])], numbers[id(xs[1])]
+                else:
+                    operands = tuple([numbers[id(x)] for x in xs])
             except KeyError:
                 stack += [v, *(x for x in reversed(v._operands) if id(x) not in numbers)]
                 continue
             numbers[key] = i = graph.new()
-            graph.nodes[i], graph.names[v._rule] = (v._rule, operands), v._op
+            nodes[i], names[v._rule] = (v._rule, operands), v._op
     graph.outputs = [numbers[id(v)] for v in outputs]
     graph.returns_list = isinstance(run.result, list)
     return graph

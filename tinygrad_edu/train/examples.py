@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.arrays import Array, Indices, hit_test, rows_of
+from ..support.arrays import Array, HitTest, Indices, rows_of
 
 # The results for a row are the objective (loss + penalty), the loss, and the model's outputs.
 LOSS, OUTPUTS = 1, slice(2, None)
@@ -26,12 +26,12 @@ class Examples:
         targets: Array,
         positions: Indices,
         n_outputs: int,
-        loss: object,
+        hit_test: HitTest | None,
     ) -> None:
         """The inputs of all rows lie end to end, and so do the targets of all positions."""
         self.n_positions: int = len(targets)
         self.n_targets: int = targets.shape[1]
-        self._n_outputs, self.hit_test = n_outputs, hit_test(targets, n_outputs, loss)
+        self._n_outputs, self.hit_test = n_outputs, hit_test
         _, self.kinds = np.unique(lengths * (positions.max() + 1) + positions, return_inverse=True)
         self.places = np.empty_like(self.kinds)
         self.shapes: list[Shape] = []  # the shortest first

@@ -1,19 +1,30 @@
 """What is to be trained on what, checked before the first step."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from ..autodiff.gradients import stale_node
+from ..autodiff.rows import flattened
 from ..engine import Value, topological_order
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
-from ..nn.calls import left_out
+from ..nn.calls import LIST_THEM, left_out
 from ..optim import SGD, Adam
-from ..support.arrays import Array, Indices, as_labels, as_sequences, is_ragged, rows_of
-from ..support.errors import RowError, naming
+from ..support.arrays import (
+    Array,
+    Indices,
+    as_labels,
+    as_sequences,
+    hit_test,
+    is_ragged,
+    one_number,
+    rows_of,
+)
+from ..support.errors import NumericError, RowError, naming
 from ..tape.eager import call
-from ..tape.outputs import check_alike, flattened
+from ..tape.outputs import check_alike
 from ..tape.tape import distinct_leaves
 from .examples import LOSS, Examples, Shape
 
@@ -39,7 +50,7 @@ class Job:
         result = call(model, rows_of(inputs, lengths, shortest)[0], shortest[0])
         self._output_shape = flattened(result)[1]
         self.n_outputs, self._per_position = self._output_shape[-1], len(self._output_shape) == 2
-        self.data = self._examples(inputs, lengths, y, "y")
+        self.data = self._examples(inputs, lengths, y, "y", False)
         self.n_results = 2 + self.n_outputs * max(shape.positions for shape in self.data.shapes)
         self.held_out: Examples | None = None
         self.optimizer = Adam(model.parameters(), lr=0.01) if optimizer is None else optimizer
@@ -49,7 +60,9 @@ class Job:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("validation must be a pair (X, y)")
         inputs = as_sequences(pair[0], n_inputs(self.model), "the validation X")
-        self.held_out = self._examples(*inputs, pair[1], "the validation y")
+        self.held_out = self._examples(
+            *inputs, pair[1], "the validation y", bool(self.data.hit_test)
+        )
         if self.held_out.n_targets != self.data.n_targets:
             raise ValueError("y and the validation y have different numbers of columns")
 
@@ -97,7 +110,14 @@ class Job:
             return ""  # the optimiser was given more, perhaps those very layers
         shape, row = self.data.row(0)
         with naming("row 0"):
-            return left_out(self.model, row[: shape.n_inputs].tolist())
+            sentence = left_out(self.model, row[: shape.n_inputs].tolist())
+        return sentence and f"{sentence} {LIST_THEM}"
+
+    def run_last_row(self) -> None:
+        """What a model keeps from a call, such as its attention, has no numbers once recorded."""
+        shape, row = self.data.row(len(self.data) - 1)
+        with suppress(NumericError):
+            call(self.model, row[: shape.n_inputs], len(self.data) - 1)
 
     def check_fresh(self) -> None:
         """Refuse a graph that would not follow the weights. Recording has a check of its own."""
@@ -111,7 +131,9 @@ class Job:
                 "detach() it if it is meant to stay."
             )
 
-    def _examples(self, inputs: Array, lengths: Indices, y: Any, name: str) -> Examples:
+    def _examples(
+        self, inputs: Array, lengths: Indices, y: Any, name: str, classes: bool
+    ) -> Examples:
         if lengths.min() < lengths.max() and not self._per_position and is_ragged(y):
             raise ValueError(
                 f"the rows of {name} differ in length, so the model must return a list of scores "
@@ -119,7 +141,9 @@ class Job:
             )
         sizes = len(lengths), self.n_outputs
         labels = as_labels(y, *sizes, self.loss, self._per_position, name)
-        return Examples(inputs, lengths, *labels, self.n_outputs, self.loss)
+        is_number = not classes and one_number(labels[0], self.loss)
+        test = None if is_number else hit_test(labels[0], self.n_outputs, self.loss)
+        return Examples(inputs, lengths, *labels, self.n_outputs, test)
 
     def _check_optimizer(self) -> None:
         if isinstance(self.optimizer, type) or not callable(getattr(self.optimizer, "step", None)):

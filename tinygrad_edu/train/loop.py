@@ -2,10 +2,9 @@
 
 import numbers
 import random
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,12 +14,12 @@ from ..losses import Loss, checked_loss
 from ..nn import Module, weights
 from ..support.arrays import Array, Indices, as_labels, hits
 from ..support.errors import NumericError, RecordError, naming, size
+from ..support.progress import report, waiting
 from ..tape.backends import checked_backend
 from .examples import Examples
 from .job import Job, Penalty, check_positions
 from .trainers import TapeTrainer, Trainer
 
-_QUIET_SECONDS = 2  # a run that is over by then shows no progress bar
 _BLOWN_UP = 1000  # times the first epoch's loss, or times 1 if that was smaller
 
 
@@ -93,18 +92,19 @@ def fit(
     orders = _orders(n, batch_size < n, seed)
     if sentence := job.untrained_layers():
         warnings.warn(sentence, stacklevel=2)
-    trainer = _trainer(job, batch_size, checked_backend(backend), epochs, callback is not None)
-    history, stopped = History(trainer.backend), False
+    with waiting(progress):
+        trainer = _trainer(job, batch_size, checked_backend(backend), epochs, callback is not None)
+        history, stopped = History(trainer.backend), False
 
-    def snapshot() -> None:
-        trainer.store()
-        history.snapshots[len(history.loss)] = np.array([p.data for p in model.parameters()])
+        def snapshot() -> None:
+            trainer.store()
+            history.snapshots[len(history.loss)] = np.array([p.data for p in model.parameters()])
 
-    if 0 in pending:
-        pending.pop()
-        snapshot()
-    try:
-        with _progress(history, epochs, progress) as show:
+        if 0 in pending:
+            pending.pop()
+            snapshot()
+        try:
+            report(0, epochs, "epoch")
             while not stopped and (done := len(history.loss)) < epochs:
                 if callback and done:
                     trainer = _reloaded(trainer, backend)
@@ -120,17 +120,17 @@ def fit(
                 if pending and pending[-1] == len(history.loss):
                     pending.pop()
                     snapshot()
-                show()
+                report(len(history.loss), epochs, "epoch", ", ".join(history._latest()))
                 if callback:
-                    trainer.store()
+                    trainer.finish()
                     answer = callback(history)
                     stopped = isinstance(answer, bool | np.bool_) and bool(answer)
-        if stopped and isinstance(snapshots, numbers.Integral):
-            snapshot()
-        trainer.store()
-    except BaseException:  # which may be a Ctrl-C in the middle of that very store()
-        trainer.store()
-        raise
+            if stopped and isinstance(snapshots, numbers.Integral):
+                snapshot()
+            trainer.finish()
+        except BaseException:  # which may be a Ctrl-C in the middle of that very store()
+            trainer.store()
+            raise
     _warn_of_blow_up(history.loss, job.optimizer)
     return history
 
@@ -253,25 +253,3 @@ def _naming_the_step(trainer: Trainer, validating: bool = False) -> Iterator[Non
             f"training stopped {where} step {step} (epoch {epoch}): {error}\n"
             f"The model keeps its last finite weights.{hint}"
         ) from error
-
-
-@contextmanager
-def _progress(history: History, epochs: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
-    """A function that updates the bar. Unless asked for, the bar appears only on a long run."""
-    start, bar = time.monotonic(), None
-
-    def show() -> None:
-        nonlocal bar
-        done = len(history.loss)
-        late = wanted is None and done < epochs and time.monotonic() - start > _QUIET_SECONDS
-        if bar is None and (wanted or late):
-            from tqdm import tqdm
-
-            bar = stack.enter_context(tqdm(total=epochs, initial=done, unit="epoch"))
-        if bar is not None:
-            bar.set_postfix_str(", ".join(history._latest()), refresh=False)
-            bar.update(done - bar.n)
-
-    with ExitStack() as stack:
-        show()
-        yield show

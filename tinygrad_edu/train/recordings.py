@@ -5,6 +5,7 @@ from functools import partial
 
 from ..engine import Value
 from ..support.errors import RecordError, naming
+from ..support.progress import alive, counted
 from ..tape.backends import make_replay
 from ..tape.program import Program
 from ..tape.replay import Replay, seconds
@@ -31,7 +32,7 @@ class Recordings:
                 + _WAY_OUT
             )
         params, n_trained, spent, first = job.parameters(), len(job.optimizer.params), 0, None
-        for done, shape in enumerate(sorted(places)):
+        for done, shape in enumerate(counted(sorted(places), "recording")):
             with naming(places[shape]):
                 fn, n_columns = partial(job.penalised, shape), job.n_columns(shape)
                 graph = trace(fn, params, n_columns, trusted=done > 0)
@@ -59,6 +60,7 @@ class Recordings:
     def start(self, backend: str) -> Replay:
         """Make the replays, and return the one whose `weights` count for all."""
         for shape, program in self.programs.items():
+            alive()
             self.replays[shape] = make_replay(backend, program, 1 / len(self.programs))
         return self.replays[self.job.data.shapes[0]]
 

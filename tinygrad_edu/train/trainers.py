@@ -10,7 +10,9 @@ import numpy as np
 from ..guards import warn_if_not_finite
 from ..optim import SGD
 from ..support.arrays import Array, Indices
+from ..support.attributes import write_all
 from ..support.errors import NumericError, RecordError
+from ..support.progress import alive
 from ..tape import eager
 from ..tape.backends import choose
 from ..tape.replay import SLICE, finite
@@ -45,6 +47,7 @@ class Trainer:
         for piece in [order] if len(order) > n else np.split(order, range(size, len(order), size)):
             results, start = np.empty((self.job.n_results, len(piece))), 0
             while start < len(piece):
+                alive()
                 start = self._advance(piece, results, start)
             if len(piece) == len(order):
                 return data.scores(results, piece)
@@ -66,6 +69,9 @@ class Trainer:
     def store(self) -> None:
         """Bring the model and the optimiser up to date."""
 
+    def finish(self) -> None:
+        """`store`, before the user looks at the model."""
+
     def reload(self) -> None:
         """Take up whatever was changed since `store`."""
 
@@ -79,8 +85,9 @@ class Trainer:
         params = job.parameters()
         weights = [p.data for p in params]
         state = {} if job.has_own_optimizer else dict(vars(job.optimizer))
-        with eager.gradients(params) as sums:
+        with eager.Gradients(params) as sums:
             for place in range(batch.start, batch.stop):
+                alive()
                 row = job.results_of(job.data, order[place])
                 results[: len(row), place] = eager.numbers(row)
                 sums.add(row[0], 1 / (batch.stop - batch.start))
@@ -90,8 +97,7 @@ class Trainer:
                 if not all(math.isfinite(p.data) for p in params):
                     raise NumericError("the optimiser made a weight that is not finite.")
             except BaseException as error:  # Ctrl-C too must leave the weights of a whole step
-                for p, data in zip(params, weights):
-                    p.data = data
+                write_all(params, "data", weights)
                 for name, value in state.items():
                     setattr(job.optimizer, name, value)
                 if isinstance(error, NumericError) and sums.spoiled:
@@ -145,6 +151,10 @@ class TapeTrainer(Trainer):
             raise RecordError("the callback replaced the optimiser's step, which no replay can run")
         if not self._tapes.still_hold():
             self._use(Recordings(self.job, watched=True))
+
+    def finish(self) -> None:
+        self.store()
+        self.job.run_last_row()
 
     def store(self) -> None:
         if self._state is None:
@@ -226,6 +236,7 @@ class TapeTrainer(Trainer):
     def _replay_steps(self, order: Indices, results: Array, start: int) -> tuple[int, bool]:
         lr = self.job.optimizer._rate()
         while start < len(order):
+            alive()
             batch, old = self._batch(order, start), self._load()
             gradient = self._gradient(order[batch], results[:, batch], old.weights)
             if gradient is None:
