@@ -13,6 +13,7 @@ from tinygrad_edu import NumericError, Value, record
 from tinygrad_edu.engine import apply
 
 FIXED = {name: f for name, f in RULES.items() if f.__code__.co_argcount}
+SWEPT = {name for name in FIXED if not OPS[name].constants}  # whose points join the sweep
 SIZES = [1e-140, 1e-17, 1e-8, 0.01, 0.3, 0.5, 1, 2, 3, math.pi, 19.5, 40, 300, 700, 750, 1e5, 1e9]
 POINTS = [0.0, *SIZES, *(-x for x in SIZES)]
 
@@ -31,6 +32,7 @@ def check(rule, cases, backend, shared=False):
     op = partial(apply, "op", rule)
     fn = Counted(lambda row: op(*params) if shared else op(*map(Value.__add__, params, row)))
     tape = record(fn, params, len(params), backend=backend)
+    compared = []  # all at once, since NumPy's check costs more than a replay
     for operands in cases:
         for p, x in zip(params, operands):
             p.data = float(x) if shared else 0.0
@@ -40,10 +42,13 @@ def check(rule, cases, backend, shared=False):
                 tape([operands])
         elif all(abs(x) < 1e150 for x in expected):
             value, slopes = tape.value_and_grad([operands])
-            np.testing.assert_allclose([value, *slopes], expected, 1e-12, 1e-300, err_msg=operands)
+            compared.append((operands, [value, *slopes], expected))
             assert fn.calls == 0, f"{operands} was not replayed"
         else:
             assert tape([operands])[0] == pytest.approx(expected[0], rel=1e-12)
+    tried, found, expected = zip(*compared)
+    close = np.isclose(found, expected, 1e-12, 1e-300).all(axis=1)
+    assert list(itertools.compress(tried, ~close)) == []
 
 
 @all_backends
@@ -53,7 +58,7 @@ def test_each_op_of_the_table_agrees_with_the_engine(name, backend):
     params = [Value(0) for _ in range(op.arity)]
     fn = Counted(lambda row: op(*map(Value.__add__, params, row)))
     tape = record(fn, params, op.arity, backend=backend)
-    for point in op.points:
+    for point in op.points[:1] if name in SWEPT else op.points:
         (expected, slopes), fn.calls = by_engine(fn, params, [point]), 0
         found = np.hstack(tape.value_and_grad([point]))
         np.testing.assert_allclose(found, [*expected, *slopes], 1e-12, 1e-300, err_msg=point)
@@ -69,7 +74,9 @@ def test_every_rule_is_swept():
 @pytest.mark.parametrize("name", FIXED)
 def test_rule_is_replayed_to_its_tails_and_kinks(name, shared, backend):
     rule = FIXED[name]
-    check(rule, list(itertools.product(POINTS, repeat=rule.__code__.co_argcount)), backend, shared)
+    grid = itertools.product(POINTS, repeat=rule.__code__.co_argcount)
+    own = OPS[name].points if name in SWEPT else []
+    check(rule, list(dict.fromkeys([*grid, *own])), backend, shared)
 
 
 @replays

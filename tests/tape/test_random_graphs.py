@@ -73,7 +73,7 @@ def case(seed, risky):
 
 @all_backends
 def test_values_and_gradients_are_the_engines(backend):
-    for seed in range(250):
+    for seed in range(40 if backend == "eager" else 250):  # eager only calls the engine
         fn, params, rows = case(seed, risky=0)
         outputs, gradient = by_engine(fn, params, rows)
         fn = Counted(fn)
