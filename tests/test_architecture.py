@@ -18,12 +18,13 @@ MAY_IMPORT = {
     **{name: set(CORE[:k]) for k, name in enumerate(CORE)},
     "moved": set(),
     "check": {*CORE},
+    "submissions": {*CORE, "check"},
     "data": {*CORE},
     "train": {*CORE},
     "explain": {*CORE, "check", "train"},
     "draw": {*CORE, "check", "explain"},
     "page": {*CORE, "check", "explain", "draw", "train", "data"},
-    "cli": {*CORE, "check", "explain", "draw", "train", "data", "page"},
+    "cli": {*CORE, "check", "explain", "draw", "train", "data", "page", "submissions"},
 }
 
 

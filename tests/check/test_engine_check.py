@@ -201,6 +201,9 @@ SEED = "self.grad = 1.0"
          "seed", "every node"),
         (["visit(p)", "visit(p.oops)"], "raises", "In backward"),
         (["(v) * out.grad", "Value(v) * out.grad"], "derivative", "gradient is a Value, not a"),
+        (["out._backward()", "out._backward(); [p._backward() for p in parents(out)]"],
+         "order", "twice"),
+        (["set(parents)", "[*{p.data: p for p in parents}.values()]"], "order", "right order"),
         (["data, 0.0", "dta, 0.0"], "raises", "In Value"),
     ],
 )  # fmt: skip
@@ -224,6 +227,7 @@ ASKING = [
     "out._backward()", "out.requires_grad and out._backward()",
 ]  # fmt: skip
 CLIPS = "out._backward()", "out.grad = max(-1.0, min(1.0, out.grad)); out._backward()"
+FREES = "out._backward()\n        for out in order: out._backward = lambda: None"
 ARRAYS = [
     "data, 0.0", "data, np.zeros(data.shape)", "float(self.data)", "self.data[0]",
     "float(other.data)", "other.data[0]", "Value(v,", "Value(np.array([v]),",
@@ -243,6 +247,10 @@ HABITS = {
                   "def sigmoid", "def _f"),
     "requires_grad": ASKING,
     "clipping": CLIPS,
+    "freeing the graph": ("out._backward()", FREES),
+    "borrowed attributes": (
+        "class Value:", "class Value:\n    def __getattr__(a, name): return getattr(1.0, name)",
+    ),
     "only arrays": ARRAYS,
 }  # fmt: skip
 
@@ -276,6 +284,17 @@ def test_a_result_that_asks_only_its_left_operand_about_gradients_is_named():
 def test_an_op_that_inherits_a_bug_in_its_second_operand_is_not_called_right():
     Value = edited("def __rtruediv__", "def _unused", bugs=[("overwrites", "**")])
     assert ("/", "unchecked") in [row[:2] for row in check_engine(Value).rows]
+
+
+def test_slopes_that_are_kept_by_operand_are_found_out_when_one_node_is_both():
+    Value = engine("pairs")
+
+    def subtract(a, b):
+        slopes = {a: 1.0, b: -1.0}
+        return Value(a.value - b.value, [(a, slopes[a]), (b, slopes[b])], "+")
+
+    Value.__sub__ = subtract
+    assert named(check_engine(Value)) == [("overwrites", "-")]
 
 
 def test_a_backward_whose_order_cannot_be_tried_is_no_pass():

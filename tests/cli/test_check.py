@@ -1,19 +1,25 @@
+"""The command, with its processes. What the loader does inside one is in test_submissions.py."""
+
 import csv
 import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
-from engines import source
+from handed_in import BAD, GOOD, notebook, write, zipped
 
-from tinygrad_edu.cli import main
+from tinygrad_edu.check.verdict import Report, Slip
+from tinygrad_edu.cli import check_marks, main
+from tinygrad_edu.submissions.worker import FURTHER, Job, Result
 
-GOOD, BAD = source("micrograd"), source("micrograd", ("overwrites", "exp"))
-
-
-def notebook(*cells):
-    return json.dumps(
-        {"cells": [{"cell_type": "code", "source": c.splitlines(True)} for c in cells]}
-    )
+ROOT = Path(__file__).parents[2]
+ENDLESS = GOOD.replace("v = math.exp(x)", "__import__('time').sleep(600)")
 
 
 @pytest.fixture
@@ -21,72 +27,138 @@ def check(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def check(files, *arguments):
-        for name, text in files.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        write(tmp_path, files)
         return main(["check", *arguments]), *capsys.readouterr()
 
     return check
 
 
+def marks(path="marks.csv"):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return {row["submission"]: row for row in csv.DictReader(file)}
+
+
+def points(path="r.json"):
+    results = json.loads(Path(path).read_text())
+    return results["score"], [(t["name"], t["score"], t["max_score"]) for t in results["tests"]]
+
+
 def test_one_file_prints_its_report_and_writes_gradescopes_format(check):
-    status, out, _ = check(
-        {"e.py": BAD}, "e.py", "--gradescope", "r.json", "--require", "exp,tanh,sin"
-    )
-    assert status == 1 and "In exp, a gradient is overwritten" in out
-    results = json.loads(Path("r.json").read_text())
-    assert [(t["name"], t["score"], t["max_score"], t["status"]) for t in results["tests"]] == [
-        ("backward", 1, 1, "passed"), ("+", 1, 1, "passed"), ("*", 1, 1, "passed"),
-        ("exp", 0, 1, "failed"), ("tanh", 1, 1, "passed"),
-        ("sin", 0, 1, "failed"), ("no bug at all", 0, 1, "failed"),
-    ]  # fmt: skip
-    assert results["score"] == 4 and "overwritten" in results["output"]
-    windows = GOOD.replace("Value", "Scalar").replace("\n", "\r\n").encode("utf-8-sig")
-    assert check({"e.py": windows}, "e.py", "--class", "Scalar")[0] == 0
+    arguments = "e.py", "--gradescope", "r.json", "--require", "exp,tanh=2.5,sin"
+    status, out, _ = check({"e.py": BAD}, *arguments)
+    assert status == 1 and "Value in e.py: 1 bug" in out and "In exp, a gradient is over" in out
+    assert points() == (5.5, [
+        ("backward", 1, 1), ("+", 1, 1), ("*", 1, 1), ("exp", 0, 1), ("tanh", 2.5, 2.5),
+        ("sin", 0, 1), ("no bug at all", 0, 1),
+    ])  # fmt: skip
+    assert "overwritten" in json.loads(Path("r.json").read_text())["output"]
 
 
-def test_a_notebook_gives_its_last_class_and_runs_no_training(check):
-    cells = [
-        "%matplotlib inline\n!pip install x\nimport no_such_module\nONE = 1",
-        "try:\n    from math import cos\nexcept ImportError:\n    !pip install y\ncos?",
-        BAD,
-        "this is no Python",
-        "%%writefile engine.py\n" + GOOD + "\nwhile True: out = x = 1",
-        "from engine import Value",
-        "def sin(self):\n    out = Value(math.sin(self.data), (self,), 'sin')\n"
-        "    def back(): self.grad += ONE * cos(self.data) * out.grad\n"
-        "    out._backward = back\n    return out\nValue.sin = sin",
-        "out = train_for_ever()\nx = input()",
-    ]
-    assert check({"n.ipynb": notebook(*cells)}, "n.ipynb", "--require", "sin")[0] == 0
-    status, out, _ = check({"n.ipynb": notebook(GOOD, "class Value:\n  def (")}, "n.ipynb")
-    assert status == 1 and "SyntaxError" in out and "code cell 2" in out
+def test_gradescope_gets_a_file_even_if_the_command_is_refused(check):
+    assert check({}, "missing.py", "--gradescope", "r.json", "--require", "exp=3")[0] == 2
+    assert points()[0] == 0 and ("exp", 0, 3) in points()[1]
+    assert "no file or folder" in Path("r.json").read_text()
 
 
-def test_each_submission_of_a_class_gets_its_own_result(check):
+def test_unusual_names_have_flags(check):
+    odd = GOOD.replace(".grad", ".slope").replace("def backward", "def go")
+    status, out, _ = check({"e.py": odd}, "e.py")
+    assert status == 1 and "Not checked" in out and "--grad" in out
+    assert check({}, "e.py", "--grad", "slope", "--backward", "go")[0] == 0
+
+
+def test_each_submission_of_a_class_gets_its_own_result_and_stays_as_it_was(check, tmp_path):
+    writes = "\nopen(__file__ + '.log', 'w').close()"
     expected = {
         "=1+1.py": (GOOD, "passed", ""),
-        "ask.py": (GOOD + "\ninput()", "error", "input()"),
+        "ask.py": (GOOD + "\ninput()", "passed", ""),
         "bug.py": (BAD + "\nfrom micrograd.engine import Value", "failed", "overwrites in exp"),
-        "exit.py": (GOOD + "\nraise SystemExit(0)", "error", "SystemExit"),
-        "import.py": ("import no_such_module\n" + GOOD, "error", "no_such_module"),
-        "loop.py": (GOOD + "\nwhile True: print(1)", "error", "took over 6 s"),
-        "syntax.py": ("class Value(:", "error", "syntax.py, line 1"),
-        "Zoë/src/engine.py": ("from .tools import *\n" + GOOD, "passed", ""),
+        "late.zip": (zipped({"e.py": GOOD})[:-30], "error", "damaged"),
+        "loop.py": (GOOD + "\n__import__('time').sleep(600)", "passed", ""),
+        "notes.txt": ("", "skipped", "skipped"),
+        "Zoë/src/engine.py": ("from .tools import *\n" + GOOD + writes, "passed", ""),
     }
     files = {f"class/{name}": text for name, (text, *_) in expected.items()}
-    files |= {"class/Zoë/src/tools.py": "", "class/Zoë/nn.py": "1 / 0", "class/late.zip": ""}
-    status, out, err = check(files, "class", "--csv", "marks.csv", "--timeout", "6")
-    assert status == 1 and "no sandbox" in err and "late.zip" in err
-    assert "[3/8] bug.py: overwrites in exp" in out and "2 of 8 passed" in out
-    rows = list(csv.DictReader(Path("marks.csv").read_text("utf-8-sig").splitlines(True)))
-    assert (rows[0]["submission"], rows[-1]["submission"], rows[2]["exp"]) == (
-        "'=1+1.py",
-        "Zoë",
-        "wrong",
-    )
-    for row, (_, verdict, words) in zip(rows, expected.values(), strict=True):
+    files |= {"class/Zoë/src/tools.py": "", "class/Zoë/nn.py": "1 / 0"}
+    flags = "--csv", "marks.csv", "--reports", "feedback", "--timeout", "12"
+    status, out, err = check(files, "class", *flags)
+    assert status == 1 and "no sandbox" in err
+    assert "[3/7] bug.py: overwrites in exp" in out and "4 of 6 passed" in out
+    rows = marks()
+    assert ([*rows][0], [*rows][-1], rows["bug.py"]["exp"]) == ("'=1+1.py", "Zoë", "wrong")
+    for row, (_, verdict, words) in zip(rows.values(), expected.values(), strict=True):
         assert row["result"] == verdict and words in row["bugs"]
+    assert len(os.listdir("feedback")) == 6
+    assert Path("feedback/Zoë.txt").read_text("utf-8").startswith("Value in src/engine.py: no bug")
+    there = (path for path in Path("class").rglob("*") if path.is_file())
+    assert {path.as_posix() for path in there} == {*files}
+
+
+def test_a_stray_file_changes_neither_the_exit_status_nor_the_points(check):
+    status, *_ = check(
+        {"c/e.py": GOOD, "c/a.pdf": ""}, "c", "--gradescope", "r.json", "--require=+"
+    )
+    assert status == 0 and points()[0] == len(points()[1]) == 4
+
+
+def test_an_op_that_never_ends_is_not_checked(check):
+    status, out, _ = check({"e.py": ENDLESS}, "e.py", "--timeout", "1")
+    assert status == 1 and "Not checked: it took over 1 s" in out
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process with no signal to catch")
+def test_a_run_that_is_stopped_ends_its_processes_and_keeps_the_marks_so_far(tmp_path):
+    tells = f"open({str(tmp_path / 'pid')!r}, 'w').write(str(__import__('os').getpid()))\n"
+    write(tmp_path, {"c/a.py": GOOD, "c/b.py": tells + ENDLESS, "marks.csv": "older marks"})
+    command = [sys.executable, "-m", "tinygrad_edu", "check", tmp_path / "c", "--jobs", "1"]
+    with subprocess.Popen([*command, "--csv", tmp_path / "marks.csv"], cwd=ROOT) as process:
+        while not (tmp_path / "pid").exists() or not (tmp_path / "pid").read_text():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
+    rows = marks(tmp_path / "marks.partial.csv")
+    assert rows["a.py"]["result"] == "passed" and "stopped" in rows["b.py"]["bugs"]
+    assert (tmp_path / "marks.csv").read_text() == "older marks"
+
+
+@pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="Gradescope is Linux")
+def test_the_manuals_gradescope_set_up_marks_a_submission(tmp_path):
+    """What installs the package is stood in for, since it needs the network."""
+    page = (ROOT / "docs/marking.md").read_text("utf-8").replace("/autograder", str(tmp_path))
+    setup, run = re.findall(r"```sh\n(#!.*?)```", page, re.DOTALL)
+    stand_ins = {
+        "apt-get": "",
+        "pip": "",
+        "tinygrad-edu": f'exec "{sys.executable}" -m tinygrad_edu "$@"',
+        "python3": f'mkdir "$3" && cp -r "{tmp_path}/bin" "$3"',  # as in python3 -m venv FOLDER
+    }
+    write(tmp_path, {f"bin/{name}": f"#!/bin/sh\n{text}" for name, text in stand_ins.items()})
+    write(tmp_path, {"submission/a.ipynb": notebook(BAD), "submission/old/a.ipynb": notebook(BAD)})
+    for name in stand_ins:
+        (tmp_path / "bin" / name).chmod(0o755)
+    env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    for script in setup, run:
+        subprocess.run(["bash", "-c", script], env=env, check=True, cwd=ROOT)
+    score, tests = points(tmp_path / "results/results.json")
+    assert score == 5 and sum(most for *_, most in tests) == 7
+
+
+def test_a_further_report_is_always_shown_and_counts_only_if_required(tmp_path, monkeypatch):
+    monkeypatch.setitem(FURTHER, "poem", None)
+    engine, poem = Report("Value", tried=["+"]), Report("Poem", [Slip("rhyme", "No rhyme.")])
+    results = [
+        Result.of(engine, {"poem": poem}, Job(None, None, required, {}))
+        for required in ([], ["poem"])
+    ]
+    assert [result.verdict for result in results] == ["passed", "failed"]
+    row = marks(check_marks.write_csv(str(tmp_path / "m.csv"), results[:1]))[""]
+    assert [*row][-1] == "poem" and (row["bugs"], row["poem"]) == ("", "rhyme")
+    assert "No rhyme." in row["report"]
+    _, tests = points(check_marks.write_gradescope(str(tmp_path / "r"), results[1:], {"poem": 3}))
+    assert tests[-2:] == [("no bug at all", 1, 1), ("poem", 0, 3)]
 
 
 @pytest.mark.parametrize(
@@ -94,10 +166,13 @@ def test_each_submission_of_a_class_gets_its_own_result(check):
     [
         (["nothing.py"], "no file or folder"),
         (["e.txt"], "no .py file"),
+        (["e.zip"], "damaged"),
         (["e.py", "--require", "tahn"], "'tahn'"),
+        (["e.py", "--require", "tanh=two"], "points from 0 up"),
         (["e.py", "--csv", "e.py"], "ends in .csv"),
+        (["e.py", "--reports", "."], "folder of its own"),
     ],
 )
 def test_a_mistake_in_the_command_is_refused_before_anything_runs(check, arguments, words):
-    status, _, err = check({"e.py": GOOD, "e.txt": GOOD}, *arguments)
+    status, _, err = check({"e.py": GOOD, "e.txt": GOOD, "e.zip": GOOD}, *arguments)
     assert status == 2 and words in err

@@ -1,25 +1,29 @@
-"""Check a student's Value class, or a whole folder of them. This runs their code, in no sandbox."""
+"""Check a student's Value class, or a whole class's. This runs their code, in no sandbox."""
 
 import argparse
-import json
-import os
-import re
+import math
 import signal
-import subprocess
 import sys
-import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from ..autodiff.foreign import USUAL
 from ..check.engine.search import checked_ops
-from ..support.text import count, listing, printable
+from ..submissions.downloads import students
+from ..submissions.running import Runner, cores
+from ..submissions.worker import FURTHER, Job, Result
+from ..support.text import count, printable
 from . import flags
-from .check_marks import Result, write_csv, write_gradescope
+from .check_marks import write_csv, write_gradescope, write_reports
 from .file_flags import check_outputs, check_suffix
 from .flags import say
 
-_SUFFIXES = ".py", ".ipynb"
+
+class _Terminated(KeyboardInterrupt):
+    """With the number of the signal."""
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,102 +31,118 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "Exit status: 0 if no bug was found, 1 if one was, 2 on an error of this command."
     )
     add = parser.add_argument
-    add("path", type=Path, help="a .py file, a notebook, or a folder with one for each student")
-    add("--class", dest="name", metavar="NAME", help="default: Value, or the one with a backward")
-    add("--require", default="", metavar="tanh,exp", help="ops that must be there")
+    add("path", type=Path, help="a .py file, a notebook, or a folder or ZIP of a class's work")
+    add("--one", action="store_true", help="the folder or ZIP is one student's work")
+    add("--file", metavar="PATTERN", help='where to look for the class, as in "engine*"')
+    add("--class", dest="name", metavar="NAME", help="default: the most complete engine")
+    add("--require", default="", metavar="tanh=2,exp", help="what must be there, and its points")
     add("--csv", metavar="FILE", help="write a row of marks for each submission")
+    add("--reports", metavar="DIR", help="write a file of feedback for each submission")
     add("--gradescope", metavar="FILE", help="write Gradescope's results.json")
     add("--timeout", type=flags.whole, default=20, metavar="S", help="seconds each (default: 20)")
+    add("--jobs", type=flags.whole, metavar="N", help="how many run at once (default: all cores)")
+    names = parser.add_argument_group("attributes of the class that have unusual names")
+    for role, usual in USUAL.items():
+        names.add_argument(f"--{role}", metavar="NAME", help=f"in place of {usual[0]}")
 
 
 def run(args: argparse.Namespace) -> int:
-    required = checked_ops(args.require)
+    check_outputs({"--gradescope": args.gradescope}, reads=[])
+    check_suffix("--gradescope", args.gradescope, ".json")
+    points: dict[str, float] = {}
+    try:
+        points = _points(args.require)
+        runner = _runner(args, points)
+    except (ValueError, OSError) as error:
+        if args.gradescope:  # without the file, a student would read that the autograder failed
+            result = replace(Result.not_checked(str(error)), name=args.path.name)
+            write_gradescope(args.gradescope, [result], points)
+        raise
+    try:
+        with _signals_as_interrupts():
+            _show(runner, args)
+    except KeyboardInterrupt as stop:
+        _write(runner.results, args, points, partial=True)
+        return 128 + (stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)
+    _write(runner.results, args, points)
+    return 0 if all(result.verdict in ("passed", "skipped") for result in runner.results) else 1
+
+
+def _points(require: str) -> dict[str, float]:
+    points = {}
+    for item in filter(str.strip, require.split(",")):
+        word, equals, worth = (part.strip().lower() for part in item.partition("="))
+        (word,) = [word] if word in ("backward", *FURTHER) else checked_ops([word or item])
+        try:
+            points[word] = float(worth) if equals else 1
+        except ValueError:
+            points[word] = math.nan
+        if not 0 <= points[word] < math.inf:
+            raise ValueError(f"--require needs points from 0 up, as in tanh=2, but got {item!r}")
+    return points
+
+
+def _runner(args: argparse.Namespace, points: dict[str, float]) -> Runner:
     check_outputs({"--csv": args.csv, "--gradescope": args.gradescope}, reads=[])
     check_suffix("--csv", args.csv, ".csv")
-    check_suffix("--gradescope", args.gradescope, ".json")
-    submissions, many = list(_submissions(args.path)), args.path.is_dir()
+    if args.reports:
+        check_outputs({"--reports": str(Path(args.reports, "report.txt"))}, reads=[])
+        if any(p.suffix != ".txt" and p.name[0] != "." for p in Path(args.reports).glob("*")):
+            raise ValueError(
+                f"--reports needs a folder of its own, but {args.reports} has other files"
+            )
+    ours = [Path(path).resolve() for path in (args.csv, args.gradescope, args.reports) if path]
+    names = {role: name for role in USUAL if (name := getattr(args, role))}
+    job = Job(args.name, args.file, [*points], names)
+    return Runner(students(args.path, args.one, ours), job, args.timeout)
+
+
+def _show(runner: Runner, args: argparse.Namespace) -> None:
+    works, n = runner.works, sum(not work.stray for work in runner.works)
+    many = len(works) > 1 or works[0].name not in (args.path.name, args.path.resolve().name)
     if many:
-        n = count(len(submissions), "submission")
-        say(
-            f"Running {n}. This is no sandbox: their code can do all that you can.", file=sys.stderr
-        )
-    results = []
-    for k, path in enumerate(submissions, 1):
-        results.append(result := _check(path, args.name, required, args.timeout))
-        progress = f"[{k}/{len(submissions)}] {printable(result.name, 80)}: {result.summary}"
-        say(progress if many else result.report)
+        warning = "This is no sandbox: their code can do all that you can."
+        say(f"Running {count(n, 'submission')}. {warning}", file=sys.stderr)
+    with closing(runner.run(args.jobs or cores())) as results:
+        for k, result in enumerate(results, 1):
+            further = "".join(
+                f"; {word}: {status}"
+                for word, status in result.further.items()
+                if status != "ok" and (status != "missing" or word in runner.job.required)
+            )
+            line = f"[{k}/{len(works)}] {printable(result.name, 80)}: {result.summary}{further}"
+            say(line if many else result.report)
     if many:
-        say(f"{sum(result.ok for result in results)} of {len(results)} passed.")
+        say(f"{sum(result.verdict == 'passed' for result in runner.results)} of {n} passed.")
+        if 2 * sum("defines no class" in result.summary for result in runner.results) >= n:
+            say("If all this is the work of one student, add --one.", file=sys.stderr)
+
+
+def _write(
+    results: list[Result], args: argparse.Namespace, points: dict[str, float], partial: bool = False
+) -> None:
+    """The marks of a run that was stopped do not replace older ones."""
+    label = ".partial" if partial else ""
     if args.csv:
-        say(f"Wrote {write_csv(args.csv, results)}")
+        say(f"Wrote {write_csv(f'{args.csv[:-4]}{label}{args.csv[-4:]}', results)}")
+    if args.reports:
+        say(f"Wrote {write_reports(f'{Path(args.reports).resolve()}{label}', results)}")
     if args.gradescope:
-        say(f"Wrote {write_gradescope(args.gradescope, results, required)}")
-    return 0 if all(result.ok for result in results) else 1
+        say(f"Wrote {write_gradescope(args.gradescope, results, points)}")
 
 
-def _submissions(path: Path) -> Iterator[Path]:
-    """In a folder, each file of code is one submission, and so is each folder."""
-    if not path.exists():
-        raise ValueError(f"there is no file or folder {str(path)!r}")
-    if path.is_dir():
-        entries = sorted(filter(_is_visible, path.iterdir()), key=lambda p: p.name.casefold())
-        found = [entry for entry in entries if entry.is_dir() or _is_code(entry)]
-        if others := [printable(entry.name) for entry in entries if entry not in found]:
-            say(f"Skipped, as no .py or .ipynb: {listing(others, 20)}", file=sys.stderr)
-    else:
-        found = [path] * _is_code(path)
-    if not found:
-        raise ValueError(f"found no .py file and no .ipynb notebook at {str(path)!r}")
-    yield from found
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    def interrupt(number: int, _: object) -> None:
+        raise _Terminated(number)
 
-
-def _check(path: Path, name: str | None, required: list[str], seconds: int) -> Result:
-    files = _engine_files(path, name) if path.is_dir() else [path]
-    if len(files) != 1:
-        which = f"several files ({listing(f.name for f in files)})" if files else "no file"
-        return Result.failed(path.name, f"the folder has {which} with the engine's class")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        answer, here = Path(scratch, ".result"), str(Path(__file__).parents[2])
-        job = json.dumps([str(files[0].resolve()), name, required, str(answer)])
-        search = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), here]))
-        process = subprocess.Popen(
-            [sys.executable, "-B", "-m", f"{__package__}.check_submission", job],
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-            cwd=scratch, env=os.environ | {"PYTHONPATH": search, "MPLBACKEND": "Agg"},
-            start_new_session=True,
-        )  # fmt: skip
-        try:
-            problem = f"its process ended early, with the status {process.wait(seconds)}"
-        except subprocess.TimeoutExpired:
-            problem = f"it took over {seconds} s: an endless loop, or training on import?"
-        finally:
-            with suppress(AttributeError, OSError):  # with all that it started, except on Windows
-                os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
-            process.wait()
-        if answer.exists():
-            return Result(**json.loads(answer.read_bytes()) | {"name": path.name})
-        return Result.failed(path.name, problem)
-
-
-def _engine_files(folder: Path, name: str | None) -> list[Path]:
-    """The files that define the class. Where a script does, a notebook is taken for its test."""
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if _is_code(file) and all(map(_is_visible, map(Path, file.relative_to(folder).parts)))
-    )
-    signs = [rf"class {re.escape(name or 'Value')}\b"] + [r"def back(ward|prop)\("] * (not name)
-    for sign, suffix in ((sign, suffix) for sign in signs for suffix in _SUFFIXES):
-        candidates = (file for file in files if file.suffix.lower() == suffix)
-        if found := [file for file in candidates if re.search(sign.encode(), file.read_bytes())]:
-            return found
-    return []
-
-
-def _is_code(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in _SUFFIXES
-
-
-def _is_visible(path: Path) -> bool:
-    return not path.name.startswith((".", "__pycache__", "__MACOSX"))
+    allowed = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [n for n in numbers if allowed and signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

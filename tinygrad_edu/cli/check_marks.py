@@ -1,85 +1,66 @@
-"""The result of one submission, and the files of marks that are written from many."""
+"""The files that are written from the results: marks, feedback, and Gradescope's."""
 
 import csv
 import io
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from ..check.engine.ops import OPS
-from ..check.engine.report import EngineReport
 from ..data.csv.cells import inert
+from ..submissions.worker import FURTHER, PARTS, Result
 from ..support.files import write_file
 
-_COLUMNS = ["backward", *OPS]
 _TITLES = {"+": "add", "*": "mul", "**": "pow", "-": "sub", "/": "div"}  # a sheet runs a lone sign
-
-
-class Result(NamedTuple):
-    name: str
-    verdict: str  # "passed", "failed", or "error" if the class could not be checked
-    summary: str
-    report: str
-    statuses: dict[str, str]  # by op
-
-    @property
-    def ok(self) -> bool:
-        return self.verdict == "passed"
-
-    @classmethod
-    def failed(cls, name: str, problem: str) -> "Result":
-        summary = f"not checked: {' '.join(problem.split())}"
-        return cls(name, "error", summary, f"Not checked: {problem}", {})
-
-    @classmethod
-    def of(cls, report: EngineReport) -> "Result":
-        summary = report._summary()
-        statuses = {row.op: row.status for row in report.rows}
-        verdict = "passed" if report.ok else "failed"
-        return cls("", verdict, summary or "no bug found", report._text(), statuses)
+_NO_BUG = "no bug at all"
 
 
 def write_csv(path: str, results: Sequence[Result]) -> Path:
-    rows = [
-        [
-            "submission",
-            "result",
-            "ops right",
-            "bugs",
-            *(_TITLES.get(c, c) for c in _COLUMNS),
-            "report",
-        ]
-    ]
+    parts = (_TITLES.get(part, part) for part in PARTS)
+    rows = [["submission", "result", "ops right", "bugs", *parts, "report", *FURTHER]]
     for r in results:
-        right, statuses = (
-            [*r.statuses.values()].count("ok"),
-            (r.statuses.get(c, "") for c in _COLUMNS),
-        )
-        rows.append([r.name, r.verdict, str(right), "" if r.ok else r.summary, *statuses, r.report])
+        right, bugs = [*r.statuses.values()].count("ok"), "" if r.engine_ok else r.summary
+        statuses = (r.statuses.get(part, "") for part in PARTS)
+        further = (r.further.get(word, "") for word in FURTHER)
+        rows.append([r.name, r.verdict, str(right), bugs, *statuses, r.report, *further])
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
     return write_file(path, text.getvalue().encode("utf-8-sig", "replace"))  # "-sig" for Excel
 
 
-def write_gradescope(path: str, results: Sequence[Result], required: Sequence[str]) -> Path:
-    """A point for each op that is required (if none is, present), and one for having no bug."""
-    tests = []
+def write_reports(folder: str, results: Sequence[Result]) -> Path:
+    taken = set[str]()
+    for r in (r for r in results if r.verdict != "skipped"):
+        name = re.sub(r"[^\w ,'.-]|^\.", "_", r.name)[:60]
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        write_file(Path(folder, f"{name}.txt"), f"{r.report}\n".encode("utf-8", "replace"))
+    return Path(folder)
+
+
+def write_gradescope(path: str, results: Sequence[Result], points: Mapping[str, float]) -> Path:
+    """Points for each op that is required (if none is, present), and one for having no bug."""
+    tests, score = [], 0.0
+    results = [r for r in results if r.verdict != "skipped"]
     for r in results:
-        present = [op for op, status in r.statuses.items() if status != "missing"]
-        for op in dict.fromkeys(["backward", "+", "*", *(required or present), "no bug at all"]):
-            status = r.statuses.get(op, "ok" if r.ok and op not in OPS else r.summary)
+        present = [part for part, status in r.statuses.items() if status != "missing"]
+        ops = [word for word in points if word not in ("backward", *FURTHER)]
+        statuses = r.statuses | r.further | ({_NO_BUG: "ok"} if r.engine_ok else {})
+        for part in dict.fromkeys(["backward", "+", "*", *(ops or present), _NO_BUG, *points]):
+            status, worth = statuses.get(part, r.summary), points.get(part, 1)
+            score += (earned := worth * (status == "ok"))
             tests.append(
                 {
-                    "name": op if len(results) == 1 else f"{r.name}: {op}",
-                    "score": int(status == "ok"),
-                    "max_score": 1,
+                    "name": part if len(results) == 1 else f"{r.name}: {part}",
+                    "score": _plain(earned),
+                    "max_score": _plain(worth),
                     "status": "passed" if status == "ok" else "failed",
                     "output": status,
                 }
             )
     document = {
-        "score": sum(test["status"] == "passed" for test in tests),
+        "score": _plain(score),
         "output": "\n\n".join(f"{r.name}\n{r.report}" for r in results),
         "output_format": "text",
         "test_output_format": "text",
@@ -87,3 +68,7 @@ def write_gradescope(path: str, results: Sequence[Result], required: Sequence[st
         "tests": tests,
     }
     return write_file(path, f"{json.dumps(document, indent=1)}\n".encode())
+
+
+def _plain(points: float) -> float:
+    return int(points) if points == int(points) else round(points, 6)

@@ -38,7 +38,7 @@ class Engine:
         self.grads_are_nodes = False
 
     def study(self, node: Any) -> None:
-        self.node = node
+        self.node, self._spelled = node, {name.lower(): name for name in dir(node)}
         self.data, self.grad = (self.foreign.name(node, role) for role in ("data", "grad"))
         if isinstance(asked := getattr(node, "requires_grad", None), bool):  # as in PyTorch
             self.asking[asked] = f", requires_grad={not asked}"
@@ -66,8 +66,10 @@ class Engine:
 
     def apply(self, op: str, *nodes: Any) -> Any:
         variables = dict(zip("ab", nodes))
-        code = Expr(op, tuple(map(Expr, variables))).code(self.calls)
-        return eval(compiled(code, "eval"), variables)
+        return self.evaluate(Expr(op, tuple(map(Expr, variables))), variables)
+
+    def evaluate(self, expr: Expr, variables: dict[str, Any]) -> Any:
+        return eval(compiled(expr.code(self.calls), "eval"), {}, variables)
 
     def run_backward(self, out: Any) -> None:
         exec(compiled(self.backward), self.scope | {"out": out})
@@ -81,16 +83,20 @@ class Engine:
 
     def find(self, *spellings: str) -> str:
         """The first of these methods that a node has, in any case of letters, or ""."""
-        theirs = {name.lower(): name for name in dir(self.node)}
-        names = (name for s in spellings for name in (s, theirs.get(s, s)))
-        return next((name for name in names if callable(getattr(self.node, name, None))), "")
+        names = (name for s in spellings for name in (s, self._spelled.get(s, s)))
+        return next((name for name in names if callable(self._method(name))), "")
+
+    def _method(self, name: str) -> Any:
+        """Python looks for an operator in the class, and never asks `__getattr__`."""
+        there = not name.startswith("__") or name in self._spelled
+        return getattr(self.node, name, None) if there else None
 
     def method_for(self, expr: Expr) -> Any:
         """What Python calls for the outermost op, bound to a node, or None."""
         name = self.methods.get(expr.op, "")
         if expr.reflected:
             name = "" if expr.op in self.calls else SPELLINGS[expr.op][0].replace("__", "__r", 1)
-        return getattr(self.node, name, None)
+        return self._method(name)
 
     def _find_backward(self) -> None:
         """It is a method or a function beside the class. A guess must pass a gradient down."""

@@ -167,5 +167,6 @@ def _steps_are_right(case: Case, trial: Trial) -> bool:
         mirror = Mirror(**case.engine.names)
         found = {v: g for v, g, _ in sweep(topological_order(mirror.graph(trial.nodes["out"])))}
         gradients = {name: found.get(mirror.image(trial.nodes[name]), 0.0) for name in trial.leaves}
-        return all(same(g, trial.right[name]) for name, g in gradients.items())
+        right = all(same(g, trial.right[name]) for name, g in gradients.items())
+        return right and any(gradients.values())  # a step that was cleared away gives 0 too
     return False

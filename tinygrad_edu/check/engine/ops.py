@@ -63,7 +63,7 @@ class Form(NamedTuple):
 
 a, b, c, u, v, w, x = map(Expr, "abcuvwx")
 _TWO = (3.0, 5.0), (-1.5, 0.5), (2.0, 2.0), (0.0, 2.0)
-_ANY, _NOT_ZERO, _POSITIVE = ((0.5,), (-1.5,), (0.0,)), ((3.0,), (-1.5,)), ((3.0,), (0.5,))
+_ANY, _NOT_ZERO, _POSITIVE = ((0.5,), (-1.5,), (0.0,), (2.5,)), ((3.0,), (-1.5,)), ((3.0,), (0.5,))
 
 
 def _operator(sign: str) -> list[Form]:
@@ -111,7 +111,7 @@ SPELLINGS = {op: [op] for op in OPS} | {
 OP_OF = {name: op for op, names in SPELLINGS.items() for name in names}
 
 # Graphs in which a node is used twice, smallest first. Each walk that is not topological trips on
-# one of them. In the last, two nodes have the same number.
+# one of them. In the last two, two nodes have the same number.
 DIAMONDS = [
     {"u": a * b, "out": u * u + u},
     {"u": a * b, "out": u + u * u},
@@ -120,4 +120,5 @@ DIAMONDS = [
     {"u": a * b, "v": u * a + u, "out": v * u + v * b * v},
     {"u": a * b, "v": u + a * u, "w": v + u * (v * b), "out": u * w + (w * v + w) * a},
     {"u": a * b, "v": b * a, "out": u * a + v},
+    {"u": a * b, "v": b * a, "out": u + v},
 ]

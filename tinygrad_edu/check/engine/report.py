@@ -76,6 +76,11 @@ _CLOSER = {
         "This op's step gives the right gradients when it is called by hand. backward must call it "
         "exactly once, after the gradient of the result has been set.",
     ),
+    "twice": (
+        "a node hands its gradient on twice",
+        "The gradient is exactly double. Either backward gives the node two turns, or the op "
+        "after it runs the node's step as well. Each step must run once.",
+    ),
     "old nodes": (
         "nodes of an earlier graph are visited again",
         "The first backward pass is right, but it leaves something behind for the next. Look for a "

@@ -45,7 +45,7 @@ def checked_ops(require: Iterable[str]) -> list[str]:
 
 def _report(make: Callable[..., Any], required: list[str], names: dict[str, str]) -> EngineReport:
     """An engine of arrays need not take bare numbers. It gets them in the form that suits it."""
-    reports, errors = list[EngineReport](), list[Exception]()
+    reports, errors = dict[int, EngineReport](), list[Exception]()  # by their number of crashes
     for holder in HOLDERS:
         engine = Engine(make, holder, **names)
         try:
@@ -54,15 +54,11 @@ def _report(make: Callable[..., Any], required: list[str], names: dict[str, str]
             errors.append(error)
             continue
         engine.study(node)
-        reports.append(_Search(engine).report(required))
-        if not _crashes(reports[-1]) or not engine.offers_arrays:
+        report = (search := _Search(engine)).report(required)
+        reports.setdefault(crashes := search.crashes(), report)
+        if not crashes or not engine.offers_arrays:
             break
-    return min(reports, key=_crashes) if reports else _unmade(Engine(make, **names), errors)
-
-
-def _crashes(report: EngineReport) -> float:
-    """A crash in backward hides all the others."""
-    return sum(99 if s.op == "backward" else 1 for s in report.slips if s.kind == "raises")
+    return reports[min(reports)] if reports else _unmade(Engine(make, **names), errors)
 
 
 def _unmade(engine: Engine, errors: list[Exception]) -> EngineReport:
@@ -111,6 +107,11 @@ class _Search(Case):
         if self.engine.offers_arrays:
             report.untried.append("arrays of more than one number")
         return report
+
+    def crashes(self) -> int:
+        """One in backward hides all the others."""
+        in_ops = sum(bool(trial.error) for trials in self.trials.values() for trial in trials)
+        return in_ops + 1000 * (("backward", "raises") in self.found)
 
     def _drop_what_others_explain(self, op: str) -> str:
         """An op that is built from a broken one is not blamed. This returns the broken one."""

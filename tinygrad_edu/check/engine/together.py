@@ -14,8 +14,9 @@ def try_twice(case: Case, op: str) -> None:
     """An op that hangs its backward step on its operand works once, and only once."""
     engine = case.engine
     for form, alone in case.firsts(op):
-        push = engine.foreign.find(alone.nodes["a"], "push")
-        steps = (getattr(node, push, None) for node in (alone.nodes["a"], engine.new(1.0)))
+        nodes = {name: engine.new(number) for name, number in alone.leaves.items()}
+        engine.evaluate(form, nodes)  # with no backward, which may clear the steps away
+        steps = (engine.foreign.held(node, "push") for node in (nodes["a"], engine.new(1.0)))
         if len({getattr(step, "__code__", None) for step in steps}) > 1:
             for sign in (sign for sign in "+*" if sign in case.trials):
                 trial = case.run(alone.leaves, u=form, v=form, out=Expr(sign, (u, v)))
@@ -71,16 +72,21 @@ def try_below(case: Case, op: str) -> None:
         judged = not (trial.error or trial.no_numbers or "out" in trial.wrong)
         for name in alone.leaves if judged else ():
             slope, got = alone.got[name], trial.got[name]
-            if got and not same(got * alone.right[name], slope * trial.right[name]):
-                case.blame(op, "upstream", trial)
+            if got and not same(seen := got * alone.right[name], due := slope * trial.right[name]):
+                if same(seen, 2 * due) and not same(got, slope):  # the op's step was run twice
+                    case.blame("backward", "order", trial, "twice")
+                else:
+                    case.blame(op, "upstream", trial)
 
 
 def try_beside(case: Case, op: str) -> None:
     """The root hands an operand a share. Does the op, which comes later, keep it?"""
     for form, alone in case.firsts(op):
-        if form.operands == (a, b) and op in ("+", "*") and not alone.wrong:
+        if form.operands == (a, b) and not alone.wrong:
             twice = case.run({"a": 3.0}, out=Expr(op, (a, a)))
-            if not twice.error and same(2 * twice.got["a"], twice.right["a"]):
+            apart = case.run({"a": 3.0, "b": 3.0}, out=form).right
+            one_share = (n * apart[name] for name in "ab" for n in (1, 2))  # taken once or twice
+            if "a" in twice.wrong and any(same(twice.got["a"], share) for share in one_share):
                 case.blame(op, "overwrites", twice)
         for name in alone.leaves:
             if (op, "overwrites") not in case.found and (trial := _loses_share(case, alone, name)):

@@ -1,0 +1,134 @@
+"""Which statements of a file are needed for a name, so that its training and plots are not run."""
+
+import ast
+import symtable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from .reading import Statement, modules_named
+
+_DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_SCOPE = _DEFINITION | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_MAY_NOT_RUN = ast.If | ast.For | ast.While | ast.Try
+
+
+class Slicer:
+    def __init__(self, statements: Sequence[Statement], extenders: Collection[str]) -> None:
+        """`extenders` are the modules that attach methods to a class when they are imported."""
+        self.nodes = [statement.node for statement in statements]
+        self.binders, self.changers = defaultdict[str, list[int]](list), defaultdict(list)
+        self.always: list[int] = []
+        imports = [n for n in self.nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+        imported = {name for node in imports for name in binds(node)}
+        setters = {n.name for n in self.nodes if isinstance(n, ast.FunctionDef) and _sets(n)}
+        for k, node in enumerate(self.nodes):
+            for name in binds(node):
+                self.binders[name].append(k)
+            for name in changes(node, imported):
+                self.changers[name].append(k)
+            calls = [node.value] if isinstance(node, ast.Expr) else []
+            by_setter = setters & {*map(_root, [*calls, *getattr(node, "decorator_list", [])])}
+            registers = {*map(_root, getattr(node, "decorator_list", []))} - imported
+            if by_setter or registers or any(name in extenders for name in modules_named(node)):
+                self.always.append(k)
+        self.always += self.binders.get("*", [])
+
+    def definition(self, name: str) -> int | None:
+        """The last class of this name. An import of someone else's may come after it."""
+        classes = (k for k in self.binders.get(name, []) if any(classes_in(self.nodes[k])))
+        return max(classes, default=None)
+
+    def needed(self, names: Iterable[str]) -> list[int]:
+        todo, kept = [*self.always], set[int]()
+        for name in names:
+            todo += self._giving(name, len(self.nodes))
+        while todo:
+            if (k := todo.pop()) not in kept:
+                kept.add(k)
+                for name, at_once in _reads(self.nodes[k]):
+                    # A method looks a name up when it is called, and so finds the last one.
+                    todo += self._giving(name, k if at_once else len(self.nodes))
+        return sorted(kept)
+
+    def _giving(self, name: str, end: int) -> list[int]:
+        """What binds the name before `end`, and what then changes the thing that it names."""
+        last, found = self.definition(name), []
+        for k in reversed(self.binders.get(name, [])):
+            if k < end and not (last is not None and last < min(k, end)):
+                found.append(k)
+                if not isinstance(self.nodes[k], _MAY_NOT_RUN):
+                    break
+        return found + [k for k in self.changers.get(name, []) if min(found, default=-1) < k < end]
+
+
+def at_top(node: ast.AST) -> Iterator[ast.AST]:
+    """The parts of a statement that run in the module's own scope."""
+    waiting = [node]
+    while waiting:
+        yield (part := waiting.pop())
+        if not isinstance(part, _SCOPE):
+            waiting += ast.iter_child_nodes(part)
+
+
+def classes_in(node: ast.stmt) -> Iterator[ast.ClassDef]:
+    return (part for part in at_top(node) if isinstance(part, ast.ClassDef))
+
+
+def binds(node: ast.stmt) -> set[str]:
+    names = set()
+    for part in at_top(node):
+        if isinstance(part, _DEFINITION):
+            names.add(part.name)
+        elif isinstance(part, ast.alias):
+            names.add((part.asname or part.name).partition(".")[0])
+        elif isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+            names.add(part.id)
+    return names
+
+
+def changes(node: ast.stmt, imported: Collection[str] = ()) -> set[str]:
+    """As in `Value.exp = f`, `setattr(Value, ...)`, `RULES.append(f)` or `@add_to(Value)`."""
+    changed: list[ast.AST] = []
+    if isinstance(node, ast.FunctionDef) and node.decorator_list:
+        changed = [part for d in [*node.decorator_list, node.args] for part in ast.walk(d)]
+        return {part.id for part in changed if isinstance(part, ast.Name)} - {*imported}
+    called = getattr(node.value, "func", None) if isinstance(node, ast.Expr) else None
+    if isinstance(called, ast.Attribute) and _root(called) not in imported:
+        changed.append(called)
+    for part in at_top(node):
+        if isinstance(part, ast.Call) and _root(part) == "setattr":
+            changed += part.args[:1]
+        elif isinstance(part, ast.Attribute | ast.Subscript) and isinstance(part.ctx, ast.Store):
+            changed += [] if isinstance(node, ast.For | ast.While) else [part]
+    return {*map(_root, changed)}
+
+
+def _root(node: ast.AST) -> str:
+    """The name that an expression starts from, as `a` in `a.b[0](c)`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _sets(function: ast.FunctionDef) -> bool:
+    """Whether it may attach a method: it uses setattr, or assigns to an attribute of a Class."""
+    parts = list(ast.walk(function))
+    stores = [p for p in parts if isinstance(p, ast.Attribute) and isinstance(p.ctx, ast.Store)]
+    return "setattr" in map(_root, parts) or any(_root(part).istitle() for part in stores)
+
+
+def _reads(node: ast.stmt) -> Iterator[tuple[str, bool]]:
+    """The module's names that the statement reads, and whether it does so as it is run."""
+    try:
+        waiting = [(symtable.symtable(ast.unparse(node), "", "exec"), True)]
+    except SyntaxError:  # such as a stray `nonlocal`, which running it will report
+        return
+    if isinstance(node, ast.AugAssign):
+        yield _root(node.target), True
+    while waiting:
+        table, at_once = waiting.pop()
+        at_once &= table.get_type() != "function" or not isinstance(node, _DEFINITION)
+        waiting += ((child, at_once) for child in table.get_children())
+        for symbol in table.get_symbols():
+            if symbol.is_referenced() and (symbol.is_global() or table.get_type() != "function"):
+                yield symbol.get_name(), at_once

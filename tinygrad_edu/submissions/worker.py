@@ -1,0 +1,167 @@
+"""The process in which one submission is loaded and checked. `running.py` starts it."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..check.engine.ops import OP_OF, OPS
+from ..check.engine.search import check_engine
+from ..check.engine.trial import describe
+from ..check.verdict import Report
+from ..support.text import listing, printable
+from .finding import Found, best_engine
+from .loading import NotLoaded, Submission
+from .reading import READERS, Statement, Unreadable, modules_named, read
+from .slicing import binds
+
+
+class Job(NamedTuple):
+    """What the teacher asked for."""
+
+    name: str | None  # of the class
+    file: str | None  # a pattern
+    required: list[str]  # ops, and words of FURTHER
+    names: dict[str, str]  # the keywords of check_engine
+
+
+# The checks after the engine's, by the word that requires them. Each gets the submission, its
+# engine and the job, and gives a report, or None if there is nothing of its kind to check.
+FURTHER: dict[str, Callable[[Submission, Any, Job], Report | None]] = {}
+PARTS = ["backward", *OPS]  # what the engine's report gives a status for
+
+
+@dataclass
+class Result:
+    """A submission's reports, as plain text that can leave its process."""
+
+    verdict: str  # "passed", "failed", "skipped", or "error" if it could not be checked
+    summary: str  # of the engine's report
+    report: str
+    statuses: dict[str, str] = field(default_factory=dict)  # of the engine's parts
+    further: dict[str, str] = field(default_factory=dict)  # by word: "ok", or what was found
+    engine_ok: bool = False
+    name: str = ""
+
+    @classmethod
+    def not_checked(cls, problem: str) -> "Result":
+        return cls("error", f"not checked: {' '.join(problem.split())}", f"Not checked: {problem}")
+
+    @classmethod
+    def of(cls, engine: Report, others: Mapping[str, Report | None], job: Job) -> "Result":
+        further = {word: _status(report) for word, report in others.items()}
+        passed = engine.ok and all(
+            further[word] == "ok" for word in further if word in job.required
+        )
+        verdict = "passed" if passed else "failed" if engine._checked else "error"
+        text = "\n\n".join(r._text() for r in [engine, *others.values()] if r is not None)
+        return cls(verdict, engine._summary(), text, engine._statuses(), further, engine.ok)
+
+
+def _status(report: Report | None) -> str:
+    return "missing" if report is None else "ok" if report.ok else report._summary()
+
+
+def check(path: Path, job: Job, patience: float) -> Result:
+    try:
+        submission = _opened(path, job, patience)
+        candidates = _candidates(submission, job, path)
+        found = best_engine(candidates)
+        engine = submission.load(found)
+        _refuse_borrowed(engine, submission)
+        ops = [word for word in job.required if word in OPS]
+        report = check_engine(engine, require=ops, **job.names)
+        others = {word: check(submission, engine, job) for word, check in FURTHER.items()}
+        _say_what_was_checked(report, submission, found, candidates)
+        return Result.of(report, others, job)
+    except (Unreadable, NotLoaded) as error:
+        return Result.not_checked(str(error))
+    except BaseException as error:  # sys.exit() too
+        return Result.not_checked(describe(error).removeprefix("TypeError: "))
+
+
+def _opened(path: Path, job: Job, patience: float) -> Submission:
+    if path.is_dir():
+        root, paths = path, sorted(p for p in path.rglob("*") if p.suffix.lower() in READERS)
+    else:  # it may import the files beside it, or be part of a package
+        named = {name for statement in read(path) for name in modules_named(statement.node)}
+        root, paths = path.parent, [path, *(path.parent / f"{name}.py" for name in sorted(named))]
+        while (root / "__init__.py").exists() and (root.parent / "__init__.py").exists():
+            root = root.parent
+    return Submission(root, filter(Path.is_file, paths), patience, job.names.get("backward", ""))
+
+
+def _candidates(submission: Submission, job: Job, given: Path) -> list[Found]:
+    def wanted(path: Path) -> bool:
+        shown, pattern = submission.shown(path).lower(), (job.file or "*").lower()
+        fits = fnmatch(shown, pattern) or fnmatch(shown, f"*/{pattern}")
+        return fits if given.is_dir() else path == given
+
+    paths = list(filter(wanted, submission.files))
+    problems = [problem for path, problem in submission.problems.items() if wanted(path)]
+    classes = [c for c in submission.classes if c.path in paths]
+    if job.name:  # which may also be a function that makes a node
+        binding = [path for path in paths if job.name in _names_in(submission.files[path])]
+        named = [c for c in classes if c.name == job.name]
+        found = named or [Found(job.name, path) for path in binding]
+    else:
+        found = [c for c in classes if c.is_like_an_engine or c.has_backward]
+    if problems and not any(c.ops for c in found):  # the real work may be what cannot be read
+        raise Unreadable(problems[0])
+    if found:
+        return found
+    if not paths:
+        raise Unreadable(
+            f"it has no {f'file like {job.file}' if job.file else '.py or .ipynb file'}"
+        )
+    if errors := [
+        s.error for path in paths for s in submission.files[path] if s.error and not s.cell
+    ]:
+        raise Unreadable(describe(errors[0]))
+    which = f"It has {listing({c.name: 0 for c in classes})}" if classes else "It has no class"
+    raise Unreadable(f"it defines no class {job.name or 'Value'}. {which}; --class names another")
+
+
+def _names_in(statements: list[Statement]) -> set[str]:
+    return {name for statement in statements for name in binds(statement.node)}
+
+
+def _refuse_borrowed(engine: Any, submission: Submission) -> None:
+    """A subclass of an installed engine is not the student's work, unless it has an op."""
+    if isinstance(engine, type):
+        theirs = {loaded.module.__name__ for loaded in submission.modules.values()}
+        own = (name for base in engine.__mro__ if base.__module__ in theirs for name in vars(base))
+        if not any(name.lower() in OP_OF for name in own):
+            source = next(
+                (b.__module__ for b in engine.__mro__[:-1] if b.__module__ not in theirs), ""
+            )
+            rest = f", and inherits from {source}" if source else ""
+            raise Unreadable(f"its {engine.__name__} defines no op of its own{rest}")
+
+
+def _say_what_was_checked(
+    report: Report, submission: Submission, found: Found, candidates: list[Found]
+) -> None:
+    def title(c: Found) -> str:
+        return f"{c.name} in {printable(submission.shown(c.path), 80)}"
+
+    report.subject = title(found)
+    if rivals := [title(c) for c in candidates if c != found and c.is_like_an_engine]:
+        report.untried.append(f"{listing(rivals)} (--file or --class chooses)")
+    others = (c.name for c in submission.classes if not c.is_like_an_engine)
+    if rest := dict.fromkeys(name for name in others if name not in submission.loaded):
+        report.untried.append(f"its other classes: {listing(rest)}")
+    report.notes += (f"{problem}." for problem in submission.problems.values())
+    if skipped := submission.modules[found.path].skipped():
+        report.notes.append(f"Only what {found.name} needs was run. Skipped: {skipped}.")
+
+
+if __name__ == "__main__":
+    where, asked, seconds, answer = json.loads(sys.argv.pop())
+    result = check(Path(where), Job(*asked), seconds)
+    Path(answer).write_text(json.dumps(asdict(result)), "ascii")
+    os._exit(0)  # a thread of theirs must not keep the process alive
