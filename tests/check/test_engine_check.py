@@ -177,6 +177,8 @@ def test_the_exercise_starts_with_everything_missing_and_follows_the_first_step(
 def test_an_op_that_forgets_a_parent_is_named(op):
     report = check_engine(engine("micrograd", ("orphan", op)))
     assert named(report) == [("derivative", op)] and "does not remember" in str(report)
+    report = check_engine(edited("_prev", "unheard_of", bugs=[("orphan", op)]))
+    assert named(report) == [("derivative", op)] and "Either" in str(report)
 
 
 SEED = "self.grad = 1.0"
@@ -204,6 +206,8 @@ SEED = "self.grad = 1.0"
         (["out._backward()", "out._backward(); [p._backward() for p in parents(out)]"],
          "order", "twice"),
         (["set(parents)", "[*{p.data: p for p in parents}.values()]"], "order", "right order"),
+        (["out._backward = back", "self._backward = back", "._backward", ".unheard_of"],
+         "derivative", "attached to an operand"),
         (["data, 0.0", "dta, 0.0"], "raises", "In Value"),
     ],
 )  # fmt: skip

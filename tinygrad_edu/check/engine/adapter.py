@@ -53,7 +53,7 @@ class Engine:
     @property
     def offers_arrays(self) -> bool:
         holds = isinstance(getattr(self.node, self.data), np.ndarray | list)
-        has = any(hasattr(self.node, name) for name in ("__matmul__", "matmul", "sum", "shape"))
+        has = any(name in self._spelled for name in ("__matmul__", "matmul", "sum", "shape"))
         return holds or has or self.holder != "{}"
 
     def leaf(self, x: Any, constant: bool = False) -> str:

@@ -61,6 +61,11 @@ _CLOSER = {
         "The operand gets its gradient, but backward cannot find it, so it never hands that on. "
         "Every operand must be among the parents of the result.",
     ),
+    "stops": (
+        "the gradient goes no further than the operand",
+        "After another op it does go on. Either this op's result does not remember the operand as "
+        "a parent, or the op replaces the operand's own backward step.",
+    ),
     "on the operand": (
         "the backward step is attached to an operand",
         "An operand can be used by many ops, and each would replace the step of the one before. "

@@ -87,7 +87,9 @@ class _Search(Case):
                     attempt(self, op)
             try_diamonds(self)
         elif name := self.engine.perhaps_backward:
-            self.untried["backward"] = f'if {name} is meant as it, say so with backward="{name}"'
+            self.untried["backward"] = (
+                f'if it is {name}, say backward="{name}" or --backward {name}'
+            )
         waits = {op: self._drop_what_others_explain(op) for op in self.trials}
         keys = sorted(self.found, key=lambda key: _ROOT_CAUSE_FIRST.index(key[1]))
         slips = [slip_from(kind, op, self.found[op, kind], self.engine) for op, kind in keys]

@@ -1,7 +1,10 @@
 """Each op with another that has passed: above it, below it and beside it. Then the order."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from inspect import isfunction
 from itertools import chain
+from typing import Any
 
 from .alone import Case
 from .ops import DIAMONDS, Expr, a, b, c, u, v, x
@@ -16,12 +19,15 @@ def try_twice(case: Case, op: str) -> None:
     for form, alone in case.firsts(op):
         nodes = {name: engine.new(number) for name, number in alone.leaves.items()}
         engine.evaluate(form, nodes)  # with no backward, which may clear the steps away
-        steps = (engine.foreign.held(node, "push") for node in (nodes["a"], engine.new(1.0)))
-        if len({getattr(step, "__code__", None) for step in steps}) > 1:
+        if _functions_in(nodes["a"]) != _functions_in(engine.new(1.0)):
             for sign in (sign for sign in "+*" if sign in case.trials):
                 trial = case.run(alone.leaves, u=form, v=form, out=Expr(sign, (u, v)))
                 if trial.wrong:
                     case.blame(op, "derivative", trial, "on the operand")
+
+
+def _functions_in(node: object) -> set[object]:
+    return {held.__code__ for held in getattr(node, "__dict__", {}).values() if isfunction(held)}
 
 
 def try_constant(case: Case, op: str) -> None:
@@ -38,16 +44,23 @@ def try_constant(case: Case, op: str) -> None:
 def try_above(case: Case, op: str) -> None:
     """Does the gradient go on through an operand that is itself computed?"""
     sign = next((sign for sign in "*+" if sign in case.trials and _passes_on(case, sign)), "")
-    for form, alone in case.firsts(op) if sign else ():
+
+    def through(form: Expr, leaves: Mapping[str, float], name: str) -> Trial:
+        others = {other: number for other, number in leaves.items() if other != name}
+        steps: dict[str, Any] = {name: Expr(sign, (x, c)), "out": form}
+        return case.run({"x": leaves[name], "c": float(sign == "*"), **others}, **steps)
+
+    for form, alone in case.firsts(op) if sign and not case.uses[op] else ():
         for name in (name for name in alone.leaves if alone.got[name]):
-            others = {other: number for other, number in alone.leaves.items() if other != name}
-            leaves = {"x": alone.leaves[name], "c": float(sign == "*"), **others}
-            trial = case.run(leaves, **{name: Expr(sign, (x, c)), "out": form})  # type: ignore[arg-type]
-            if trial.got.get("x") == 0 and not case.uses[op]:
-                if _lacks_parent(case, trial, name):
-                    case.blame(op, "derivative", trial, "no parent")
-                elif (op, "derivative") not in case.found:
-                    case.blame("backward", "order", trial)
+            if (trial := through(form, alone.leaves, name)).got.get("x") != 0:
+                continue
+            others = (Expr(other, (a, b)) for other in "+*" if other in case.trials)
+            if _lacks_parent(case, trial, name):
+                case.blame(op, "derivative", trial, "no parent")
+            elif any(through(other, {"a": 3.0, "b": 5.0}, name).got.get("x") for other in others):
+                case.blame(op, "derivative", trial, "stops")
+            elif (op, "derivative") not in case.found:
+                case.blame("backward", "order", trial)
 
 
 def _passes_on(case: Case, sign: str) -> bool:
