@@ -131,16 +131,15 @@ def _names_in(statements: list[Statement]) -> set[str]:
 
 
 def _refuse_borrowed(engine: Any, submission: Submission) -> None:
-    """A subclass of an installed engine is not the student's work, unless it has an op."""
-    if isinstance(engine, type):
-        theirs = {loaded.module.__name__ for loaded in submission.modules.values()}
-        own = (name for base in engine.__mro__ if base.__module__ in theirs for name in vars(base))
-        if not any(name.lower() in OP_OF for name in own):
-            source = next(
-                (b.__module__ for b in engine.__mro__[:-1] if b.__module__ not in theirs), ""
-            )
-            rest = f", and inherits from {source}" if source else ""
-            raise Unreadable(f"its {engine.__name__} defines no op of its own{rest}")
+    """A class with no op of its own is an installed engine or no engine, unless it is a start."""
+    theirs = {loaded.module.__name__ for loaded in submission.modules.values()}
+    bases = [b for b in getattr(engine, "__mro__", ()) if OP_OF.keys() & map(str.lower, vars(b))]
+    if isinstance(engine, type) and not any(base.__module__ in theirs for base in bases):
+        problem = f"its {engine.__name__} defines no op of its own"
+        if bases:
+            raise Unreadable(f"{problem}, and inherits them from {bases[0].__module__}")
+        if engine.__name__ != "Value":
+            raise Unreadable(problem)
 
 
 def _say_what_was_checked(

@@ -123,7 +123,8 @@ class _Search(Case):
             in_forward = kind == "value" or "out" not in trial.got
             used = {other for other in self.uses[op] if self.codes[other] & trial.called.keys()}
             for other, cause in list(self.found):
-                is_part = other in used or (used and (other, cause) == ("backward", "order"))
+                walked = used or trial.why == "stops"  # then a wrong order can be the cause
+                is_part = other in used or (walked and (other, cause) == ("backward", "order"))
                 if is_part and (cause in ("value", "raises") or not in_forward):
                     del self.found[op, kind]
                     waits_for = other
