@@ -113,6 +113,13 @@ def test_a_slice_keeps_the_methods_that_are_attached_later(checked, attaching):
     assert f"Skipped: lines 2, {len(GOOD.splitlines()) + 1}" in " ".join(result.report.split())
 
 
+def test_a_slice_runs_no_training(checked, tmp_path):
+    trains = f"def train():\n    W.data = open({str(tmp_path / 'ran')!r}, 'w')\ntrain()"
+    loop = "for out in [train()]:\n    Value.steps = x = isinstance(out, Value)"
+    assert checked({"n.ipynb": notebook(GOOD, trains, loop)}).verdict == "passed"
+    assert not (tmp_path / "ran").exists()
+
+
 FOLDERS = {
     "files that import each other": {
         "g/__init__.py": "from .engine import Value",

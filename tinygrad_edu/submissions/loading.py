@@ -155,7 +155,8 @@ class _Module:
                 os._exit(1)
 
     def start_sliced(self) -> None:
-        self.slicer = Slicer(self.statements, self.owner.extenders())
+        classes = {found.name for found in self.owner.classes}
+        self.slicer = Slicer(self.statements, classes, self.owner.extenders())
         vars(self.module).update(__getattr__=self._attribute, __builtins__=_Builtins(self))
         self._need(self.owner.extended(self.statements))
 

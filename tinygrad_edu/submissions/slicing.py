@@ -13,14 +13,17 @@ _MAY_NOT_RUN = ast.If | ast.For | ast.While | ast.Try
 
 
 class Slicer:
-    def __init__(self, statements: Sequence[Statement], extenders: Collection[str]) -> None:
-        """`extenders` are the modules that attach methods to a class when they are imported."""
+    def __init__(
+        self, statements: Sequence[Statement], classes: Collection[str], extenders: Collection[str]
+    ) -> None:
+        """`extenders` are the modules that attach methods to one of `classes` when imported."""
         self.nodes = [statement.node for statement in statements]
         self.binders, self.changers = defaultdict[str, list[int]](list), defaultdict(list)
         self.always: list[int] = []
         imports = [n for n in self.nodes if isinstance(n, ast.Import | ast.ImportFrom)]
         imported = {name for node in imports for name in binds(node)}
-        setters = {n.name for n in self.nodes if isinstance(n, ast.FunctionDef) and _sets(n)}
+        functions = (node for node in self.nodes if isinstance(node, ast.FunctionDef))
+        setters = {function.name for function in functions if _sets(function, classes)}
         for k, node in enumerate(self.nodes):
             for name in binds(node):
                 self.binders[name].append(k)
@@ -110,11 +113,11 @@ def _root(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _sets(function: ast.FunctionDef) -> bool:
-    """Whether it may attach a method: it uses setattr, or assigns to an attribute of a Class."""
+def _sets(function: ast.FunctionDef, classes: Collection[str]) -> bool:
+    """Whether it may attach a method: it uses setattr, or assigns to an attribute of a class."""
     parts = list(ast.walk(function))
     stores = [p for p in parts if isinstance(p, ast.Attribute) and isinstance(p.ctx, ast.Store)]
-    return "setattr" in map(_root, parts) or any(_root(part).istitle() for part in stores)
+    return "setattr" in map(_root, parts) or any(_root(part) in classes for part in stores)
 
 
 def _reads(node: ast.stmt) -> Iterator[tuple[str, bool]]:
