@@ -27,6 +27,7 @@ from .optim import SGD, Adam
 from .page.lab import lab
 from .page.stepper import backward_steps
 from .support.errors import NumericError, RecordError
+from .support.symbols import set_notation
 from .tape import record
 from .train import accuracy, fit
 
@@ -79,6 +80,7 @@ __all__ = [
     "minimum",
     "record",
     "save",
+    "set_notation",
     "softmax",
     "squared_error",
     "topological_order",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from .autodiff.gradients import value_array
 from .engine import Value
 from .support.errors import NumericError, real
+from .support.symbols import shown
 
 
 class Optimizer:
@@ -40,8 +41,8 @@ class Optimizer:
                 if not math.isfinite(p.grad):
                     hint = "The warning from backward() names the op that spoiled the gradient."
                 raise NumericError(
-                    f"this step would set {p.label or 'a parameter'} to {data} (its gradient is "
-                    f"{p.grad}), so no weight was changed. {hint}"
+                    f"this step would set {shown(p.label) or 'a parameter'} to {data} (its "
+                    f"gradient is {p.grad}), so no weight was changed. {hint}"
                 )
         for p, data in zip(self.params, moved):
             p.data = data

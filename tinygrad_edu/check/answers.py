@@ -12,7 +12,8 @@ from ..engine import Value
 from ..nn.matrices import LayerBase
 from ..nn.weights import matrix_name
 from ..support.arrays import Array
-from ..support.text import listing, printable, subscript
+from ..support.symbols import shown, symbol
+from ..support.text import listing, printable
 
 LAYOUTS = {"Wx": "rows are units and columns are their inputs", "xW": "columns are units"}
 _KEY = re.compile(r"(d|grad_?)?([Wwb]|(?<=d)[AZahz])_?(\d+)")
@@ -46,7 +47,7 @@ def questions_for(
             np.vectorize(lambda p: numbers[p], otypes=[np.intp])(value_array(values))
             for values in ([u.w for u in layer.neurons], [u.b for u in layer.neurons if u.b])
         )
-        names = matrix_name(k, n, len(W)), f"b{subscript(k)}"
+        names = shown(matrix_name(k, n, len(W))), shown(symbol("b", k))
         if path != f"layer {k}":
             names = f"{path}.W", f"{path}.b"
         questions.append(Question(f"∂L/∂{names[0]}", path, W if layout == "Wx" else W.T, pair[0]))

@@ -11,6 +11,7 @@ from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_arr
 from ..autodiff.mirror import Mirror
 from ..engine import Value
 from ..support import progress
+from ..support.symbols import around
 from ..support.text import distinct, number, printable
 from .answers import Question
 from .blame import blame
@@ -80,6 +81,7 @@ def differences(
     quick: Callable[[], Value] | None = None,
 ) -> tuple[Value, dict[Value, Row]]:
     """The graph of f, and a row for each parameter. Only those in `sample` are moved."""
+    names = {p: around(p.label, name) for p, name in names.items()}
     for p, name in names.items():
         if p.parents:
             raise ValueError(f"{name} is computed by '{p._op}'; only leaves can be moved to check")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..support.arrays import Array
 from ..support.errors import real, size
+from ..support.symbols import reworded, shown
 from ..support.text import Printed, Sentence, count, listing, number
 from .answers import LAYOUTS, Question, read
 from .slips import NEGATED, Reference, Variant
@@ -111,7 +112,7 @@ def mark(
         )
     slips = []
     for (kind, words), parts in explained.items():
-        slips.append(Slip(f"{words} That explains your {listing(parts)}."))
+        slips.append(Slip(f"{reworded(words)} That explains your {listing(parts)}."))
         slips[-1].kind = kind
     names = [key.names[i] for i in sheet.index.tolist()]
     answers = dict(zip(names, zip(sheet.given.tolist(), sheet.right.tolist())))
@@ -260,7 +261,7 @@ def _where(sheet: _Sheet, wrong: Mask, ordered: bool) -> str:
         wrong = wrong & np.array([q.place == place for q in sheet.questions])[sheet.question]
     elif len(questions) > 1:
         return f"{where}: {listing(q.name for q in questions)}"
-    return f"{where}: {listing(sheet.key.names[i] for i in sheet.index[wrong].tolist())}"
+    return f"{where}: {listing(shown(sheet.key.names[i]) for i in sheet.index[wrong].tolist())}"
 
 
 def _hint(sheet: _Sheet) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """What gradcheck and compare return, and how it prints."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..support.symbols import notation, shown
 from ..support.text import Printed, count, html_lines, html_table, listing, number, text_table
 from .marking import Marks
 
@@ -33,6 +34,7 @@ class Report(Printed):
     mine: Marks | None = None  # the marks for the user's own gradients, if any were given
     _remarks: tuple[str, ...] = ()
     _has_engine: bool = True  # False for a NumPy function: `backprop` is then the user's own
+    _notation: str = field(default_factory=notation)  # that of the sentences in `mine`
 
     @property
     def ok(self) -> bool:
@@ -62,7 +64,7 @@ class Report(Printed):
             rows = sorted(rows, key=lambda r: 1 if r.name in wrong else rank[r.status])[:20]
         status = "engine" if self.mine is not None and self._has_engine else "status"
         columns = {
-            "parameter": [row.name for row in rows],
+            "parameter": [shown(row.name, self._notation) for row in rows],
             "backprop": [_cell(row.backprop) for row in rows if self._has_engine],
             "closed form": [_cell(row.closed_form) for row in rows],
             "differences": [_cell(None if r.status == "kink" else r.numeric) for r in rows],
@@ -80,7 +82,7 @@ class Report(Printed):
         if not self._has_engine:
             verdict = "The right answers come from finite differences."
         elif not self.ok:
-            wrong = listing(row.name for row in self.rows if row.status == "wrong")
+            wrong = listing(shown(r.name, self._notation) for r in self.rows if r.status == "wrong")
             verdict = f"The gradients disagree for {wrong}."
         elif tally["ok"] and self.mine is not None:
             verdict = (

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
+from ..support.symbols import notation, set_notation
 from . import check, flow, lab, predict
 from .flags import Parser, discard, say
 
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     def complain(message: object) -> None:
         say(f"tinygrad-edu {args.command}: {' '.join(str(message).split())}", file=sys.stderr)
 
+    before = notation()
+    set_notation(getattr(args, "notation", None) or before)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -38,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
+        set_notation(before)
         try:
             sys.stdout.flush()
         except OSError:  # every write is flushed, so this one has been dealt with above

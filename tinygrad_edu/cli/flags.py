@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NoReturn, TextIO
 
+from ..support.symbols import NOTATIONS
 from ..support.text import for_console
 
 
@@ -25,6 +26,11 @@ class Parser(argparse.ArgumentParser):
 
     def format_help(self) -> str:
         return for_console(super().format_help())
+
+
+def add_notation(parser: argparse.ArgumentParser) -> None:
+    words = "layers as W₁ and h₁, or as W⁽¹⁾ and a⁽¹⁾; default: subscript"
+    parser.add_argument("--notation", choices=NOTATIONS, help=words)
 
 
 def say(*lines: object, file: TextIO | None = None) -> None:

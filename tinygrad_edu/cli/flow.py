@@ -11,6 +11,7 @@ from ..losses import LOSSES
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
 from ..page.stepper import backward_steps
+from ..support.symbols import shown, symbol
 from . import flags
 from .flags import say
 from .saved_example import Example, numbers_of, saved_example
@@ -35,6 +36,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="0.4", help="y: one per output, or a class from 0")
     add("--model", metavar="FILE", help="a saved model; x and y are then in your units and names")
     add("--out", type=Path, default=Path("flow"), metavar="DIR", help="default: flow")
+    flags.add_notation(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,7 +61,10 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
     outputs = args.outputs or (2 if args.loss == "cross_entropy" else len(args.target or [0]))
     sizes = [len(args.input), *hidden, outputs]
     if sizes == [2, 2, 1] and args.hidden is None and args.seed is None:
-        origin = "XOR, set by hand: W₁ = [(1, 1), (1, 1)], b₁ = (0, −1), w₂ = (1, −2), b₂ = 0"
+        W1, b1, w2, b2 = (shown(symbol(letter, k)) for letter, k in zip("Wbwb", (1, 1, 2, 2)))
+        origin = (
+            f"XOR, set by hand: {W1} = [(1, 1), (1, 1)], {b1} = (0, −1), {w2} = (1, −2), {b2} = 0"
+        )
         return MLP.from_weights(_XOR, activation=args.activation), origin
     flags.check_size(sizes, _MOST_WEIGHTS)
     model = MLP(sizes[0], sizes[1:], activation=args.activation, seed=args.seed or 0)

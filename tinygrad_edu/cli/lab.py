@@ -38,6 +38,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("data", nargs="?", default="moons", help=f"{names}, collapse, or FILE.csv (default: moons)")
     add("--out", default="lab.html", metavar="FILE", help="the page to write (default: lab.html)")
     add("--save", metavar="FILE", help="keep the trained model in this JSON file")
+    flags.add_notation(parser)
     lab_table.add_flags(parser)
     add = parser.add_argument_group("training (the defaults suit the data)").add_argument
     add("--hidden", type=flags.widths, metavar="8,8", help="hidden layer widths; 0 for none")

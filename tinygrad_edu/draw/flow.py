@@ -8,11 +8,12 @@ import numpy as np
 from ..explain.flow import Flow
 from ..explain.flow_numbers import killer
 from ..explain.flow_text import error_symbol, headline, why_no_gradient
-from ..explain.notation import input_name, loss_formulas, output_name, unit_name
+from ..explain.notation import input_name, loss_formulas, unit_name
 from ..nn.activations import activation_title
 from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
-from ..support.text import count, factor, number, picture_of, subscript, vector
+from ..support.symbols import shown, symbol
+from ..support.text import count, factor, number, picture_of, vector
 from . import style
 from .calls import draw_calls
 from .picture import Picture
@@ -59,7 +60,8 @@ def draw_flow(flow: Flow, *, title: str | None = None) -> Picture:
     # columns[k] feeds layer k, so columns[0] is the input and columns[k + 1] is layer k itself.
     columns = [_groups(0, flow.x, [input_name(i) for i in range(len(flow.x))])]
     for k, layer in enumerate(flow.layers):
-        columns.append(_groups(k + 1, layer.delta, _names(flow, "h", k)))
+        names = [shown(unit_name("h", k, i, n, len(layer.z))) for i in range(len(layer.z))]
+        columns.append(_groups(k + 1, layer.delta, names))
     _column(picture, columns[0], [_input(flow, group) for group in columns[0]])
 
     arrows = []
@@ -87,13 +89,6 @@ def draw_flow(flow: Flow, *, title: str | None = None) -> Picture:
 
 
 picture_of.register(Flow, draw_flow)
-
-
-def _names(flow: Flow, letter: str, k: int) -> list[str]:
-    n, width = len(flow.layers), len(flow.layers[k].z)
-    if k == n - 1:
-        return [output_name(letter.replace("h", "f"), i, width) for i in range(width)]
-    return [unit_name(letter, k, i, n) for i in range(width)]
 
 
 def _groups(column: int, sizes: Array, names: Sequence[str]) -> list[Group]:
@@ -191,7 +186,7 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
     if layer is last:
         factors = [(loss_formulas(flow._loss)[1], layer.upstream[i])]
     elif k == len(flow.layers) - 2 and len(last.z) == 1:
-        weight = f"w{subscript(k + 2)}[{i + 1}]"
+        weight = f"{shown(symbol('w', k + 2))}[{i + 1}]"
         factors = [(error_symbol(flow), last.delta[0]), (weight, last.W[0, i])]
     else:
         factors = [("Σ w·δ", layer.upstream[i])]
@@ -202,10 +197,10 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
     boxed = culprits[killer(layer.upstream[i], layer.slope[i])]
 
     symbols, figures = [cell(text("δ", MUTED))], [cell(signed(layer.delta[i], bold=True))]
-    for place, (symbol, value) in enumerate(factors):
+    for place, (name, value) in enumerate(factors):
         sign = cell(text("×" if place else "=", MUTED))
         box = {"border": 2, "color": INK, "bgcolor": KILLER} if place in boxed else {}
-        symbols += [sign, cell(text(symbol, MUTED))]
+        symbols += [sign, cell(text(name, MUTED))]
         figures += [sign, cell(text(number(value), bold=bool(box)), **box)]
     if layer is last and len(factors) == 1 and flow._loss == "squared" and not boxed:
         figures[-1] = cell(text(f"{number(layer.h[i])} − {factor(flow.y[i])}"))

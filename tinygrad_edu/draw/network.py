@@ -5,14 +5,15 @@ from typing import Any
 
 from ..autodiff.ops import total
 from ..check.checked_example import checked_input
-from ..explain.notation import input_name, output_name, unit_name
+from ..explain.notation import input_name, unit_name
 from ..explain.wiring import Box, Link, wiring
 from ..nn import Module
 from ..nn.activations import activation_title
 from ..nn.calls import Run, layers_in, run
 from ..nn.matrices import LayerBase, plain_layers, sizes_of
 from ..nn.weights import matrix_name
-from ..support.text import count, subscript
+from ..support.symbols import reworded, shown, symbol
+from ..support.text import count
 from . import style
 from .calls import canvas, draw_wiring, heading
 from .picture import Picture
@@ -88,10 +89,11 @@ def _numbers(layer: LayerBase, W: str, b: str) -> list[str]:
 
 def _draw_units(layers: list[LayerBase], size: str, weights: bool, title: str | None) -> Picture:
     n, sizes = len(layers), sizes_of(layers)
-    matrices = [matrix_name(k, n, width) for k, width in enumerate(sizes)]
+    matrices = [shown(matrix_name(k, n, width)) for k, width in enumerate(sizes)]
+    biases = [shown(symbol("b", k)) for k in range(n + 1)]
     formula = "x"
     for k, layer in enumerate(layers, 1):
-        formula = f"{matrices[k]} {formula}" + f" + b{subscript(k)}" * bool(layer.neurons[0].b)
+        formula = f"{matrices[k]} {formula}" + f" + {biases[k]}" * bool(layer.neurons[0].b)
         if layer.activation != "linear":
             formula = f"g({formula})"
         elif k < n:
@@ -99,18 +101,14 @@ def _draw_units(layers: list[LayerBase], size: str, weights: bool, title: str | 
     columns = list(range(n + 1)) if n <= _MOST_LAYERS else [0, 1, 2, n - 2, n - 1, n]
     shape = "-".join(map(str, sizes)) if n <= _MOST_LAYERS else f"{n}-layer"
     numbers = [
-        [
-            cell(
-                style.table([_numbers(layers[k - 1], matrices[k], f"b{subscript(k)}")]),
-                align="left",
-            )
-        ]
+        [cell(style.table([_numbers(layers[k - 1], matrices[k], biases[k])]), align="left")]
         for k in columns[1:]
         if weights
     ]
+    in_general = reworded("Each layer computes h = g(W h + b) from the one before.")
     picture = style.canvas(
         f"{shape} network, {size}" if title is None else title,
-        [f"f = {formula}" if n <= 4 else "Each layer computes h = g(W h + b) from the one before."],
+        [f"f = {formula}" if n <= 4 else in_general],
         [cell(style.table([[cell(text(_KEY, MUTED, 13), align="left")], *numbers]))]
         if weights
         else [],
@@ -184,10 +182,8 @@ def _unit(k: int, i: int | None, sizes: list[int]) -> dict[str, str]:
         return {"label": label, "shape": "none", "height": str(_DIAMETER), "margin": "0"}
     if k == 0:
         name, fill = input_name(i), "white"
-    elif k == n:
-        name, fill = output_name("f", i, sizes[k]), style.tint(1)
     else:
-        name, fill = unit_name("h", k - 1, i, n), style.tint(-1)
+        name, fill = shown(unit_name("h", k - 1, i, n, sizes[k])), style.tint(1 if k == n else -1)
     return {
         "label": f"<{text(name, size=16 if len(name) < 6 else 13)}>", "shape": "circle",
         "width": str(_DIAMETER), "fixedsize": "shape", "style": "filled", "fillcolor": fill,

@@ -13,6 +13,7 @@ from ..check.engine.report import Evidence
 from ..engine import Value, topological_order
 from ..explain.chain import chain_in
 from ..explain.flow import ROOT_NOTES
+from ..explain.flow_text import headline
 from ..explain.notation import NodeNames, expression
 from ..support.errors import size
 from ..support.text import count, factor, number, picture_of, printable
@@ -70,7 +71,7 @@ def draw_dot(
     if gradients and (notes := ROOT_NOTES.get(root)):  # error_flow put the .grads back
         gradients |= notes.gradients
         if title is None and highlight is None:
-            title = f"How the error flows back from L\n{notes.headline}"
+            title = f"How the error flows back from L\n{headline(notes.numbers)}"
     picture = ScalarView(order, gradients, highlight, max_nodes).draw(title, rankdir)
     picture.format = format
     return picture

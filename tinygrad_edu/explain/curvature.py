@@ -10,6 +10,7 @@ from ..losses import Loss
 from ..nn import Module
 from ..support.arrays import Array
 from ..support.progress import waiting
+from ..support.symbols import around, shown
 from ..support.text import Printed, count, html_lines, listing, number, printable
 from .landscape import Landscape, Survey
 
@@ -52,17 +53,17 @@ def curvature(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Curvatur
     norm, complete = float(np.linalg.norm(here.gradient)), len(values) == len(here.gradient)
     if not complete:
         values, directions = values[[0, -1]], directions[[0, -1]]
-    shown = np.where(abs(values) > _ROUNDING * abs(values).max(), values, 0)
+    seen = np.where(abs(values) > _ROUNDING * abs(values).max(), values, 0)
     lines = [
         verdict,
         f"The loss is {number(here.loss)}, and its gradient has the length {number(norm)}. "
-        f"The Hessian's eigenvalues run from {number(shown[0])} to {number(shown[-1])}.",
+        f"The Hessian's eigenvalues run from {number(seen[0])} to {number(seen[-1])}.",
     ]
     if not callable(loss) and here.loss < _SOLVED:
         lines.append("The loss is as good as 0, and cannot go below that.")
     if kind in ("saddle", "maximum"):
         lines.append(_way_down(model, landscape, directions[0]))
-    if shown[-1] > 0:
+    if seen[-1] > 0:
         lines.append(
             f"Near here, plain gradient descent is stable only at rates below 2/λmax = "
             f"{number(2 / values[-1])}. Above that, each step overshoots further than the last."
@@ -127,7 +128,7 @@ def _place(
 
 
 def _way_down(model: Module, landscape: Landscape, direction: Array) -> str:
-    names = {p: name for name, p in model.named_parameters().items()}
+    names = {p: shown(around(p.label, name)) for name, p in model.named_parameters().items()}
     moves = [
         f"{printable(names.get(landscape.params[i], 'p'))} by {number(direction[i], 2)}"
         for i in np.argsort(-abs(direction).round(9), kind="stable")

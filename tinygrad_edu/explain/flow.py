@@ -18,9 +18,10 @@ from ..nn.activations import curve
 from ..nn.calls import Call, Run, run
 from ..nn.layer_flow import LayerFlow, layer_flow
 from ..support.arrays import Array
+from ..support.symbols import symbol
 from ..support.text import Printed, picture_of, subscript
 from .flow_numbers import FlowNumbers
-from .flow_text import headline, story
+from .flow_text import story
 from .notation import input_name, output_name, unit_name
 from .wiring import wiring
 
@@ -37,7 +38,7 @@ class RootNotes(NamedTuple):
     """What `draw_dot(flow.root)` needs and cannot read from the graph."""
 
     gradients: dict[Value, float]  # of the parameters, whose own .grad is left as it was
-    headline: str
+    numbers: FlowNumbers  # for the headline, and without the root, which it must not keep alive
 
 
 ROOT_NOTES = WeakKeyDictionary[Value, RootNotes]()
@@ -68,7 +69,7 @@ def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
         joins = None if plain else wiring(forward, root)
     positions = len(forward.outputs) // flattened(forward.result)[1][-1]
     flow = Flow(root.data, root, layers, x, y, loss, joins, positions)
-    ROOT_NOTES[root] = RootNotes(gradients, headline(flow))
+    ROOT_NOTES[root] = RootNotes(gradients, replace(flow, root=Value(flow.loss)))
     return flow
 
 
@@ -90,12 +91,10 @@ def _label(forward: Run, plain: bool) -> None:
         owner = call.path + subscript(call.turn) * (call.turns > 1)
         for letter, nodes in ("z", call.z), ("h", call.h):
             for i, node in enumerate(nodes):
-                if not plain:
-                    node.label = f"{owner}.{letter}[{i + 1}]"
-                elif k < n - 1:
-                    node.label = unit_name(letter, k, i, n)
+                if plain:
+                    node.label = unit_name(letter, k, i, n, len(nodes))
                 else:
-                    node.label = output_name(letter, i, len(nodes))
+                    node.label = symbol(letter).between(f"{owner}.", f"[{i + 1}]")
     for i, f in enumerate(forward.outputs):
         if isinstance(f, Value) and f.parents:
             f.label = output_name("f", i, len(forward.outputs))

@@ -5,9 +5,10 @@ import numpy as np
 from ..nn.activations import activation_title
 from ..nn.weights import matrix_name
 from ..support.arrays import Array
-from ..support.text import listing, number, subscript, vector
+from ..support.symbols import shown, symbol
+from ..support.text import listing, number, vector
 from .flow_numbers import FlowNumbers as Flow
-from .notation import loss_formulas
+from .notation import layer_name, loss_formulas
 
 _MOST_NOTES = 8
 NO_LAYERS = [
@@ -36,7 +37,8 @@ def headline(flow: Flow) -> str:
     first, last = flow.layers[0], flow.layers[-1]
     if not is_textbook(flow):
         return "δ = (Wᵀ δ of the next layer) ⊙ g′(z), and each weight’s gradient is δ × its input"
-    formula = f"∂L/∂W₁ = [{error_symbol(flow)} w₂ ⊙ g′(z)] xᵀ"
+    (W, _, z, *_), (w, *_) = symbols(flow, 0), symbols(flow, 1)
+    formula = f"∂L/∂{W} = [{error_symbol(flow)} {w} ⊙ g′({z})] xᵀ"
     if first.W.size > 4 or len(flow.x) == 1:
         return formula
     delta = f"{number(last.delta[0])} · {vector(last.W[0])} ⊙ {vector(first.slope)}"
@@ -50,10 +52,10 @@ def is_textbook(flow: Flow) -> bool:
 
 def error_symbol(flow: Flow) -> str:
     """The output's δ as a factor in a formula."""
-    symbol = loss_formulas(flow._loss)[1]
+    error = loss_formulas(flow._loss)[1]
     if flow.layers[-1]._activation != "linear":
-        return "δ_out"
-    return f"({symbol})" if " " in symbol else symbol
+        return symbols(flow, len(flow.layers) - 1)[-1]
+    return f"({error})" if " " in error else error
 
 
 def notes(flow: Flow) -> list[str]:
@@ -91,21 +93,18 @@ def why_no_gradient(flow: Flow) -> str:
     return f"Every gradient is 0 because {reason}."
 
 
-def _symbols(flow: Flow, k: int) -> tuple[str, str, str, str]:
-    """What layer k calls its W, z, h and δ."""
+def symbols(flow: Flow, k: int) -> list[str]:
+    """What layer k calls its W, b, z, h and δ."""
     n = len(flow.layers)
-    W = matrix_name(k + 1, n, len(flow.layers[k].z))
-    if k == n - 1:
-        return W, "z_out", "f", "δ_out"
-    own = "" if n == 2 else subscript(k + 1)
-    return W, f"z{own}", f"h{own}", f"δ{own}"
+    W, b = matrix_name(k + 1, n, len(flow.layers[k].z)), symbol("b", k + 1)
+    return [shown(name) for name in (W, b, *(layer_name(letter, k, n) for letter in "zhδ"))]
 
 
 def _forward(flow: Flow) -> list[str]:
     lines, before = [], "x"
     for k, layer in enumerate(flow.layers):
-        W, z, h, _ = _symbols(flow, k)
-        score = f"{W} {before}" + (f" + b{subscript(k + 1)}" if layer._has_bias else "")
+        W, b, z, h, _ = symbols(flow, k)
+        score = f"{W} {before}" + (f" + {b}" if layer._has_bias else "")
         if layer._activation == "linear":
             lines.append(f"{h} = {score} = {vector(layer.h)}")
         else:
@@ -118,43 +117,44 @@ def _forward(flow: Flow) -> list[str]:
 def _backward(flow: Flow) -> list[str]:
     lines = []
     for k, layer in reversed(list(enumerate(flow.layers))):
-        W, z, h, delta = _symbols(flow, k)
+        W, b, z, h, delta = symbols(flow, k)
         formula, figures = f" ⊙ g′({z})", f" ⊙ {vector(layer.slope)}"
         if h == "f":
-            symbol = loss_formulas(flow._loss)[1]
+            error = loss_formulas(flow._loss)[1]
             if layer._activation == "linear":
-                line = f"{delta} = {symbol}"
+                line = f"{delta} = {error}"
             else:
-                line = f"{delta} = ({symbol}){formula} = {vector(layer.upstream)}{figures}"
+                line = f"{delta} = ({error}){formula} = {vector(layer.upstream)}{figures}"
         elif is_textbook(flow):
             after = flow.layers[k + 1]
-            line = f"{delta} = {error_symbol(flow)} w₂{formula}"
+            line = f"{delta} = {error_symbol(flow)} {symbols(flow, 1)[0]}{formula}"
             line += f" = {number(after.delta[0])} · {vector(after.W[0])}{figures}"
         else:
-            next_W, _, _, next_delta = _symbols(flow, k + 1)
+            next_W, *_, next_delta = symbols(flow, k + 1)
             line = (
                 f"{delta} = ({next_W}ᵀ {next_delta}){formula} = {vector(layer.upstream)}{figures}"
             )
         lines.append(f"{line} = {vector(layer.delta)}")
-        before = _symbols(flow, k - 1)[2] if k else "x"
+        before = symbols(flow, k - 1)[3] if k else "x"
         lines.append(f"    ∂L/∂{W} = {delta} {before}ᵀ = {_matrix(layer.dW)}")
         if layer._has_bias:
-            lines.append(f"    ∂L/∂b{subscript(k + 1)} = {delta} = {vector(layer.db)}")
+            lines.append(f"    ∂L/∂{b} = {delta} = {vector(layer.db)}")
     return lines
 
 
 def _call_by_call(flow: Flow) -> tuple[list[str], list[str]]:
     """Both passes of a model that is no plain MLP."""
     assert flow._wiring
-    forward, backward = [], []
+    forward, backward, h = [], [], shown(symbol("h"))
     for layer in flow.layers:
         g, product = "Wx + b", ""
         if layer._activation != "linear":
             g = f"{activation_title(layer._activation)}({g})"
             product = f" ⊙ g′(z) = {vector(layer.upstream, 4)} ⊙ {vector(layer.slope, 4)}"
         size = number(float(np.linalg.norm(layer.delta)))
-        forward.append(f"{layer.name}: h = {g} = {vector(layer.h)}")
-        backward.append(f"{layer.name}: δ = ∂L/∂h{product} = {vector(layer.delta, 4)}, size {size}")
+        forward.append(f"{layer.name}: {h} = {g} = {vector(layer.h)}")
+        delta = f"δ = ∂L/∂{h}{product} = {vector(layer.delta, 4)}"
+        backward.append(f"{layer.name}: {delta}, size {size}")
     sizes = [number(link.error) for link in reversed(flow._wiring.links) if link.short_cut]
     cuts = [f"Along the short cuts goes an error of size {listing(sizes)}."] if sizes else []
     return forward, backward[::-1] + cuts

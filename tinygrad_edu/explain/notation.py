@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from .. import rules
 from ..engine import Value
 from ..losses import Loss
+from ..support.symbols import notation, shown, symbol
 from ..support.text import distinct, factor, number, printable, subscript
 
 _INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
@@ -27,16 +28,26 @@ def input_name(i: int) -> str:
     return f"x{subscript(i + 1)}"
 
 
-def unit_name(letter: str, layer: int, unit: int, n_layers: int) -> str:
+def layer_name(letter: str, layer: int, n_layers: int) -> str:
+    """The z, h or δ of a whole layer, which counts from 0. The last layer's h is f."""
+    if layer == n_layers - 1:
+        return "f" if letter == "h" else symbol(letter, n_layers, "last")
+    return symbol(letter, layer + 1, "only" if n_layers == 2 else "layer")
+
+
+def unit_name(letter: str, layer: int, unit: int, n_layers: int, width: int) -> str:
     """h₂ for unit 2 of the only hidden layer; with more layers h₁[2], as in b₁[2]."""
+    index = f"[{unit + 1}]"
+    if layer == n_layers - 1 and letter == "h":
+        return output_name("f", unit, width)
+    if layer == n_layers - 1:
+        return symbol(letter, n_layers, "last").between("", index * (width > 1))
     if n_layers == 2:
-        return f"{letter}{subscript(unit + 1)}"
-    return f"{letter}{subscript(layer + 1)}[{unit + 1}]"
+        return symbol(letter, 1, "unit of only", unit + 1)
+    return symbol(letter, layer + 1).between("", index)
 
 
 def output_name(letter: str, unit: int, n_outputs: int) -> str:
-    if letter in "zδ":
-        return f"{letter}_out" if n_outputs == 1 else f"{letter}_out[{unit + 1}]"
     return letter if n_outputs == 1 else f"{letter}{subscript(unit + 1)}"
 
 
@@ -44,12 +55,15 @@ class NodeNames(dict[Value, str]):
     """Each node's label, or else v₁, v₂, … by its place in the topological order."""
 
     def __init__(self, order: Sequence[Value]) -> None:
-        labelled = [node for node in order if node.label]
-        super().__init__(zip(labelled, distinct(printable(node.label) for node in labelled)))
         self._places = dict(zip(order, range(1, len(order) + 1)))
+        self._labels = {node: node.label for node in order if node.label}
+        self._written: dict[str, dict[Value, str]] = {}  # in each notation that was asked for
 
     def __missing__(self, node: Value) -> str:
-        return f"v{subscript(self._places[node])}"
+        if notation() not in self._written:
+            names = distinct(printable(shown(label)) for label in self._labels.values())
+            self._written[notation()] = dict(zip(self._labels, names))
+        return self._written[notation()].get(node) or f"v{subscript(self._places[node])}"
 
 
 def grouped(name: str) -> str:
@@ -81,10 +95,10 @@ def expression(node: Value, names: Mapping[Value, str], digits: int = 6) -> str:
         return f" {node._op.replace('*', '×')} ".join(grouped(names[v]) for v in node.parents)
     if not node._rule and re.fullmatch(r"\*\*[-\d.]+", node._op) and len(operands) == 1:
         return f"{grouped(names[node.parents[0]])} ** {printable(node._op[2:])}"
-    shown = [names[v] if isinstance(v, Value) else number(v, digits) for v in operands]
+    terms = [names[v] if isinstance(v, Value) else number(v, digits) for v in operands]
     if node._rule is rules.squared_error:
-        return f"½({shown[0]} − {grouped(shown[1])})²"
-    return f"{printable(node._op or 'op')}({', '.join(shown)})"
+        return f"½({terms[0]} − {grouped(terms[1])})²"
+    return f"{printable(node._op or 'op')}({', '.join(terms)})"
 
 
 def _letter(vector: Sequence[Value | float], names: Mapping[Value, str], default: str) -> str:

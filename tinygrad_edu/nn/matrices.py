@@ -4,6 +4,7 @@ Each class here is the base of its namesake in layers.py, which keeps that file 
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,6 +121,16 @@ class LayerBase(_Plain):
 
 class MLPBase(_Plain):
     layers: list[Any]
+
+    def __setstate__(self, state: Any) -> None:
+        """A pickle holds the labels as plain text. Those that are ours become symbols again."""
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(self).update(attributes or {})
+        for name, value in slots.items():
+            setattr(self, name, value)
+        with suppress(AttributeError, TypeError):  # a layer of the user's own has no such labels
+            for k, layer in enumerate(self.layers, 1):
+                weights.label_layer(layer.neurons, k, k == len(self.layers), restore=True)
 
     @classmethod
     def from_weights(

@@ -12,7 +12,7 @@ from ..autodiff.ops import as_list
 from ..engine import Value
 from ..support.arrays import Array, as_array
 from ..support.errors import real
-from ..support.text import subscript
+from ..support.symbols import Symbol, symbol
 
 Seed = int | random.Random | None
 
@@ -40,19 +40,23 @@ def initial(init: str | None, nin: int, nout: int, seed: Seed) -> tuple[list[flo
 
 
 def label(
-    w: list[Value], b: Value | None, layer: int | None = None, row: int | None = None
+    w: list[Value], b: Value | None, layer: int = 0, row: int = 0, restore: bool = False
 ) -> None:
-    """Name one neuron's parameters, as W₁[2,1] and b₁[2], or with no row as w₂[1] and b₂."""
-    k = "" if layer is None else subscript(layer)
-    for column, weight in enumerate(w, 1):
-        weight.label = f"w{k}[{column}]" if row is None else f"W{k}[{row},{column}]"
-    if b is not None:
-        b.label = f"b{k}" if row is None else f"b{k}[{row}]"
+    """Name one neuron's parameters, as W₁[2,1] and b₁[2], or with no row as w₂[1] and b₂.
+
+    With `restore`, only those that have this name already get it, as a symbol in place of text.
+    """
+    W, start = symbol("W" if row else "w", layer), f"[{row}," if row else "["
+    places = [f"{start}{column}]" for column in range(1, len(w) + 1)]
+    names = [W.between("", place) if layer else W + place for place in places]
+    for p, name in zip([*w, b], [*names, symbol("b", layer).between("", f"[{row}]" * bool(row))]):
+        if p is not None and (not restore or p.label == name):
+            p.label = name
 
 
-def matrix_name(layer: int, n_layers: int, width: int) -> str:
+def matrix_name(layer: int, n_layers: int, width: int) -> Symbol:
     """W₁, counted from 1. The weights of a lone output are a vector, as in w₂."""
-    return ("w" if layer == n_layers and width == 1 else "W") + subscript(layer)
+    return symbol("w" if layer == n_layers and width == 1 else "W", layer)
 
 
 def assigned(old: Value | None, new: Value | float) -> Value:
@@ -107,10 +111,12 @@ def shaped(data: Any, shape: tuple[int, ...], name: str) -> Array:
     return array.reshape(shape)
 
 
-def label_layer(neurons: list[Any], layer: int | None = None, is_output: bool = False) -> None:
+def label_layer(
+    neurons: list[Any], layer: int = 0, is_output: bool = False, restore: bool = False
+) -> None:
     lone_output = is_output and len(neurons) == 1
     for row, neuron in enumerate(neurons, 1):
-        label(neuron.w, neuron.b, layer, None if lone_output else row)
+        label(neuron.w, neuron.b, layer, 0 if lone_output else row, restore)
 
 
 def widths(nouts: Any) -> list[int]:

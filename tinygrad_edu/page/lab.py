@@ -11,6 +11,7 @@ from ..losses import Loss, checked_loss
 from ..nn import MLP
 from ..nn.matrices import sizes_of
 from ..support.arrays import Array, as_rows, as_targets
+from ..support.symbols import NOTATIONS, notation
 from ..train import History, fit
 from .lab_data import describe
 from .lab_setup import RATES, notes_on, own_optimizer, setup_of
@@ -34,7 +35,8 @@ class Lab(Page):
 
     @property
     def html(self) -> str:
-        return assemble("lab", f"Network lab: {self._data['title']}", self._data, _SCRIPTS)
+        data = self._data | {"symbols": NOTATIONS[notation()]}
+        return assemble("lab", f"Network lab: {data['title']}", data, _SCRIPTS)
 
     @property
     def _losses(self) -> list[float]:

@@ -1,7 +1,6 @@
 """Backpropagation one step at a time: as an iterator, and as a page."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from ..autodiff.gradients import as_root, flow_along, sweep
@@ -44,7 +43,7 @@ class Steps(Printed, Page):
     def __len__(self) -> int:
         return len(self._order)
 
-    @cached_property
+    @property
     def html(self) -> str:
         n_edges = sum(len(node.parents) for node in self._order)
         if n_edges > _MOST_EDGES:

@@ -26,7 +26,8 @@ function drawCollapse(scene) {
 
   put("space-title", "Without the ReLUs");
   put("space-caption", "The two layers collapse into one linear map.");
-  put("space-legend", `w₂ᵀW₁x = ${number(flat([1, 0]))} x₁ + ${number(flat([0, 1]))} x₂`);
+  const product = `${symbol("w", 2)}ᵀ${symbol("W", 1)}x`;
+  put("space-legend", `${product} = ${number(flat([1, 0]))} x₁ + ${number(flat([0, 1]))} x₂`);
   const collapse = drawInputPoints(drawPlane($("space"), scene, linear), scene);
 
   const states = [

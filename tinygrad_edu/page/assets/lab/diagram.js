@@ -6,9 +6,9 @@ const weightStyle = (w) => ({
 });
 
 function weightName({ net, chosen: [k, i, j] }) {
-  const [n, lone] = [subscript(k + 1), k === net.length - 1 && net[k].nout === 1];
-  if (j === net[k].nin) return lone ? `b${n}` : `b${n}[${i + 1}]`;
-  return lone ? `w${n}[${j + 1}]` : `W${n}[${i + 1},${j + 1}]`;
+  const lone = k === net.length - 1 && net[k].nout === 1;
+  if (j === net[k].nin) return symbol("b", k + 1) + (lone ? "" : `[${i + 1}]`);
+  return lone ? `${symbol("w", k + 1)}[${j + 1}]` : `${symbol("W", k + 1)}[${i + 1},${j + 1}]`;
 }
 
 /** The units that there is room for in each column, inputs first, with their centres. */

@@ -9,7 +9,6 @@ function killer({ upstream, slope }, i) {
 /** The factors of δ in layer k, each with a heading and its value for unit i. */
 function factorsOf({ net, pass }, k) {
   const [here, above] = [pass[k], pass[k + 1]];
-  const n = subscript(k + 2);
   const slope = { kind: "slope", heading: "g′(z)", value: (i) => here.slope[i] };
   const error = DATA.words[task.loss][1].replace(/.* .*/, "($&)");
   const upstream = { kind: "upstream", heading: error, value: (i) => here.upstream[i] };
@@ -21,8 +20,8 @@ function factorsOf({ net, pass }, k) {
     return [{ ...upstream, heading: "Σ w δ", terms }, slope];
   }
   return [
-    { kind: "upstream", heading: direct ? error : `δ${n}`, value: () => above.delta[0] },
-    { kind: "upstream", heading: `w${n}`, value: (i) => W[0][i] },
+    { ...upstream, heading: direct ? error : symbol("δ", k + 2), value: () => above.delta[0] },
+    { kind: "upstream", heading: symbol("w", k + 2), value: (i) => W[0][i] },
     slope,
   ];
 }
@@ -73,7 +72,7 @@ function deltaTable(scene) {
     th("sign and size", { class: "bars wide" }),
     terms ? th(`Σ w δ over layer ${k + 2}, largest first`, { class: "terms wide" }) : [],
     gradients.length
-      ? th(`∂L/∂W${subscript(k + 1)} = δ ${k ? "h" : "x"}ᵀ`, {
+      ? th(`∂L/∂${symbol("W", k + 1)} = δ ${k ? symbol("h") : "x"}ᵀ`, {
           class: "wide",
           colspan: gradients.length,
         })
@@ -140,7 +139,7 @@ function unitInFull(scene) {
     html("b", {}, `${unitName(k, i)}:`),
     html("span", {}, `z = ${number(z[i])}`),
     terms ? html("span", {}, `Σ w δ = ${sumOfTerms(terms(i), 64)}`) : [],
-    html("span", {}, `∂L/∂w = δ ${k ? "h" : "x"} = ${gradients}`),
+    html("span", {}, `∂L/∂w = δ ${k ? symbol("h") : "x"} = ${gradients}`),
   ];
 }
 

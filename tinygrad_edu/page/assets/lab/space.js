@@ -110,7 +110,7 @@ function drawSpace(scene) {
   const view = choose(
     last,
     seen.map(({ input }) => input),
-    `w${subscript(net.length)}`,
+    symbol("w", net.length),
   );
   put(
     "space-title",
@@ -119,7 +119,7 @@ function drawSpace(scene) {
   put("space-caption", view.caption);
   put(
     "space-legend",
-    `The ${last.nin}-D ${net.length > 1 ? "hidden points h" : "inputs x"}, projected.`,
+    `The ${last.nin}-D ${net.length > 1 ? `hidden points ${symbol("h")}` : "inputs x"}, projected.`,
   );
 
   const places = seen.map((layer, i) => view.place(layer, task.points[i].y[0]));

@@ -9,6 +9,15 @@ function number(x, digits = 3) {
   return text.replace("+", "").replaceAll("-", "−");
 }
 const subscript = (n) => String(n).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
+const superscript = (n) => String(n).replace(/\d/g, (digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[digit]);
+
+/** The W, b, h or δ of a layer, from the table in symbols.py. Layers and units count from 1. */
+function symbol(letter, layer, place = "layer", unit = 0) {
+  const marks = { ₖ: subscript(layer), ᵏ: superscript(layer), ᵢ: subscript(unit), i: unit };
+  const index = layer ? DATA.symbols[place].replace(/[ₖᵏᵢi]/g, (mark) => marks[mark]) : "";
+  return (DATA.symbols[letter] ?? letter) + index;
+}
+
 const signOf = (x) => (x > 0 ? "positive" : x < 0 ? "negative" : "muted");
 
 /** Names cut in the middle to about `most` letters, or to as many as keep them apart. */

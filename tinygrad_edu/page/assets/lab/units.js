@@ -10,7 +10,7 @@ function drawUnits(scene) {
   } = scene;
   const layer = net[k];
   const hidden = k < net.length - 1;
-  const h = hidden ? "h" : "f";
+  const h = hidden ? symbol("h") : "f";
   const low = !isSigned(layer) ? "= 0" : isBounded(layer) ? "= −1" : "< 0";
   const key = bandsKey(`${h} ${low}`, isBounded(layer) ? "+1" : `${h} > 0`, SHADE, isSigned(layer));
   put("units-title", hidden ? "What each hidden unit sees" : "What each output sees");
@@ -28,7 +28,7 @@ function drawUnits(scene) {
   put(
     "tiles",
     units.map((i) =>
-      html("figure", {}, unitCaption(scene, h, i, columns < 3), html("div", { class: "plot" })),
+      html("figure", {}, unitCaption(scene, i, columns < 3), html("div", { class: "plot" })),
     ),
   );
   const hosts = [...$("tiles").querySelectorAll(".plot")];
@@ -53,19 +53,20 @@ function drawUnits(scene) {
 }
 
 /** The unit's value, whether it is switched on, and if there is room its one outgoing weight. */
-function unitCaption({ net, pass, group: { layer: k } }, h, i, roomy) {
+function unitCaption({ net, pass, group: { layer: k } }, i, roomy) {
   const value = pass[k].h[i];
+  const name = net[k + 1] ? symbol("h", k + 1, "unit of only", i + 1) : `f${subscript(i + 1)}`;
   const switches = ["relu", "step"].includes(net[k].activation);
   const state = switches ? html("span", { class: value ? "on" : "off" }, value ? "on" : "off") : [];
   const w = roomy && !switches && net[k + 1]?.nout === 1 ? net[k + 1].W[0][i] : null;
   const weight =
     w === null
       ? []
-      : html("span", { class: `weight ${signOf(w)}` }, `w${subscript(k + 2)} = ${number(w)}`);
+      : html("span", { class: `weight ${signOf(w)}` }, `${symbol("w", k + 2)} = ${number(w)}`);
   return html(
     "figcaption",
     {},
-    html("b", {}, `${h}${subscript(i + 1)} = ${number(value)}`),
+    html("b", {}, `${name} = ${number(value)}`),
     state,
     weight,
     (k === net.length - 1 && outputNames()[i]) || [],
