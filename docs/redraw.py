@@ -8,7 +8,9 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 import tinygrad_edu as tg
@@ -22,6 +24,18 @@ def example_in(page, blocks):
     for code in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)[:blocks]:
         exec(re.sub(r".*save_as.*", "", code), variables)
     return variables
+
+
+def tensors():
+    """A layer on an engine of arrays whose + does not sum a broadcast back."""
+
+    def node(label, op, parents, shape, grad_shape=None):
+        data, grad = np.ones(shape), np.ones(grad_shape or shape)
+        return SimpleNamespace(label=label, op=op, parents=parents, data=data, grad=grad)
+
+    product = node("", "@", [node("X", "", [], (3, 4)), node("W", "", [], (4, 2))], (3, 2))
+    z = node("z", "+", [product, node("b", "", [], (2,), (3, 2))], (3, 2))
+    return tg.draw_dot(node("L", "mean", [z], ()))
 
 
 def graphs(xor, flow):
@@ -44,8 +58,9 @@ def graphs(xor, flow):
         "deep": tg.draw_flow(tg.error_flow(deep, [2, -1.5], 1)),
         "network": tg.draw_network(tg.MLP(3, [4, 1])),
         "folded": tg.draw_dot(loss),
+        "tensors": tensors(),
         "recurrent": tg.draw_flow(example_in("modules.md", blocks=2)["flow"]),
-        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0]._evidence),
+        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0]._picture),
     }
 
 

@@ -222,3 +222,17 @@ def test_a_network_solves_an_equation_and_each_mode_wins_one_job(run):
     assert abs(lesson.untrained - np.exp(-lesson.grid)).max() > 0.5
     assert [job["sweeps"] for job in lesson.jobs.values()] == [(1, 25), (200, 1)]
     assert all(job["gap"] < 1e-12 for job in lesson.jobs.values())  # the timings are not tested
+
+
+def test_the_matrix_formulas_are_the_sums_of_the_scalar_graph(run):
+    lesson = run(15)
+    assert [w.grad for w in lesson.w] == lesson.dW[0].tolist() == [2 + 15 + 2, 4 - 5 - 4]
+    assert lesson.b.grad == lesson.db[0] == 6
+    assert [k.grad for k in lesson.kernel] == lesson.along_diagonals == [16, -4, 15]
+    slips = [(slip.op, slip.kind) for slip in lesson.report.slips]
+    assert slips == [("W", "misplaced"), ("b", "factor")]
+
+    def solved(dout, cache):
+        return dout @ cache[1], dout.T @ cache[0], dout.sum(axis=0)
+
+    assert tinygrad_edu.check_layer((lesson.forward, solved), lesson.X, lesson.W, np.ones(2)).ok

@@ -5,6 +5,7 @@ from .autodiff.hessians import hessian, hvp
 from .autodiff.mirror import trace
 from .autodiff.ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
 from .check.analytic import analytic_gradients
+from .check.arrays.layer import check_layer
 from .check.compare import compare
 from .check.engine.search import check_engine
 from .check.gradcheck import gradcheck
@@ -50,6 +51,7 @@ __all__ = [
     "backward_steps",
     "chain_rule",
     "check_engine",
+    "check_layer",
     "compare",
     "cross_entropy",
     "curvature",

@@ -1,6 +1,7 @@
 """Read a node of someone else's engine, whatever its attributes are called."""
 
 import inspect
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..support.arrays import Array
 from ..support.errors import REAL
 
 USUAL = {
@@ -25,6 +27,10 @@ USUAL = {
 _USUAL_OR_PRIVATE = USUAL | {
     role: (*USUAL[role], *(f"_{name}" for name in USUAL[role])) for role in ("data", "grad")
 }
+
+
+class HoldsArrayError(TypeError, ValueError):
+    """A node holds an array, where one number is wanted."""
 
 
 class Foreign:
@@ -65,7 +71,25 @@ class Foreign:
         number = getattr(node, self.name(node, role))
         number = 0 if number is None and role == "grad" else number
         number = np.array(number) if isinstance(number, list) else number
+        if math.prod(shape := tuple(getattr(number, "shape", ()))) != 1:
+            raise HoldsArrayError(
+                f"this {type(node).__name__} holds an array of the shape {shape}, but this tool "
+                "follows single numbers. check_engine, gradcheck and draw_dot take arrays"
+            )
         return float(number.item() if hasattr(number, "item") else number)
+
+    def array(self, node: Any, role: str) -> Array:
+        """A copy of the node's data or grad. One that is a node itself gives its data."""
+        held = getattr(node, self.name(node, role))
+        held = held.detach().cpu().numpy() if hasattr(held, "new_tensor") else held  # PyTorch's
+        if self.is_node(held) and role == "grad":
+            return self.array(held, "data")
+        array = np.array(0.0 if held is None and role == "grad" else held)
+        return array if array.dtype.kind == "f" else array.astype(float)
+
+    def op(self, node: Any) -> str:
+        op = self.held(node, "op") or ""
+        return op if isinstance(op, str) else getattr(op, "__name__", type(op).__name__)
 
     def set(self, node: Any, role: str, number: float) -> None:
         old = getattr(node, name := self.name(node, role))

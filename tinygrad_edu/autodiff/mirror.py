@@ -70,7 +70,9 @@ class Mirror:
         found, stack = [], [root]
         while stack:
             if id(node := stack.pop()) not in self._pairs:
-                image = Value(0, _op=self._op(node), label=str(getattr(node, "label", "") or ""))
+                image = Value(
+                    0, _op=self.foreign.op(node), label=str(getattr(node, "label", "") or "")
+                )
                 image.data, image.grad = (self.foreign.get(node, role) for role in ("data", "grad"))
                 self._pairs[id(node)] = node, image
                 found.append((image, [parent for parent, _ in self.foreign.edges(node)]))
@@ -78,10 +80,6 @@ class Mirror:
         for image, parents in found:
             image.parents = tuple(self._pairs[id(parent)][1] for parent in parents)
         return self._pairs[id(root)][1]
-
-    def _op(self, node: Any) -> str:
-        op = getattr(node, self.foreign.find(node, "op"), None) or ""
-        return op if isinstance(op, str) else getattr(op, "__name__", type(op).__name__)
 
     def _read_slopes(self, node: Any, image: Value) -> None:
         seen = [Habit(1, math.nan, 0)] * len(image.parents)

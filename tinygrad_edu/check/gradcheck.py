@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.foreign import HoldsArrayError
 from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
 from ..autodiff.mirror import Mirror
 from ..engine import Value
@@ -14,6 +15,7 @@ from ..support import progress
 from ..support.symbols import around
 from ..support.text import distinct, number, printable
 from .answers import Question
+from .arrays.nodes import check_nodes
 from .blame import blame
 from .differences import Survey, Verdict, judge, survey
 from .marking import Key, mark
@@ -36,11 +38,12 @@ def gradcheck(
 
     `f` takes no arguments and builds its graph anew on each call. `expected` holds gradients
     worked out by hand, shaped like `wrt` or as a dict by name or Value; `report.mine` marks them.
-    `wrt` may also hold the nodes of your own engine, or the float arrays that a NumPy `f` reads.
+    `wrt` may also hold your own engine's nodes, or the float arrays that a NumPy `f` reads.
     """
     if not callable(f):
         raise TypeError("f must be a function that builds the graph, as in lambda: (w * x).tanh()")
     mirror = Mirror(**names)
+    wrt = [wrt] if isinstance(wrt, Iterable) and mirror.foreign.is_node(wrt) else wrt
     wrt = (
         list(wrt)
         if isinstance(wrt, Iterable) and not isinstance(wrt, Mapping | np.ndarray)
@@ -48,7 +51,26 @@ def gradcheck(
     )
     if holds_arrays(wrt):
         return check_arrays(f, wrt, expected, digits, tolerance)
-    given = np.array(list(wrt.values()) if isinstance(wrt, Mapping) else wrt, dtype=object)
+    try:
+        return _check_scalars(f, wrt, expected, digits, tolerance, mirror)
+    except HoldsArrayError:
+        if expected is not None:
+            raise TypeError("expected= marks plain arrays: put each node's .data in wrt") from None
+    return check_nodes(f, wrt, mirror.foreign)
+
+
+def _check_scalars(
+    f: Callable[[], Any],
+    wrt: Any,
+    expected: Any,
+    digits: int | None,
+    tolerance: float,
+    mirror: Mirror,
+) -> Report:
+    listed = list(wrt.values()) if isinstance(wrt, Mapping) else wrt
+    for node in filter(mirror.foreign.is_node, listed if isinstance(listed, list) else []):
+        mirror.foreign.get(node, "data")  # before NumPy takes an array node for a list
+    given = np.array(listed, dtype=object)
     if given.size == 0:
         raise ValueError("wrt is empty, so there is nothing to check")
     with mirror.moving(given.flat) as leaves:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .. import rules
 from ..autodiff.closures import slopes_unknown
+from ..autodiff.foreign import HoldsArrayError
 from ..autodiff.gradients import flow_along
 from ..autodiff.mirror import Mirror, with_slopes
 from ..check.engine.report import Evidence
@@ -21,6 +22,7 @@ from . import style
 from .fold import shown_nodes
 from .picture import Picture
 from .style import INK, KILLER, LINE, MUTED, NEUTRAL, cell, stack, text
+from .tensors import draw_tensors
 
 _FADED = "#A9AFBA"
 _MOST_NODES = 500
@@ -62,7 +64,14 @@ def draw_dot(
             "For a network use draw_flow, and for one gradient chain_rule."
         )
     mirror = Mirror(**names)
-    root, highlight = mirror.graph(root), mirror.image(highlight)
+    try:
+        root, highlight = mirror.graph(root), mirror.image(highlight)
+    except HoldsArrayError:
+        if highlight is not None:
+            raise TypeError("highlight follows single numbers, but this graph has arrays") from None
+        picture = draw_tensors(root, mirror.foreign, title, rankdir, max_nodes)
+        picture.format = format
+        return picture
     if highlight is not None and not isinstance(highlight, Value):
         raise TypeError(f"highlight must be a Value but is {type(highlight).__name__}")
     order = topological_order(root)

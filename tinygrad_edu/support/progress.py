@@ -37,7 +37,7 @@ def report(done: int, total: int, unit: str, remark: str = "") -> None:
     if wait := _WAIT.get():
         if wait.bar is not None:
             if unit != wait.bar.unit or done < wait.bar.n:
-                wait.bar.unit = unit
+                wait.bar.unit, wait.bar.initial = unit, 0
                 wait.bar.reset(total)
             wait.bar.set_postfix_str(remark, refresh=False)
         wait.stage = done, total, unit

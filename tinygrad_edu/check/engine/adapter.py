@@ -58,7 +58,9 @@ class Engine:
 
     def leaf(self, x: Any, constant: bool = False) -> str:
         """The code that makes a node of a number, or of an array."""
-        held = f"np.array({x.tolist()})" if isinstance(x, np.ndarray) else self.holder.format(x)
+        held = self.holder.format(x)
+        if isinstance(x, np.ndarray):
+            held = str(x.tolist()) if self.holder.startswith("[") else f"np.array({x.tolist()})"
         return f"{self.name}({held}{self.asking[constant]})"
 
     def new(self, x: Any, constant: bool = False) -> Any:

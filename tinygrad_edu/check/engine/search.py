@@ -11,6 +11,7 @@ from ...support.text import listing, number
 from ..verdict import unchecked
 from .adapter import HOLDERS, Engine, takes
 from .alone import Case, try_backward, try_backwards_share, try_habits, try_op
+from .arrays import is_meant_for_arrays, joined, try_arrays
 from .ops import OP_OF, OPS
 from .report import EngineReport, OpRow, crash_slip, missing_slip, slip_from
 from .together import try_above, try_below, try_beside, try_constant, try_diamonds, try_twice
@@ -20,19 +21,39 @@ _ROOT_CAUSE_FIRST = ["seed", "order", "overwrites", "upstream", "raises", "value
 
 
 def check_engine(
-    engine: Callable[[float], Any], *, require: Iterable[str] = (), **names: str
+    engine: Callable[[float], Any],
+    *,
+    require: Iterable[str] = (),
+    arrays: bool | None = None,
+    **names: str,
 ) -> EngineReport:
     """Test your own `Value` class, or any function from a number to a node, op by op.
 
     An op that it lacks is no bug, unless `require` lists it. If its attributes have unusual names,
     give them as `data=`, `grad=`, `backward=` and, for the picture, `parents=` and `op=`.
+    Arrays are tried if the class is meant for them, or as `arrays` says.
     """
+    return joined(*engine_reports(engine, require, arrays, names), insist=bool(arrays))
+
+
+def engine_reports(
+    engine: Callable[[float], Any],
+    require: Iterable[str],
+    arrays: bool | None,
+    names: dict[str, str],
+) -> tuple[EngineReport, EngineReport | None]:
+    """On single numbers, and on arrays if those are tried."""
     if not callable(engine):
         raise TypeError(f"check_engine takes your class itself, not {type(engine).__name__}(...)")
     required = checked_ops(require)
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return _report(engine, required, names)
+        report, studied = _report(engine, required, names)
+        if studied and (is_meant_for_arrays(studied) if arrays is None else arrays):
+            return report, try_arrays(studied, report)
+        if studied and studied.offers_arrays:
+            report.untried.append("arrays of more than one number")
+        return report, None
 
 
 def checked_ops(require: Iterable[str]) -> list[str]:
@@ -43,9 +64,12 @@ def checked_ops(require: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(ops))
 
 
-def _report(make: Callable[..., Any], required: list[str], names: dict[str, str]) -> EngineReport:
+def _report(
+    make: Callable[..., Any], required: list[str], names: dict[str, str]
+) -> tuple[EngineReport, Engine | None]:
     """An engine of arrays need not take bare numbers. It gets them in the form that suits it."""
-    reports, errors = dict[int, EngineReport](), list[Exception]()  # by their number of crashes
+    reports: dict[int, tuple[EngineReport, Engine]] = {}  # by their number of crashes
+    errors: list[Exception] = []
     for holder in HOLDERS:
         engine = Engine(make, holder, **names)
         try:
@@ -55,10 +79,10 @@ def _report(make: Callable[..., Any], required: list[str], names: dict[str, str]
             continue
         engine.study(node)
         report = (search := _Search(engine)).report(required)
-        reports.setdefault(crashes := search.crashes(), report)
+        reports.setdefault(crashes := search.crashes(), (report, engine))
         if not crashes or not engine.offers_arrays:
             break
-    return reports[min(reports)] if reports else _unmade(Engine(make, **names), errors)
+    return reports[min(reports)] if reports else (_unmade(Engine(make, **names), errors), None)
 
 
 def _unmade(engine: Engine, errors: list[Exception]) -> EngineReport:
@@ -106,8 +130,6 @@ class _Search(Case):
             report.notes.append(f"It clips at ±{number(limit)}, so smaller gradients were tried.")
         if report.ok:
             report.notes += self._notes()
-        if self.engine.offers_arrays:
-            report.untried.append("arrays of more than one number")
         return report
 
     def crashes(self) -> int:

@@ -77,13 +77,13 @@ def run(
     forward = [*engine.imports, *made, *lines]
     trial.code, trial.nodes = "\n".join([*forward, *backward]).strip(), dict(engine.scope)
     try:
-        _watch(forward, trial.nodes, trial.called)
+        watch(forward, trial.nodes, trial.called)
         if not engine.foreign.is_node(out := trial.nodes["out"]):
             trial.code = "\n".join([*forward, "print(out)"])
             raise TypeError(f"the result is {printable(repr(out))}, which is no {engine.name}")
         _read(engine, trial, "out", "data")
         if engine.backward:
-            _watch(backward, trial.nodes, calls := Calls())
+            watch(backward, trial.nodes, calls := Calls())
             trial.nodes["out"], trial.recursive = out, calls[engine.backward_code] > 1
             for name in (name for name in leaves if name != constant):
                 _read(engine, trial, name, "grad")
@@ -92,7 +92,7 @@ def run(
     return trial
 
 
-def _watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
+def watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
     """Run the lines, and count the calls of each function."""
 
     def count(frame: FrameType, event: str, _: Any) -> None:
