@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import Value, chain_rule, check_layer, dot, draw_dot
+from tinygrad_edu import Value, chain_rule, check_layer, dot, draw_dot, total
 
 pictures = Path("lesson_pictures")
 pictures.mkdir(exist_ok=True)
@@ -30,7 +30,7 @@ w, b = [Value(0.5, label="w[1]"), Value(-1, label="w[2]")], Value(1, label="b")
 zs = [dot(w, row, b) for row in X]
 for n, z in enumerate(zs, 1):
     z.label = f"z{n}"
-L = dot(delta.ravel(), zs)
+L = total(d * z for d, z in zip(delta.ravel().tolist(), zs))
 L.label = "L"
 L.backward()
 

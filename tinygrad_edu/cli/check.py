@@ -14,7 +14,7 @@ from ..autodiff.foreign import USUAL
 from ..check.engine.search import checked_ops
 from ..submissions.downloads import students
 from ..submissions.running import Runner, cores
-from ..submissions.worker import WORDS, Job, Result
+from ..submissions.worker import FURTHER, Job, Result
 from ..support.text import count, printable
 from . import flags
 from .check_marks import write_csv, write_gradescope, write_reports
@@ -72,7 +72,7 @@ def _points(require: str) -> dict[str, float]:
     points = {}
     for item in filter(str.strip, require.split(",")):
         word, equals, worth = (part.strip().lower() for part in item.partition("="))
-        (word,) = [word] if word in ("backward", *WORDS) else checked_ops([word or item])
+        (word,) = [word] if word in ("backward", *FURTHER) else checked_ops([word or item])
         try:
             points[word] = float(worth) if equals else 1
         except ValueError:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..data.csv.cells import inert
-from ..submissions.worker import PARTS, WORDS, Result
+from ..submissions.worker import FURTHER, PARTS, Result
 from ..support.files import write_file
 
 _TITLES = {"+": "add", "*": "mul", "**": "pow", "-": "sub", "/": "div"}  # a sheet runs a lone sign
@@ -17,11 +17,11 @@ _NO_BUG = "no bug at all"
 
 def write_csv(path: str, results: Sequence[Result]) -> Path:
     parts = (_TITLES.get(part, part) for part in PARTS)
-    rows = [["submission", "result", "ops right", "bugs", *parts, "report", *WORDS]]
+    rows = [["submission", "result", "ops right", "bugs", *parts, "report", *FURTHER]]
     for r in results:
         right, bugs = [*r.statuses.values()].count("ok"), "" if r.engine_ok else r.summary
         statuses = (r.statuses.get(part, "") for part in PARTS)
-        further = (r.further.get(word, "") for word in WORDS)
+        further = (r.further.get(word, "") for word in FURTHER)
         rows.append([r.name, r.verdict, str(right), bugs, *statuses, r.report, *further])
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
@@ -45,7 +45,7 @@ def write_gradescope(path: str, results: Sequence[Result], points: Mapping[str, 
     results = [r for r in results if r.verdict != "skipped"]
     for r in results:
         present = [part for part, status in r.statuses.items() if status != "missing"]
-        ops = [word for word in points if word not in ("backward", *WORDS)]
+        ops = [word for word in points if word not in ("backward", *FURTHER)]
         statuses = r.statuses | r.further | ({_NO_BUG: "ok"} if r.engine_ok else {})
         for part in dict.fromkeys(["backward", "+", "*", *(ops or present), _NO_BUG, *points]):
             status, worth = statuses.get(part, r.summary), points.get(part, 1)

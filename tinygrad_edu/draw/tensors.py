@@ -54,16 +54,16 @@ def _box(node: Any, foreign: Foreign, is_back: bool) -> str:
     value, gradient = foreign.array(node, "data"), foreign.array(node, "grad")
     label = getattr(node, "label", "") or getattr(node, "name", "")
     names = [printable(name, 24) for name in (label, foreign.op(node)) if name]
-    heading = text(" = ".join(names) or ("op" if foreign.edges(node) else "leaf"), bold=True)
-    rows = [[cell(heading, colspan=2, bgcolor=NEUTRAL)], _row("value", value)]
+    heading = text(": ".join(names) or ("op" if foreign.edges(node) else "leaf"), bold=True)
+    rows = [[cell(heading, colspan=2, bgcolor=NEUTRAL)], _row("value", "shape", value)]
     if is_back and (gradient.any() or gradient.shape == value.shape):
-        rows.append(_row("grad", gradient))
+        rows.append(_row("grad", "grad’s shape", gradient))
         if gradient.shape != value.shape and gradient.size * value.size != 1:
             mark = text("≠ the shapes differ", bold=True)
             rows.append([cell(mark, colspan=2, bgcolor=KILLER, border=2)])
     return f"<{table(rows, border=1, color=LINE, cellpadding=4)}>"
 
 
-def _row(name: str, array: Any) -> list[str]:
-    words = f"{array.shape}" + (f": {number(array.item())}" if array.size == 1 else "")
+def _row(of_number: str, of_array: str, array: Any) -> list[str]:
+    name, words = (of_array, array.shape) if array.ndim else (of_number, number(array.item()))
     return [cell(text(name, MUTED, 13), align="left"), cell(text(words), align="right")]

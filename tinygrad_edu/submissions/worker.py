@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..check.engine.ops import OP_OF, OPS
-from ..check.engine.search import engine_reports
+from ..check.engine.report import EngineReport
+from ..check.engine.search import engine_report
 from ..check.engine.trial import describe
 from ..check.verdict import Report
 from ..support.text import listing, printable
@@ -25,14 +26,15 @@ class Job(NamedTuple):
 
     name: str | None  # of the class
     file: str | None  # a pattern
-    required: list[str]  # ops, and WORDS
+    required: list[str]  # ops, and words of FURTHER
     names: dict[str, str]  # the keywords of check_engine
 
 
 # The checks after the engine's, by the word that requires them. Each gets the submission, its
-# engine and the job, and gives a report, or None if there is nothing of its kind to check.
-FURTHER: dict[str, Callable[[Submission, Any, Job], Report | None]] = {}
-WORDS = [*FURTHER, "arrays"]  # the engine's own check tries those
+# engine, that engine's report and the job. It gives None if there is nothing of its kind to check.
+FURTHER: dict[str, Callable[[Submission, Any, EngineReport, Job], Report | None]] = {
+    "arrays": lambda submission, engine, report, job: report._arrays,
+}
 PARTS = ["backward", *OPS]  # what the engine's report gives a status for
 
 
@@ -75,10 +77,10 @@ def check(path: Path, job: Job, patience: float) -> Result:
         engine = submission.load(found)
         _refuse_borrowed(engine, submission)
         ops = [word for word in job.required if word in OPS]
-        report, arrays = engine_reports(engine, ops, None, job.names)
-        others = {word: check(submission, engine, job) for word, check in FURTHER.items()}
+        report = engine_report(engine, ops, None, job.names)
+        others = {word: check(submission, engine, report, job) for word, check in FURTHER.items()}
         _say_what_was_checked(report, submission, found, candidates)
-        return Result.of(report, others | {"arrays": arrays}, job)
+        return Result.of(report, others, job)
     except (Unreadable, NotLoaded) as error:
         return Result.not_checked(str(error))
     except BaseException as error:  # sys.exit() too

@@ -85,9 +85,9 @@ def _blame_sharing(scalars: EngineReport, shared: Slip) -> None:
                 scalars.rows[k] = OpRow(op, "unchecked", "mend + first")
 
 
-def joined(scalars: EngineReport, arrays: EngineReport | None, insist: bool) -> EngineReport:
+def joined(scalars: EngineReport, insist: bool) -> EngineReport:
     """One report of the two. Unless one is to `insist`, arrays that cannot be tried are no slip."""
-    if arrays is None:
+    if (arrays := scalars._arrays) is None:
         return scalars
     rows = {row.op: row for row in scalars.rows}
     for row in arrays.rows:

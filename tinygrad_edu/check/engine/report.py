@@ -146,6 +146,7 @@ class EngineSlip(Slip):
 @dataclass(repr=False)
 class EngineReport(Report):
     rows: list[OpRow] = field(default_factory=list)
+    _arrays: "EngineReport | None" = None
 
     def _told(self) -> list[Slip]:
         groups: dict[object, list[Slip]] = {}

@@ -33,16 +33,16 @@ def check_engine(
     give them as `data=`, `grad=`, `backward=` and, for the picture, `parents=` and `op=`.
     Arrays are tried if the class is meant for them, or as `arrays` says.
     """
-    return joined(*engine_reports(engine, require, arrays, names), insist=bool(arrays))
+    return joined(engine_report(engine, require, arrays, names), insist=bool(arrays))
 
 
-def engine_reports(
+def engine_report(
     engine: Callable[[float], Any],
     require: Iterable[str],
     arrays: bool | None,
     names: dict[str, str],
-) -> tuple[EngineReport, EngineReport | None]:
-    """On single numbers, and on arrays if those are tried."""
+) -> EngineReport:
+    """The report on single numbers, which holds the one on arrays apart."""
     if not callable(engine):
         raise TypeError(f"check_engine takes your class itself, not {type(engine).__name__}(...)")
     required = checked_ops(require)
@@ -50,10 +50,10 @@ def engine_reports(
         warnings.simplefilter("ignore")
         report, studied = _report(engine, required, names)
         if studied and (is_meant_for_arrays(studied) if arrays is None else arrays):
-            return report, try_arrays(studied, report)
-        if studied and studied.offers_arrays:
+            report._arrays = try_arrays(studied, report)
+        elif studied and studied.offers_arrays:
             report.untried.append("arrays of more than one number")
-        return report, None
+        return report
 
 
 def checked_ops(require: Iterable[str]) -> list[str]:
