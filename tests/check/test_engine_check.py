@@ -269,6 +269,12 @@ def test_an_unusual_habit_is_no_bug_and_hides_none(habit):
         assert_evidence_holds(report, Value)
 
 
+def test_a_check_draws_none_of_the_students_random_numbers():
+    before = random.getstate()
+    assert check_engine(edited("op=''):", "op=''):\n        __import__('random').random()")).ok
+    assert random.getstate() == before
+
+
 def test_the_report_says_what_it_left_out():
     assert "clips at ±1" in str(check_engine(edited(*CLIPS)))
     assert "not tried: arrays" in str(check_engine(edited(*ARRAYS)))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stdout, suppress
 from typing import Any
 
+from ...support.randomness import keeping_random_state
 from ...support.text import listing, number
 from ..verdict import unchecked
 from .adapter import HOLDERS, Engine, takes
@@ -46,7 +47,7 @@ def engine_report(
     if not callable(engine):
         raise TypeError(f"check_engine takes your class itself, not {type(engine).__name__}(...)")
     required = checked_ops(require)
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings(), keeping_random_state():
         warnings.simplefilter("ignore")
         report, studied = _report(engine, required, names)
         if studied and (is_meant_for_arrays(studied) if arrays is None else arrays):
