@@ -1,84 +1,111 @@
 # %% [markdown]
 # # 7. The hidden layers are a learned feature map
 #
-# **Claim.** A network is a linear model on features that it has learned. Layer by layer they pull
-# the classes apart, and end up doing it better than the same number of fixed or random features.
+# **Claim.** A network is one neuron on features that it has learned. Layer by layer they pull the
+# classes apart, and end up doing it better than the same number of fixed or random features.
 
 # %%
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
-from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
-from tinygrad_edu import MLP, fit, toy_data
+from tinygrad_edu import MLP, Adam, accuracy, fit, toy_data
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
 pictures.mkdir(exist_ok=True)
 
 # %% [markdown]
-# ## A fair test for features
+# ## Watch the classes come apart
 #
-# The last layer is one neuron, which is logistic regression (lesson 2) on h instead of x. So the
-# rest of the network is a *feature map* x → h, whose job is to make a straight cut enough.
+# The last layer of a network is one neuron, and one neuron can only make a straight cut (lesson
+# 2). But it does not see x. It sees h, the outputs of the layer before, which are called
+# *features*. So the rest of the network has one job: to move the points until a straight cut does.
 #
-# We can score any feature map in that way: fit a logistic regression on its features, and count
-# how many *new* points it gets right. The data are two spirals. The rivals have 14 features each:
-#
-# - the three hidden layers of a trained network;
-# - the last hidden layer of the same network, frozen at its random start;
-# - the polynomials x₁, x₂, x₁², x₁x₂, … up to degree 4;
-# - radial basis functions (RBF): bumps exp(−γ‖x − c‖²) around 14 centres spread over the data.
-#
-# One more is allowed to be large: an RBF bump on every training point, as in a kernel machine.
+# No line parts a ring from its centre. We give the last hidden layer just two units, so that we can
+# draw every point at its features (h₁, h₂), before training and after.
 
 # %%
-width, seeds = 14, range(10)
+X, y = toy_data("circles", 200)
+net = MLP(2, [8, 2, 1], activation="tanh", seed=0)
+places = {"the inputs x": X, "the features h, before training": net.features(X)}
+fit(net, X, y, "logistic", epochs=120)
+places["the features h, after training"] = net.features(X)
+ring_accuracy = accuracy(net, X, y, "logistic")
+print(f"a straight cut through the learned features gets {ring_accuracy:.0%} right")
+
+fig, axes = plt.subplots(1, 3, figsize=(11, 4), layout="constrained")
+for ax, (title, points), letter in zip(axes, places.items(), "xhh"):
+    ax.scatter(*points[y == 1].T, s=14, color=RUST, marker="^", label="class 1")
+    ax.scatter(*points[y == 0].T, s=14, color=BLUE, label="class 0")
+    ax.set(title=title, xlabel=f"{letter}₁", ylabel=f"{letter}₂")
+(w1, w2), b = net.layers[-1].W[0], net.layers[-1].b[0]
+on_the_cut = -b * np.array([w1, w2]) / (w1**2 + w2**2)  # a point where w·h + b = 0
+axes[2].axline(on_the_cut, on_the_cut + [-w2, w1], color="black", label="the last neuron's cut")
+axes[2].set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+fig.legend(*axes[2].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+fig.savefig(pictures / "07_layers.png")
+
+# %% [markdown]
+# ## Is learning them worth it?
+#
+# We could choose features by hand instead. Here is a fair test for any features: train one neuron
+# on them, and count how many *new* points it gets right. The data are two spirals, which are much
+# harder than the ring. Each rival has 14 features:
+#
+# - each of the three hidden layers of a trained network;
+# - the last hidden layer of the same network, frozen at its random start;
+# - the products x₁, x₂, x₁², x₁x₂, … up to degree 4;
+# - bumps, each of which is 1 at one of the training points and fades to 0 away from it.
+#
+# One more is allowed to be large: a bump on every training point. That is how a *kernel machine*
+# works.
+
+# %%
+width, degree, seeds = 14, 4, range(5)
+train, test = slice(200), slice(200, None)
 
 
-def linear_model():
-    # Larger features need smaller weights, so scikit-learn's penalty holds no feature map back.
-    stretch = FunctionTransformer(lambda features: 3 * features)
-    return make_pipeline(StandardScaler(), stretch, LogisticRegression(max_iter=2000))
+def straight_cut(H, y):
+    """How well one neuron does on these features, once they all have the same spread."""
+    H = (H - H[train].mean(axis=0)) / H[train].std(axis=0)
+    neuron = MLP(H.shape[1], [1], init="torch", seed=0)
+    fit(neuron, H[train], y[train], "logistic", optimizer=Adam(neuron.parameters(), 0.1))
+    return accuracy(neuron, H[test], y[test], "logistic")
 
 
-def experiment(seed):
+def products(X):
+    powers = [(i, n - i) for n in range(1, degree + 1) for i in range(n + 1)]
+    return np.column_stack([X[:, 0] ** i * X[:, 1] ** j for i, j in powers])
+
+
+def bumps(X, centres, sharpness):
+    squared_distances = ((X[:, None] - centres) ** 2).sum(axis=2)
+    return np.exp(-sharpness * squared_distances)
+
+
+scores = {}
+for seed in seeds:
     X, y = toy_data("spirals", 600, seed=seed)
-    train, test = slice(200), slice(200, None)
     net = MLP(2, [width, width, width, 1], activation="tanh", seed=seed)
     frozen = net.features(X)
     fit(net, X[train], y[train], "logistic", epochs=600)
-    centres = KMeans(width, n_init=1, random_state=seed).fit(X[train]).cluster_centers_
     maps = {
         "the input": X,
         **{f"learned, layer {k + 1}": net.features(X, layer=k) for k in range(3)},
         "frozen random": frozen,
-        "polynomial": PolynomialFeatures(4, include_bias=False).fit_transform(X),
-        "RBF": rbf_kernel(X, centres, gamma=1),
-        "RBF on every point": rbf_kernel(X, X[train], gamma=4),
+        "products": products(X),
+        "bumps": bumps(X, X[:width], 1),
+        "a bump on every point": bumps(X, X[train], 4),
     }
-    scores = {
-        name: linear_model().fit(H[train], y[train]).score(H[test], y[test])
-        for name, H in maps.items()
-    }
-    return maps, y, scores
+    for name, H in maps.items():
+        scores.setdefault(name, []).append(straight_cut(H, y))
 
-
-runs = [experiment(seed) for seed in seeds]
-maps, y, _ = runs[0]
-scores = {name: [run[2][name] for run in runs] for name in maps}
 medians = {name: np.median(scores[name]) for name in maps}
-
-print(f"feature map         features  accuracy on new points: median (range) of {len(seeds)} seeds")
+print(f"features               how many  right, of new points (median of {len(seeds)} runs)")
 for name, H in maps.items():
-    spread = f"{min(scores[name]):.0%} to {max(scores[name]):.0%}"
-    print(f"{name:19} {H.shape[1]:8}  {medians[name]:.1%} ({spread})")
+    print(f"{name:22} {H.shape[1]:8}  {medians[name]:.1%}")
 
 fig, ax = plt.subplots(figsize=(8, 4), layout="constrained")
 for name, H in maps.items():
@@ -86,10 +113,8 @@ for name, H in maps.items():
     ax.barh(label, medians[name], color=colour, alpha=0.3)
     ax.plot(scores[name], [label] * len(seeds), ".", color=colour)
 ax.invert_yaxis()
-ax.set(title="A straight cut through each feature map", ylabel="map (number of features)")
-ax.set(
-    xlabel="accuracy on new points (0.5 is guessing; bar: median, dots: seeds)", xlim=(0.5, 1.01)
-)
+ax.set(title="A straight cut through each set of features", xlim=(0.5, 1.01))
+ax.set(xlabel="accuracy on new points (0.5 is guessing; bar: median, dots: runs)")
 fig.savefig(pictures / "07_feature_maps.png")
 
 # %% [markdown]
@@ -97,56 +122,4 @@ fig.savefig(pictures / "07_feature_maps.png")
 # it. And fixed features can do the job too, given enough of them. In two dimensions that is cheap,
 # but bumps cannot cover a space of hundreds. Learning puts a few features where they count.
 #
-# ## Watch the classes come apart
-#
-# We cannot draw 14 dimensions, so the top row shows two: across, the direction that best separates
-# the classes, and up, the direction in which the points vary most apart from that.
-#
-# A feature map also defines a *kernel*, a measure of how alike two points are: k(x, x′) = h·h′.
-# The bottom row shows it for every pair of points, with h centred and scaled to length 1.
-# At the input, "alike" means "in the same direction". By the last layer the class counts too.
-
-
-# %%
-def kernel(H):
-    H = H - H.mean(axis=0)
-    unit = H / np.linalg.norm(H, axis=1, keepdims=True)
-    return unit @ unit.T
-
-
-def class_contrast(H, y):
-    """How much more alike two points are within a class than between classes."""
-    K, same = kernel(H), y[:, None] == y
-    return K[same].mean() - K[~same].mean()
-
-
-contrast = []
-for name in list(maps)[:4]:
-    contrast.append(np.median([class_contrast(run[0][name], run[1]) for run in runs]))
-    print(f"{name:17} median class contrast of the kernel: {contrast[-1]:.2f}")
-
-# %%
-fig, axes = plt.subplots(2, 4, figsize=(12, 6.2), layout="constrained")
-order = np.lexsort([np.hypot(*maps["the input"].T), y])  # by class, then outwards along the arm
-for (top, bottom), (name, H) in zip(axes.T, maps.items()):
-    H = H - H.mean(axis=0)
-    across = linear_model().fit(H, y).decision_function(H)
-    rest = H - np.outer(across, across @ H) / (across @ across)
-    up = rest @ np.linalg.svd(rest, full_matrices=False)[2][0]
-    top.scatter(across[y == 1], up[y == 1], s=7, color=RUST, marker="^", label="class 1")
-    top.scatter(across[y == 0], up[y == 0], s=7, color=BLUE, label="class 0")
-    top.axvline(0, color="black", linewidth=1)
-    top.set(title=name, xlabel="score of the best straight cut", yticks=[])
-
-    shades = LinearSegmentedColormap.from_list("", [BLUE, "white", RUST])
-    image = bottom.imshow(kernel(H[order]), cmap=shades, vmin=-1, vmax=1)
-    halves = [len(y) / 4, 3 * len(y) / 4]
-    bottom.set_xticks(halves, ["class 0", "class 1"])
-    bottom.set_yticks(halves, ["class 0", "class 1"], rotation=90, va="center")
-axes[0, 0].set(ylabel="widest other direction")
-fig.legend(*top.get_legend_handles_labels(), loc="outside upper center", ncols=2, markerscale=2)
-fig.colorbar(image, ax=axes[1], label="kernel: −1 opposite, +1 alike", shrink=0.8)
-fig.savefig(pictures / "07_layers.png")
-
-# %% [markdown]
-# **Try it.** Raise the polynomial's degree. How many features does it need to catch up?
+# **Try it.** Raise `degree`. How many products does it take to catch up?

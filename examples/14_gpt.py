@@ -57,6 +57,18 @@ print(f"{len(words):,} words of under {PLACES} letters, such as {', '.join(words
 # their sum, a position makes a *query* (what it looks for), a *key* (what it offers) and a *value*
 # (what it hands over). Attention is the mean of the values so far, weighted by how well each key
 # matches the query. Four *heads* do that side by side, each with a quarter of the numbers.
+#
+# Two more habits keep such a model trainable. Neither has weights of its own.
+#
+# - A *residual sum*, x + block(x), lets each block add a correction to x in place of replacing it.
+#   A sum hands its gradient unchanged to both terms, so the error also has a short cut around the
+#   block, and reaches the embeddings undiminished. Lesson 5 shows what happens without one.
+# - The *norm* divides a vector by the root mean square of its numbers, so that their typical size
+#   is 1. The sums make x grow, and large scores would push the softmax onto its flat parts, where
+#   no gradient passes. The 1e-5 only keeps it from dividing by 0.
+#
+# `softmax` turns scores into shares that are positive and add up to 1. Dividing the scores by the
+# root of their number of terms keeps those, too, at a size of about 1.
 
 
 # %%
@@ -97,7 +109,7 @@ class GPT(Module):
             shares = softmax([dot(query[head], key[head]) / size**0.5 for key in keys])
             found += [dot(shares, column) for column in zip(*(value[head] for value in values))]
             looks.append(shares)
-        x = add(x, linear(self.Wo, found))
+        x = add(x, linear(self.Wo, found))  # a residual sum
         x = add(x, linear(self.W2, [z.relu() for z in linear(self.W1, norm(x))]))  # a small MLP
         return linear(self.Wout, x), looks
 
@@ -110,7 +122,8 @@ class GPT(Module):
 # ## Train it, and compare it with counting pairs
 #
 # The rows differ in length, and the model returns one list of scores per position. The loss of a
-# word is the mean of the cross-entropies at its positions.
+# word is the mean of the cross-entropies at its positions: of −log p, where p is the probability
+# that the model gave to the right letter. This cell is the slow one, and shows its progress.
 
 # %%
 gpt = GPT()

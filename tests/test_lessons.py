@@ -142,13 +142,12 @@ def test_the_loop_learns_xor_unless_the_rate_is_wrong_or_zero_grad_is_missing(ru
 
 def test_learned_features_beat_as_many_fixed_ones(run):
     lesson = run(7)
-    score, rivals = lesson.medians, ["frozen random", "polynomial", "RBF"]
+    score, rivals = lesson.medians, ["frozen random", "products", "bumps"]
     first, second, last = (score[f"learned, layer {k}"] for k in (1, 2, 3))
     assert score["the input"] + 0.05 < first < second - 0.05 and last > max(0.97, second - 0.01)
     assert {lesson.maps[name].shape[1] for name in [*rivals, "learned, layer 3"]} == {14}
     assert all(first - 0.05 < score[name] < last - 0.05 for name in rivals)
-    assert score["RBF on every point"] > 0.97
-    assert lesson.contrast[-1] > lesson.contrast[0] + 0.25
+    assert score["a bump on every point"] > 0.97 and lesson.ring_accuracy > 0.98
 
 
 def test_a_wider_layer_fits_more_closely_and_training_levels_off(run):
