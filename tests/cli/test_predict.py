@@ -130,7 +130,7 @@ def test_rows_by_number_that_may_lack_the_target_are_refused_with_both_flags(pre
 @pytest.mark.parametrize("text", ["9,?,18\n", "9,999,18\n", "9,-8,18\n1,-1,3\n9,5,4\n"])
 def test_rows_by_number_that_show_the_targets_column_need_no_flag(predict, text):
     status, out, note = predict(text, numbered(["1", "3"], "2"), "--no-header")
-    assert (status, rows(out)[1][-1], note) == (0, "-9.0", "")
+    assert (status, rows(out)[1][-1]) == (0, "-9.0") and "taken for the target" in note
 
 
 def test_by_number_the_targets_column_must_hold_classes(predict):

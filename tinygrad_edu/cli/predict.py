@@ -45,8 +45,9 @@ def run(args: argparse.Namespace) -> int:
     names = args.features or (encoding.columns if encoding else [])
     by_number = args.header is False
     sheet = open_sheet(args.table, [] if by_number else names, args.charset or "utf-8", args.header)
+    doubts = []
     if by_number and encoding and not args.features:
-        _check_numbering(sheet, model, encoding)
+        doubts = _check_numbering(sheet, model, encoding)
     wanted = len(encoding.columns) if encoding else n_inputs(model)
     columns = _input_columns(sheet, names, wanted)
     X, notes = _read_inputs(sheet, columns, encoding)
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
     else:
         _print_bytes(content)
-    for note in notes:
+    for note in [*notes, *doubts]:
         say(note, file=sys.stderr)
     return 0
 
@@ -97,7 +98,7 @@ def _print_bytes(content: bytes) -> None:
     sys.stdout.flush()
 
 
-def _check_numbering(sheet: Sheet, model: MLP, encoding: Encoding) -> None:
+def _check_numbering(sheet: Sheet, model: MLP, encoding: Encoding) -> list[str]:
     """With no header, only their cells show whether the rows still have the target's column."""
     if not all(name.isdecimal() for name in encoding.columns):
         inputs = listing(map(printable, encoding.columns), most=20)
@@ -106,7 +107,7 @@ def _check_numbering(sheet: Sheet, model: MLP, encoding: Encoding) -> None:
         )
     same = [int(name) - 1 for name in encoding.columns]
     if not encoding.target.isdecimal() or max(same) < (goal := int(encoding.target) - 1):
-        return
+        return []
     moved = [j - (j > goal) for j in same]
 
     def faults(columns: list[int]) -> float:
@@ -114,11 +115,11 @@ def _check_numbering(sheet: Sheet, model: MLP, encoding: Encoding) -> None:
             return len(_read_inputs(sheet, columns, encoding)[1])
         return np.inf
 
+    with_it, without = (",".join(str(j + 1) for j in columns) for columns in (same, moved))
     if max(same) < len(sheet.header):
         excess = faults(same) - faults(moved)  # NaN if a cell is bad either way, as will be said
         if not excess >= 0 or _holds_the_target(sheet, goal, same, model, encoding):
-            return
-    with_it, without = (",".join(str(j + 1) for j in columns) for columns in (same, moved))
+            return [f"Column {goal + 1} is taken for the target. If not, add --features {without}"]
     raise ValueError(
         f"in the training file column {goal + 1} was the target. If the rows of {sheet.path} lack "
         f"that column, add --features {without}. If they have it, add --features {with_it}"

@@ -1,6 +1,5 @@
 """`check_layer`: a layer's backward pass, held against its own forward pass."""
 
-import random
 import warnings
 from contextlib import redirect_stdout
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 
 from ...support.errors import NumericError
 from ...support.progress import waiting
+from ...support.randomness import keeping_random_state
 from ...support.text import listing
 from ..engine.trial import describe
 from ..verdict import Report, Slip, unchecked
@@ -49,16 +49,14 @@ def check_layer(layer: Any, *args: Any) -> Report:
     """
     calls = _kind(layer)(layer, args)
     _check_arguments(calls)
-    report, seeds = Report(calls.title), (np.random.get_state(), random.getstate())
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(StringIO()):
-            warnings.simplefilter("ignore")
-            _fill_in(report, calls)
-    except UnusualError as error:
-        report.found = [Slip("unchecked", unchecked(str(error)).headline, _WRAPPER)]
-    finally:
-        np.random.set_state(seeds[0])
-        random.setstate(seeds[1])
+    report = Report(calls.title)
+    with keeping_random_state(), np.errstate(all="ignore"), redirect_stdout(StringIO()):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                _fill_in(report, calls)
+        except UnusualError as error:
+            report.found = [Slip("unchecked", unchecked(str(error)).headline, _WRAPPER)]
     return report
 
 
