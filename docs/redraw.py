@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 
 import tinygrad_edu as tg
 from tinygrad_edu.cli import main
+from tinygrad_edu.draw.frames import Frames
 from tinygrad_edu.support.text import picture_of
 
 
@@ -50,12 +51,15 @@ def graphs(xor, flow):
     loss.backward()
 
     deep = tg.MLP(2, [3, 3, 1], activation="tanh", seed=1)
+    exam = tg.MLP.from_weights([([[1, -1], [2, 1], [-1, 1]], [2, -1, -2]), ([2, -1, 3], 2)])
     return {
         "first": tg.draw_dot(h),
         "neuron": tg.draw_flow(flow),
         "scalar": tg.draw_dot(flow.root),
         "highlight": tg.draw_dot(flow.root, highlight=xor.parameters()[0]),
         "deep": tg.draw_flow(tg.error_flow(deep, [2, -1.5], 1)),
+        "question": tg.draw_flow(tg.error_flow(exam, [1, 2], 3), blank=True),
+        "frame": [*Frames([*tg.backward_steps(flow.root)], "")][2],
         "network": tg.draw_network(tg.MLP(3, [4, 1])),
         "folded": tg.draw_dot(loss),
         "tensors": tensors(),

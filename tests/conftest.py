@@ -3,13 +3,21 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("labs")
+from tinygrad_edu import set_notation
+
+pytest.register_assert_rewrite("labs", "typesetting")
 
 # A page lives for a second or two, which repays neither an emulated GPU nor V8's slowest compiler.
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-turbofan"]
 # A transparent page is laid out, fills its canvases and takes clicks, but costs no painting.
 UNPAINTED = """document.adoptedStyleSheets = [new CSSStyleSheet()];
 document.adoptedStyleSheets[0].replaceSync("@media screen { html { opacity: 0 } }");"""
+
+
+@pytest.fixture(autouse=True)
+def default_notation():
+    yield
+    set_notation("subscript")
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ SHOWN = {
     "draw_flow(flow)": ("image/svg+xml", "blame"),
     "draw_network(net)": ("image/svg+xml", "h₃"),
     "flow": ("image/svg+xml", "blame"),
+    "flow.latex()": ("text/latex", "bmatrix"),
     "compare(net, [1, 0], 0.4)": ("text/html", "closed form"),
     "chain_rule(flow.root, net.parameters()[0])": ("text/latex", r"\partial L"),
     "backward_steps(flow.root)": ("text/html", "<iframe"),

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typesetting import pdflatex
 
 from tinygrad_edu import MLP, error_flow
 
@@ -221,15 +222,20 @@ def test_answers_that_cannot_be_read_get_a_message_that_says_where(tmp_path, con
         read(tmp_path, content)
 
 
-def test_the_key_has_the_forward_pass(week):
+def test_the_key_has_every_box_and_the_whole_working(week):
     with (week / "key.csv").open(encoding="utf-8-sig", newline="") as file:
         row = next(csv.DictReader(file))
     p = problem.problem_for(row["code"])
     net = MLP.from_weights([(p.W1, p.b1), (p.w2, p.b2)], "tanh")
     flow = error_flow(net, p.x, p.y)
     expected = [*flow.layers[0].z, *flow.layers[0].h, *flow.layers[1].h, flow.loss]
-    shown = [float(row[name]) for name in ("z1", "z2", "h1", "h2", "f", "L")]
+    expected += [*flow.layers[0].upstream, *flow.layers[0].slope]
+    boxes = "z1", "z2", "h1", "h2", "f", "L", "dh1", "dh2", "slope1", "slope2"
+    shown = [float(row[name]) for name in boxes]
     assert shown == pytest.approx(expected, abs=5.1e-4)
+    worked = (week / "key.tex").read_text("utf-8")
+    assert worked.index(row["code"]) < worked.index(flow.latex())
+    assert pdflatex(week, worked) == len(NAMES)
 
 
 def mistaken(given, mistake, rng):

@@ -77,11 +77,14 @@ def solution(
     return [round(g, boxes) for g in [error, *(error * hi for hi in h), *delta, *dW1]]
 
 
-def forward_pass(problem: Problem) -> dict[str, float]:
+def light_boxes(problem: Problem) -> dict[str, float]:
+    """The steps on the way, which the sheet asks for and does not mark."""
     z1, z2 = _scores(problem)
     h1, h2 = math.tanh(z1), math.tanh(z2)
     f = problem.w2[0] * h1 + problem.w2[1] * h2 + problem.b2
-    return {"z1": z1, "z2": z2, "h1": h1, "h2": h2, "f": f, "L": (f - problem.y) ** 2 / 2}
+    dh1, dh2 = ((f - problem.y) * w for w in problem.w2)
+    forward = {"z1": z1, "z2": z2, "h1": h1, "h2": h2, "f": f, "L": (f - problem.y) ** 2 / 2}
+    return forward | {"dh1": dh1, "dh2": dh2, "slope1": 1 - h1 * h1, "slope2": 1 - h2 * h2}
 
 
 def _scores(problem: Problem) -> list[float]:

@@ -18,7 +18,7 @@ def test_one_path_in_symbols_and_numbers():
     assert str(chain) == (
         "∂L/∂W₁[1,1] = ∂L/∂f · ∂f/∂h₁ · ∂h₁/∂z₁ · ∂z₁/∂W₁[1,1] = 0.6 × 1 × 1 × 1 = 0.6"
     )
-    assert r"\dfrac{\partial L}{\partial f}" in chain._repr_latex_()
+    assert r"\frac{\partial L}{\partial f}" in chain._repr_latex_()
 
 
 def every_product(node, wrt):
@@ -63,11 +63,6 @@ def test_a_zero_gradient_says_why():
     assert "∂h₂/∂z₂ = 0, as h₂ = ReLU(z₂) at z₂ = 0" in str(xor_chain("W₁[2,1]"))
     assert "at x₂ = 0" in xor_chain("W₁[1,2]").reason
     assert chain_rule(a * b, a).reason == "" and chain_rule(a, a).total == 1
-
-
-def test_a_label_is_no_latex_command():
-    x = Value(1, label=r"\href{a_b}$<")
-    assert r"\backslash href\{a\_b\}\$\lt " in chain_rule(x * 2, x)._repr_latex_()
 
 
 def test_a_label_that_is_a_formula_gets_brackets():

@@ -19,6 +19,8 @@ CELLS = [
     "page.save_as('lab.html')\npage",
     "backward_steps((c * -0.000123).tanh())",
     "error_flow(MLP(3, [4, 1], activation='tanh', seed=0), [0.5, -1, 2], 0.4)",
+    "error_flow(net, [1, 0], 1).latex()",
+    "c.label = r'50% of \\input{x} $'\nchain_rule(c * c + c, c)",
 ]
 PLOTS_ARE_DRAWN = """() => {
     const canvas = document.querySelector("#plane canvas");
@@ -97,6 +99,12 @@ def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
     page.get_by_text("| Idle").wait_for()
     run(page, "notebook:run-all-cells")
     assert_whole(page)
+    for i in 4, 5:  # the formulas, which MathJax sets
+        cell = page.locator(f".jp-Cell[data-windowed-list-index='{i}']")
+        cell.scroll_into_view_if_needed()
+        cell.locator("mjx-container").first.wait_for()
+        assert not cell.locator("mjx-merror").count()
+        assert "align" not in cell.locator(".jp-OutputArea").inner_text()
 
     with page.expect_download() as caught:
         page.frame_locator("[data-windowed-list-index='1'] iframe").locator("#download").click()

@@ -10,7 +10,8 @@ from ..explain.flow import Flow, error_flow
 from ..losses import LOSSES
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
-from ..page.stepper import backward_steps
+from ..page.stepper import FRAME_FORMATS, backward_steps
+from ..support.files import write_file
 from ..support.symbols import shown, symbol
 from . import flags
 from .flags import say
@@ -37,12 +38,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="FILE", help="a saved model; x and y are then in your units and names")
     add("--out", type=Path, default=Path("flow"), metavar="DIR", help="default: flow")
     flags.add_notation(parser)
+    add = parser.add_argument_group("for a lecture or an exam, also in --out").add_argument
+    add("--latex", action="store_true", help="write the working as working.tex")
+    add("--blank", action="store_true", help="write it as a question: question.tex, question.pdf")
+    add("--frames", nargs="?", const="png", choices=FRAME_FORMATS, help="a slide for each step")
 
 
 def run(args: argparse.Namespace) -> int:
     origin, example = saved_example(args) if args.model else _fresh_example(args)
     flow, report = error_flow(*example), compare(*example)
-    say(origin, "", flow, "", report, "")
+    written = _write_for_teaching(flow, args)  # first, so that a refusal is not lost in the text
+    say(origin, "", flow, "", report, "", *(f"Wrote {what}" for what in written))
     _write(flow, args.out)
     return 0 if report.ok else 1
 
@@ -72,6 +78,18 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
         model,
         f"A {'-'.join(map(str, sizes))} network with random weights, seed {args.seed or 0}",
     )
+
+
+def _write_for_teaching(flow: Flow, args: argparse.Namespace) -> list[object]:
+    files = {"working.tex": f"{flow.latex()}\n".encode()} if args.latex else {}
+    if args.blank:
+        files["question.pdf"] = draw_flow(flow, blank=True).pipe("pdf")
+        files["question.tex"] = f"{flow.latex(blank=True)}\n".encode()
+    written: list[object] = []
+    if args.frames:
+        paths = backward_steps(flow.root).save_frames(args.out / "frames", args.frames)
+        written.append(f"{paths[0]} to {paths[-1].name}")
+    return written + [write_file(args.out / name, content) for name, content in files.items()]
 
 
 def _write(flow: Flow, folder: Path) -> None:

@@ -1,13 +1,14 @@
 """The neuron view: a card for each unit, with δ = upstream × slope worked out on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..explain.flow import Flow
 from ..explain.flow_numbers import killer
-from ..explain.flow_text import error_symbol, headline, why_no_gradient
+from ..explain.flow_text import conventions, error_symbol, headline, why_no_gradient
 from ..explain.notation import input_name, loss_formulas, unit_name
 from ..nn.activations import activation_title
 from ..nn.layer_flow import LayerFlow
@@ -17,10 +18,11 @@ from ..support.text import count, factor, number, picture_of, vector
 from . import style
 from .calls import draw_calls
 from .picture import Picture
-from .style import INK, KILLER, MUTED, NEUTRAL, cell, signed, stack, table, text
+from .style import INK, KILLER, MUTED, NEUTRAL, cell, stack, table, text
 
 _MOST_CARDS = 4  # in a column
 _MOST_LAYERS = 4
+_GAP = "______"  # for an answer
 
 
 class Group(NamedTuple):
@@ -39,18 +41,25 @@ class Arrow(NamedTuple):
     blocked: bool
 
 
-def draw_flow(flow: Flow, *, title: str | None = None) -> Picture:
-    """Draw an `error_flow`. Of a wide layer, the units with the largest δ are drawn."""
+def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> Picture:
+    """Draw an `error_flow`. Of a wide layer, the units with the largest δ are drawn.
+
+    With `blank` it is a question: x, y and the weights stay, and all that follows is a gap.
+    """
     if not isinstance(flow, Flow):
         raise TypeError("draw_flow takes the result of error_flow(model, x, y)")
-    if flow._wiring:
+    if flow._wiring and not blank:
         return draw_calls(flow, flow._wiring, title)
     n = len(flow.layers)
     legend = style.arrow_legend("Arrow = the error w·δ that a weight sends back:")
     legend.append(cell(text("factor that kills δ", size=13), border=2, bgcolor=KILLER))
+    lines = [*filter(None, [headline(flow), why_no_gradient(flow)])] if not blank else []
+    if blank:
+        flow, legend = _erased(flow), []
+        lines = ["Fill in the gaps. w·δ is the error that a weight sends back.", *conventions(flow)]
     picture = style.canvas(
         "Which neuron gets the blame?" if title is None else title,
-        [*filter(None, [headline(flow), why_no_gradient(flow)])],
+        lines,
         legend,
         splines="line",
         nodesep="0.2",
@@ -84,11 +93,39 @@ def draw_flow(flow: Flow, *, title: str | None = None) -> Picture:
     largest = style.largest_finite(arrow.error for arrow in arrows)
     for arrow in arrows:
         dashes = {"style": "dashed"} if arrow.blocked else {}
-        picture.edge(arrow.to, arrow.source, **style.arrow(arrow.error, largest), **dashes)
+        look = style.arrow(0 if blank else arrow.error, largest)
+        picture.edge(arrow.to, arrow.source, **look, **dashes)
     return picture
 
 
 picture_of.register(Flow, draw_flow)
+
+
+class _Question(Flow):
+    """A flow of which only the givens are left, so that no colour or note can tell an answer."""
+
+
+def _erased(flow: Flow) -> Flow:
+    widest = max([len(flow.x), *(len(layer.z) for layer in flow.layers)])
+    if flow._wiring or widest > _MOST_CARDS or len(flow.layers) > _MOST_LAYERS:
+        raise ValueError(
+            "a question must show every weight, so a blank picture takes a plain stack of up to "
+            f"{_MOST_LAYERS} layers, with up to {_MOST_CARDS} inputs and {_MOST_CARDS} units each"
+        )
+    answers = "inputs", "z", "h", "upstream", "slope", "delta", "dW", "db"
+    layers = [
+        replace(layer, **{name: getattr(layer, name) * np.nan for name in answers})
+        for layer in flow.layers
+    ]
+    return _Question(np.nan, flow.root, layers, flow.x, flow.y, flow._loss, None, flow._positions)
+
+
+def _number(flow: Flow, x: float) -> str:
+    return _GAP if isinstance(flow, _Question) and np.isnan(x) else number(x)
+
+
+def _signed(flow: Flow, x: float, bold: bool = False) -> str:
+    return text(_number(flow, x), style.colour(x), bold=bold)
 
 
 def _groups(column: int, sizes: Array, names: Sequence[str]) -> list[Group]:
@@ -146,9 +183,9 @@ def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
         title = f"hidden {i + 1}" if len(flow.layers) == 2 else f"layer {k + 1}, unit {i + 1}"
     else:
         title = "output" if len(layer.z) == 1 else f"output {i + 1}"
-    values = f"{group.name} = {number(layer.h[i])}"
+    values = f"{group.name} = {_number(flow, layer.h[i])}"
     if layer._activation != "linear":
-        values = f"z = {number(layer.z[i])}      {values}"
+        values = f"z = {_number(flow, layer.z[i])}      {values}"
     heading = text(f"{title}  ·  {activation_title(layer._activation)}", size=15, bold=True)
     rows: list[list[str] | str] = [
         [cell(heading, colspan=4, bgcolor=style.tint(layer.delta[i]), cellpadding=4)],
@@ -158,14 +195,14 @@ def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
     ]
     for row, source in enumerate(sources):
         j = source.units[0]
-        figures = [text(number(layer.W[i, j])), signed(layer.dW[i, j], bold=True)]
-        cells = [signed(_sent(layer, group, source)), text(source.name, MUTED)]
+        figures = [text(number(layer.W[i, j])), _signed(flow, layer.dW[i, j], bold=True)]
+        cells = [_signed(flow, _sent(layer, group, source)), text(source.name, MUTED)]
         rows.append(_weight_row(cells + ([" ", " "] if source.folded else figures), f"w{row}"))
     if layer._has_bias:
-        figures = [text(number(layer.b[i])), signed(layer.db[i], bold=True)]
+        figures = [text(number(layer.b[i])), _signed(flow, layer.db[i], bold=True)]
         rows.append(_weight_row([" ", text("bias", MUTED), *figures]))
     rows += ["<hr/>", [cell(_delta_table(flow, k, i), colspan=4, port="in")]]
-    if state := layer._state(i):
+    if not isinstance(flow, _Question) and (state := layer._state(i)):
         words = text(f"z = {number(layer.z[i])}: {state}", size=12, bold=True)
         rows.append([cell(words, colspan=4, cellpadding=4)])
     return f"<{table(rows, border=1, color=MUTED, bgcolor='white', cellpadding=1)}>"
@@ -196,14 +233,14 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
     culprits = {"slope": [len(factors) - 1], "upstream": zeros[:1], None: []}
     boxed = culprits[killer(layer.upstream[i], layer.slope[i])]
 
-    symbols, figures = [cell(text("δ", MUTED))], [cell(signed(layer.delta[i], bold=True))]
+    symbols, figures = [cell(text("δ", MUTED))], [cell(_signed(flow, layer.delta[i], bold=True))]
     for place, (name, value) in enumerate(factors):
         sign = cell(text("×" if place else "=", MUTED))
         box = {"border": 2, "color": INK, "bgcolor": KILLER} if place in boxed else {}
         symbols += [sign, cell(text(name, MUTED))]
-        figures += [sign, cell(text(number(value), bold=bool(box)), **box)]
+        figures += [sign, cell(text(_number(flow, value), bold=bool(box)), **box)]
     if layer is last and len(factors) == 1 and flow._loss == "squared" and not boxed:
-        figures[-1] = cell(text(f"{number(layer.h[i])} − {factor(flow.y[i])}"))
+        figures[-1] = cell(text(f"{_number(flow, layer.h[i])} − {factor(flow.y[i])}"))
     return table([symbols, figures], cellspacing=1)
 
 
@@ -211,9 +248,9 @@ def _loss_card(flow: Flow) -> str:
     rows: list[list[str] | str] = [
         [cell(text("loss", size=15, bold=True), bgcolor=NEUTRAL)],
         [cell(text(loss_formulas(flow._loss)[0], MUTED))],
-        [cell(text(f"L = {number(flow.loss)}", bold=True))],
+        [cell(text(f"L = {_number(flow, flow.loss)}", bold=True))],
         "<hr/>",
-        [cell(text(f"y = {vector(flow.y, 3)}"))],
+        [cell(text(f"y = {vector(flow.y, 3 + isinstance(flow, _Question))}"))],
     ]
     if flow._loss == "cross_entropy":  # classes count from 0, but the cards from 1
         rows.append([cell(text(f"that is, output {flow.y[0] + 1:g}", MUTED, 13))])

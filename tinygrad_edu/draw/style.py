@@ -23,7 +23,7 @@ def tint(x: float) -> str:
     return "#FBEDE3" if x > 0 else "#E3F0F8" if x < 0 else NEUTRAL
 
 
-def text(words: object, colour: str = INK, size: int = 14, bold: bool = False) -> str:
+def text(words: object, colour: str = INK, size: float = 14, bold: bool = False) -> str:
     """Words as they were typed. Graphviz gives meaning to \\ and ] even in HTML-like labels."""
     safe = html.escape(printable(words, 150)).replace("\\", "\\\\").replace("]", "&#93;") or " "
     return f'<font color="{colour}" point-size="{size}">{f"<b>{safe}</b>" if bold else safe}</font>'

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-import re
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .. import rules
 from ..autodiff.closures import faults
 from ..autodiff.gradients import flow_along, grad
 from ..autodiff.mirror import Mirror, with_slopes
 from ..engine import Value, topological_order
+from ..support import latex
 from ..support.errors import size
-from ..support.text import Printed, Sentence, factor, listing, number
+from ..support.latex import Formula, Latex
+from ..support.text import Printed, Sentence, digits_of_sum, factor, listing, number
 from .notation import NodeNames, expression, grouped
 
 _MOST_FACTORS = 9
+T = TypeVar("T")
 
 
 class Path(NamedTuple):
@@ -75,26 +76,32 @@ class Chain(Printed):
     def _partial(self, a: Value, b: Value) -> str:
         return f"∂{grouped(self._names[a])}/∂{grouped(self._names[b])}"
 
-    def _equations(self, partial: Callable[[Value, Value], str]) -> list[list[str]]:
+    def _sum(self) -> tuple[list[float], int, int]:
+        """Its terms, and the digits that they and the total need to be seen to add up."""
+        terms = [path.product for path in self.paths]
+        terms += [self.remainder] * (self.count > len(self.paths))
+        return terms, *digits_of_sum([[term] for term in terms])
+
+    def _equations(self) -> list[list[str]]:
         """The derivation as lines, each a list of things that are equal."""
-        terms = []
+        (terms, digits, shown), lines = self._sum(), []
         for path in self.paths:
-            symbols = _joined(" · ", partial, path.nodes[:-1], path.nodes[1:])
-            figures = _joined(" × ", factor, path.factors)
-            terms.append([symbols, *[figures] * (len(path.factors) > 1), number(path.product)])
-        gradient = partial(self._root, self._wrt)
+            symbols = " · ".join(_ends(self._partial, str, path.nodes[:-1], path.nodes[1:]))
+            figures = " × ".join(_ends(lambda x: factor(x, digits), str, path.factors))
+            product = number(path.product, digits)
+            lines.append([symbols, *[figures] * (len(path.factors) > 1), product])
+        gradient = self._partial(self._root, self._wrt)
         if self.count <= 1:
-            return [list(dict.fromkeys([gradient, *filter(None, terms[0] if terms else ["0"])]))]
-        parts = [factor(path.product) for path in self.paths]
-        parts += [factor(self.remainder)] * (self.count > len(self.paths))
-        return [[gradient, " + ".join(parts), number(self.total)], *terms]
+            return [list(dict.fromkeys([gradient, *filter(None, lines[0] if lines else ["0"])]))]
+        parts = " + ".join(factor(term, digits) for term in terms)
+        return [[gradient, parts, number(self.total, shown)], *lines]
 
     def _remarks(self) -> list[str]:
         lines = []
         if self.count > len(self.paths):
             lines.append(
                 f"These are the {len(self.paths)} largest of {many(self.count)} paths. "
-                f"The others add up to {number(self.remainder)}."
+                f"The others add up to {number(self.remainder, self._sum()[1])}."
             )
         half = _MOST_FACTORS // 2 + 1
         visible = (v for p in self.paths for v in (*p.nodes[:half], *p.nodes[-half:]))
@@ -109,27 +116,46 @@ class Chain(Printed):
 
     def _summary(self) -> str:
         """One line, for a picture."""
-        sides = self._equations(self._partial)[0]
+        sides = self._equations()[0]
         paths = "1 path" if self.count == 1 else f"{many(self.count)} paths"
         if self.count > len(self.paths):
             paths += f": the {len(self.paths)} largest, then all the others"
         return f"{' = '.join(sides[:1] + sides[1:][-2:])}   ({paths})"
 
     def _text(self) -> str:
-        first, *paths = (" = ".join(sides) for sides in self._equations(self._partial))
+        first, *paths = (" = ".join(sides) for sides in self._equations())
         if paths:
             first += f", a sum over {many(self.count)} paths:"
         return "\n".join([first, *(f"  {line}" for line in paths), *self._remarks()])
 
-    def _repr_latex_(self) -> str:
-        def partial(a: Value, b: Value) -> str:
-            top, bottom = (_latex_name(grouped(self._names[v])) for v in (a, b))
-            return rf"\dfrac{{\partial {top}}}{{\partial {bottom}}}"
+    def latex(self) -> Latex:
+        """The paths and their sum, for the body of a document that loads amsmath."""
+        (terms, digits, shown), lines = self._sum(), []
 
-        lines = [" = ".join(map(_latex_figures, sides)) for sides in self._equations(partial)]
-        remarks = [line for remark in self._remarks() for line in textwrap.wrap(remark, 90)]
-        lines += [rf"\mathrm{{{_latex_name(remark)}}}" for remark in remarks]
-        return r"$\begin{array}{l}" + r" \\[2ex] ".join(lines) + r"\end{array}$"
+        def partial(*nodes: Value) -> Formula:
+            return latex.partial(*(latex.words(grouped(self._names[v])) for v in nodes))
+
+        def figure(x: float) -> Formula:
+            return latex.as_factor(latex.figure(x, digits))
+
+        for path in self.paths:
+            symbols = _ends(partial, latex.words, path.nodes[:-1], path.nodes[1:])
+            figures = _ends(figure, latex.words, path.factors) * (len(path.factors) > 1)
+            sides = latex.joined(latex.DOT, symbols), latex.joined(latex.TIMES, figures)
+            lines.append([*filter(None, sides), [latex.figure(path.product, digits)]])
+        gradient, total = [partial(self._root, self._wrt)], [latex.figure(self.total, shown)]
+        if self.count > 1:
+            lines.insert(0, [gradient, latex.joined(latex.PLUS, map(figure, terms)), total])
+        else:
+            lines = [[gradient, *(lines[0] if lines and len(lines[0]) > 2 else [total])]]
+        blocks = [latex.equation(Formula(), *sides) for sides in lines]
+        blocks[-1] += [row for remark in self._remarks() for row in latex.sentence(remark)]
+        # Three equations are sure to fit on a page.
+        pages = (sum(blocks[k : k + 3], []) for k in range(0, len(blocks), 3))
+        return Latex("\n".join(map(latex.display, pages)))
+
+    def _repr_latex_(self) -> str:
+        return self.latex()._repr_latex_()
 
 
 def chain_rule(root: Any, wrt: Any, *, max_paths: int = 5, **names: str) -> Chain:
@@ -212,30 +238,10 @@ def _path(root: Value, product: float, steps: Any) -> Path:
     return Path((root, *reversed(nodes)), tuple(reversed(factors)), product)
 
 
-def _joined(sign: str, write: Callable[..., str], *columns: Sequence[Any]) -> str:
-    """`map(write, *columns)` as a product. Of a long one, only the two ends are written."""
+def _ends(write: Callable[..., T], gap: Callable[[str], T], *columns: Sequence[Any]) -> list[T]:
+    """`map(write, *columns)`, the factors of a product. Of a long one, only the two ends."""
     n, half = len(columns[0]), _MOST_FACTORS // 2
     if n <= _MOST_FACTORS:
-        return sign.join(map(write, *columns))
+        return [*map(write, *columns)]
     first, last = zip(*((column[:half], column[-half:]) for column in columns))
-    return sign.join([*map(write, *first), f"[{n - 2 * half:,}…]", *map(write, *last)])
-
-
-_SIGNS = {"−": "-", "×": r"\times ", "·": r"\cdot ", "…": r"\dots "}
-_LATEX = {
-    **{symbol: "\\" + symbol for symbol in "{}_#%&$ "},
-    **{chr(ord("₀") + d): f"{{}}_{d}" for d in range(10)},
-    "\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}", "<": r"\lt ", ">": r"\gt ",
-    "∂": r"\partial ", "½": r"\tfrac12", "²": "{}^2",
-}  # fmt: skip
-
-
-def _latex_name(text: str) -> str:
-    """A user's text as text: nothing in it acts as a command."""
-    return text.translate(str.maketrans(_LATEX | _SIGNS))
-
-
-def _latex_figures(text: str) -> str:
-    if "\\" not in text:  # numbers, not symbols
-        text = re.sub(r"(\d)e(−?\d+)", r"\1{×}10^{\2}", text).replace("inf", r"\infty")
-    return text.translate(str.maketrans(_SIGNS))
+    return [*map(write, *first), gap(f"[{n - 2 * half:,}…]"), *map(write, *last)]

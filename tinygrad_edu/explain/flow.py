@@ -20,6 +20,7 @@ from ..nn.layer_flow import LayerFlow, layer_flow
 from ..support.arrays import Array
 from ..support.symbols import symbol
 from ..support.text import Printed, picture_of, subscript
+from .flow_latex import flow_latex
 from .flow_numbers import FlowNumbers
 from .flow_text import story
 from .notation import input_name, output_name, unit_name
@@ -29,6 +30,13 @@ from .wiring import wiring
 class Flow(Printed, FlowNumbers):
     def _text(self) -> str:
         return story(self)
+
+    def latex(self, blank: bool = False) -> str:
+        """Both passes with their matrices, for the body of a document that loads amsmath.
+
+        With `blank` it is a question: the givens stay, and each answer is an empty box.
+        """
+        return flow_latex(self, blank)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return picture_of(self)._repr_mimebundle_(**options)

@@ -11,6 +11,12 @@ from .flow_numbers import FlowNumbers as Flow
 from .notation import layer_name, loss_formulas
 
 _MOST_NOTES = 8
+_CONVENTIONS = {
+    "relu": "The slope of ReLU at 0 is taken as 0.",
+    "leaky_relu": "The slope of leaky ReLU is 0.01 up to and at 0.",
+    "step": "The step is 1 above 0, and 0 elsewhere. Its slope is taken as 0.",
+    "hinge": "The slope of the hinge loss at y f = 1 is taken as 0.",
+}
 NO_LAYERS = [
     "This model calls no Layer or Neuron, so there is no δ to show.",
     "draw_dot(flow.root) shows its Values, and chain_rule(flow.root, w) the way back to a weight.",
@@ -73,6 +79,12 @@ def notes(flow: Flow) -> list[str]:
     if len(lines) > _MOST_NOTES:
         lines[_MOST_NOTES - 1 :] = [f"{len(lines) - _MOST_NOTES + 1} more units are off or flat."]
     return [*filter(None, [why_no_gradient(flow)]), *lines]
+
+
+def conventions(flow: Flow) -> list[str]:
+    """What a question must state besides its numbers, whether or not this example needs it."""
+    used = {g for g in (flow._loss, *(c._activation for c in flow.layers)) if isinstance(g, str)}
+    return [words for name, words in _CONVENTIONS.items() if name in used]
 
 
 def why_no_gradient(flow: Flow) -> str:

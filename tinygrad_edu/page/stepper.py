@@ -1,19 +1,26 @@
 """Backpropagation one step at a time: as an iterator, and as a page."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ..autodiff.gradients import as_root, flow_along, sweep
 from ..autodiff.mirror import Mirror, with_slopes
+from ..draw.frames import Frames
 from ..engine import Value, topological_order
 from ..explain.notation import NodeNames, expression
 from ..explain.steps import Step, is_stale
+from ..support.files import PathLike, write_file
 from ..support.text import Printed, count, factor, html_lines, number, printable
 from .page import Page, assemble
 
 _SCRIPTS = ["layout", "graph", "camera", "stepper"]
 _MOST_EDGES = 10_000  # in a page
 _PRINTED_STEPS = 60
+_MOST_FRAMES = 60
+FRAME_FORMATS = "png", "svg", "pdf"
+_FRAME_NAME = re.compile(rf"step-[0-9][0-9]\.({'|'.join(FRAME_FORMATS)})")
 
 
 class Steps(Printed, Page):
@@ -55,6 +62,28 @@ class Steps(Printed, Page):
         nodes = [self._described(step, ids) for step in self][::-1]
         data = {"nodes": nodes, "warning": self._warning}
         return assemble("stepper", "Backpropagation, step by step", data, _SCRIPTS)
+
+    def save_frames(self, folder: PathLike, format: str = "png") -> list[Path]:
+        """Write a 16:9 picture of each step, as step-01.png and so on, and return their paths.
+
+        Frames of an earlier run are removed from the folder, in whichever format they are.
+        """
+        if format not in FRAME_FORMATS:
+            raise ValueError(f'format is "png", "svg" or "pdf", not {format!r}')
+        if len(self) > _MOST_FRAMES:
+            raise ValueError(
+                f"this graph has {len(self):,} steps, and the limit for frames is {_MOST_FRAMES}. "
+                "Use a smaller network, or the page of steps"
+            )
+        images = []  # all are drawn first, so that a failure leaves the folder as it was
+        for picture in Frames(list(self), self._warning):
+            picture.attr(dpi="144" if format == "png" else "72")
+            images.append(picture.pipe(format))
+        paths = [Path(folder, f"step-{k + 1:02}.{format}") for k in range(len(images))]
+        for old in Path(folder).glob("step-*"):
+            if _FRAME_NAME.fullmatch(old.name) and old not in paths and not old.is_dir():
+                old.unlink()
+        return [*map(write_file, paths, images)]
 
     def _described(self, step: Step, ids: dict[Value, int]) -> dict[str, Any]:
         """All that the page says of one node, on the way forward and on the way back."""

@@ -1,0 +1,89 @@
+import re
+import struct
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import pytest
+from support import xor_net
+from typesetting import pdflatex
+
+from tinygrad_edu import MLP, Value, backward_steps, error_flow, total
+from tinygrad_edu.cli import main
+from tinygrad_edu.draw.frames import Frames
+
+
+def small():
+    x = Value(2, label="<x> & y")
+    u = 3 * x
+    u.label = "u"
+    return backward_steps(u * u + u)
+
+
+def texts(svg, group):
+    found = svg.findall(f".//*[@id='{group}']//{{*}}text")
+    return {" ".join(t.text.split()): float(t.get("font-size")) for t in found}
+
+
+def test_a_frame_shows_its_step_and_the_gradients_so_far_and_nothing_moves(tmp_path):
+    paths = small().save_frames(tmp_path / "new" / "folder", "svg")
+    assert [path.name for path in paths] == [f"step-0{k}.svg" for k in (1, 2, 3, 4)]
+    frames = [ET.parse(path).getroot() for path in paths]
+    assert {(svg.get("width"), svg.get("height")) for svg in frames} == {("960pt", "540pt")}
+    assert texts(frames[1], "panel")["u.grad += 6 × 1 (7 → 13)"] == 20
+    assert [[*texts(svg, "n3")] for svg in frames[1:3]] == [
+        ["<x> & y = 2", "grad 0"],
+        ["<x> & y = 2", "grad 39"],
+    ]
+    for k in range(4):
+        boxes = [svg.find(f".//*[@id='n{k}']//*[@stroke]") for svg in frames]
+        assert len({box.get("points") or box.get("d") for box in boxes}) == 1
+
+
+def test_the_largest_step_of_a_network_fits_the_frame_in_large_type():
+    flow = error_flow(MLP(6, [4, 1], activation="tanh", seed=0), [0.5, -1, 2, 0.1, 3, -2], 0.4)
+    steps = [*backward_steps(flow.root)]
+    k = max(range(len(steps)), key=lambda k: len(steps[k].updates))
+    svg = ET.fromstring([*Frames(steps, "")][k].pipe("svg"))
+    assert (svg.get("width"), svg.get("height")) == ("960pt", "540pt")
+    panel = texts(svg, "panel")
+    assert sum("+=" in line for line in panel) == 13 and min(panel.values()) >= 20
+
+
+def test_only_stale_frames_are_removed(tmp_path):
+    others = ["step-1.png", "step-02.png.bak", "step-notes.pdf", "my-step-02.png", "step-02.tex"]
+    for name in ["step-01.png", "step-02.png", "step-01.pdf", *others]:
+        (tmp_path / name).write_text("old")
+    (path,) = backward_steps(Value(1)).save_frames(tmp_path)
+    assert struct.unpack(">II", path.read_bytes()[16:24]) == (1920, 1080)
+    assert {p.name for p in tmp_path.iterdir()} == {"step-01.png", *others}
+
+
+@pytest.mark.parametrize(
+    ("leaves", "format", "message"),
+    [(60, "png", "61 steps.* 60"), (50, "png", "50 sums"), (2, "gif", "not 'gif'")],
+)
+def test_a_refusal_leaves_the_folder_as_it_was(leaves, format, message, tmp_path):
+    (tmp_path / "step-99.png").write_text("old")
+    with pytest.raises(ValueError, match=message):
+        backward_steps(total([Value(1) for _ in range(leaves)])).save_frames(tmp_path, format)
+    assert [p.name for p in tmp_path.iterdir()] == ["step-99.png"]
+
+
+def test_the_command_writes_what_is_asked_for_or_refuses_before_it_writes(tmp_path, capsys):
+    out = ["--out", str(tmp_path)]
+    assert main(["flow", "--hidden", "30", "--frames", "--latex", *out]) == 2
+    assert "limit for frames is 60" in capsys.readouterr().err and not [*tmp_path.iterdir()]
+    assert main(["flow", "--hidden", "0", "--input", "2", "--frames", "pdf", "--blank", *out]) == 0
+    assert len([*tmp_path.glob("frames/step-*.pdf")]) == 6  # L, y, f, w, x and b
+    assert r"\boxed" in (tmp_path / "question.tex").read_text("utf-8")
+    assert (tmp_path / "question.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_manuals_lines_put_frames_into_beamer(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/lectures.md").read_text("utf-8")
+    slides = re.findall(r"```latex\n(.*?)```", manual, re.S)[-1]
+    (frame,) = backward_steps(Value(1)).save_frames(tmp_path / "frames", "pdf")
+    for k in range(2, 25):
+        frame.with_name(f"step-{k:02}.pdf").write_bytes(frame.read_bytes())
+    (tmp_path / "solution.tex").write_text(error_flow(xor_net(), [1, 0], 0).latex(), "utf-8")
+    assert pdflatex(tmp_path, slides, needs="pgffor.sty") > 24
