@@ -113,9 +113,8 @@ class _Writer:
         f = flow.layers[-1].h
         if flow._loss == "cross_entropy":
             rows = self.stated(_name("p", f), _call("softmax", _name("f", f)), self.softmax())
-            return rows + self.stated(
-                _L, words("−") + _name("yᵀ", f) + _call("log", _name("p", f)), loss
-            )
+            formula = words("−") + _name("yᵀ", f) + _call("log", _name("p", f))
+            return rows + self.stated(_L, formula, loss)
         form = _LOSSES[flow._loss][0]
         if len(f) == 1:
             return self.worked(_L, loss, _filled(form, _term("f", f), _term("y", flow.y)))
@@ -142,20 +141,14 @@ class _Writer:
 
     def error(self, k: int) -> list[str]:
         layer, (_, _, z, h, name, _) = self.flow.layers[k], self.names(k)
-        delta, by_h = _term(name, layer.delta), latex.partial(_L, _name(h, layer.h))
-        rows = self.heading(k)
+        delta, by_h = _name(name, layer.delta), latex.partial(_L, _name(h, layer.h))
+        given, arriving = Term(by_h, _numbers(layer.upstream)), self.arriving(k)
         if layer._activation == "linear":
-            rows += self.worked(
-                delta.symbols, layer.delta, *(self.arriving(k) or [Term(by_h, delta.numbers)])
-            )
-        else:
-            g = _call(activation_title(layer._activation) + "′", _name(z, layer.z))
-            slope = _after(ODOT if len(layer.z) > 1 else DOT, Term(g, _numbers(layer.slope)))
-            rows += self.worked(by_h, layer.upstream, *self.arriving(k))
-            rows += self.worked(
-                delta.symbols, layer.delta, Term(by_h, _numbers(layer.upstream)), slope
-            )
-        return rows
+            return self.heading(k) + self.worked(delta, layer.delta, *(arriving or [given]))
+        g = _call(activation_title(layer._activation) + "′", _name(z, layer.z))
+        slope = _after(ODOT if len(layer.z) > 1 else DOT, Term(g, _numbers(layer.slope)))
+        rows = self.heading(k) + self.worked(by_h, layer.upstream, *arriving)
+        return rows + self.worked(delta, layer.delta, given, slope)
 
     def gradients(self, k: int) -> list[str]:
         layer, (W, b, _, _, name, before) = self.flow.layers[k], self.names(k)
@@ -183,9 +176,8 @@ def _numbers(array: Array) -> Formula:
 def _name(name: str, array: Array) -> Formula:
     """Its letter is bold unless it stands for one number."""
     plain = words(name)
-    bold = re.sub(r"^\w", r"\\mathbf{\g<0>}", plain.latex).replace(
-        r"{\delta}", r"\boldsymbol{\delta}"
-    )
+    bold = re.sub(r"^\w", r"\\mathbf{\g<0>}", plain.latex)
+    bold = bold.replace(r"{\delta}", r"\boldsymbol{\delta}")
     return Formula(bold, plain.width + 0.2) if array.size > 1 else plain
 
 

@@ -27,7 +27,7 @@ _CHARACTERS = {  # the braces keep TeX from adding spaces of its own
     **{c: f"{{{c}}}" for c in "+*=<>,:;"},
     **{c: rf"\text{{{c}}}" for c in "-'`\""},
     " − ": " - ", " + ": " + ", " = ": " = ", " × ": r" \times ", "·": r" \cdot ",
-    "−": "{-}", "½": r"\tfrac{1}{2}", "^": r"\hat{\ }", "’": r"\text{'}",
+    "−": "{-}", "½": r"\tfrac{1}{2}", "^": r"{{}^{\wedge}}", "’": r"\text{'}",
 }  # fmt: skip
 # The accented letters that pdflatex sets with no further package.
 _LETTER = "A-Za-zÀ-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİ-ķĹ-ľŁ-ňŌ-ťŨ-űŴ-žȘ-ț"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from .text import subscript
@@ -59,6 +60,7 @@ class Symbol(str):
         return self
 
 
+@lru_cache  # every neuron asks for its layer's
 def symbol(letter: str, layer: int = 0, place: str = "layer", unit: int = 0) -> Symbol:
     """The W, b, z, h or δ of a layer, which counts from 1. With no layer it is the bare letter."""
     marks = {"ₖ": subscript(layer), "ᵏ": str(layer).translate(_SUPERSCRIPTS)}
