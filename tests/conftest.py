@@ -47,6 +47,8 @@ def open_page(browser, spare_tabs):
         if not spare:
             spare.append(browser.new_page(has_touch=touch, is_mobile=touch))
             spare[0].add_init_script(UNPAINTED)
+            # What the oldest Safari that the manual names does not have.
+            spare[0].add_init_script("delete Map.groupBy; delete Object.groupBy")
         page = spare.pop()
         cleanup.callback(spare.append, page)
         for event, listener in {

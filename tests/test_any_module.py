@@ -360,3 +360,22 @@ def test_a_long_wait_shows_a_bar_and_a_short_one_none(wait, unit, capsys, monkey
         monkeypatch.setattr("tinygrad_edu.support.progress._QUIET_SECONDS", seconds)
         wait(*data)
         assert (unit in capsys.readouterr().err) == (seconds < 0)
+
+
+def test_an_attribute_that_points_at_weights_is_no_key_of_its_own(tmp_path):
+    class Keeping(Tagger):
+        def __call__(self, tokens):
+            self.last = self.emb(tokens[-1])
+            return super().__call__(tokens)
+
+    tg.fit(used := Keeping(), [[0, 1]], [[1, 2]], "cross_entropy", epochs=1)
+    fresh = tg.load(tg.save(used, tmp_path / "m.json"), into=Keeping(seed=1))
+    assert (fresh.predict([[0, 1]])[0] == used.predict([[0, 1]])[0]).all()
+    used.load_state_dict(Keeping().state_dict())
+
+
+def test_a_function_that_has_a_name_loads_as_that_name(tmp_path):
+    path = tg.save(Twice(tg.Value.tanh), tmp_path / "m.json")
+    assert (tg.load(path, into=Twice(seed=5)).predict([[1, 2]]) == Twice().predict([[1, 2]])).all()
+    with pytest.raises(ValueError, match="activations differ"):
+        tg.load(path, into=Twice("relu"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
 
 from ..nn import MLP, Layer, Module
-from ..nn.activations import checked_activation
+from ..nn.activations import ACTIVATIONS, checked_activation
 from ..nn.calls import layers_in
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, as_array
@@ -17,6 +17,7 @@ from .encoding import Encoding, check_encoding
 _FORMAT = "tinygrad_edu model"
 _VERSION = 2  # the newest. A file gets the oldest that can hold it
 _CUSTOM = "a function"
+_NAMES = {id(g): name for name, g in ACTIVATIONS.items()}  # Value.tanh is "tanh"
 _MAX_BYTES = 256_000_000
 
 Model = TypeVar("Model", bound=Module)
@@ -91,7 +92,8 @@ def _activations(model: Module) -> dict[str, list[str]]:
     """For each layer's path, the activation of its neurons: one if they agree, else all."""
     found = {}
     for path, layer in layers_in(model):
-        names = [_CUSTOM if callable(n.activation) else n.activation for n in layer.neurons]
+        gs = (neuron.activation for neuron in layer.neurons)
+        names = [_NAMES.get(id(g), _CUSTOM) if callable(g) else g for g in gs]
         found[path] = names[:1] if len(set(names)) == 1 else names
     return found
 

@@ -1,5 +1,6 @@
 """Neural networks made of scalars: a Neuron is g(w·x + b), a Layer is a list of them, and an MLP
-feeds each Layer into the next. The base classes add only views of the weights, such as `layer.W`.
+feeds each Layer into the next. Their base classes add views such as `layer.W`, and guard what
+is assigned to a weight.
 
 >>> net = MLP.from_weights([([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)])
 >>> [net(x).data for x in [(0, 0), (0, 1), (1, 0), (1, 1)]]

@@ -54,10 +54,13 @@ class Module:
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, under the keys that the same model has in PyTorch."""
-        return {
-            key: np.reshape([p.data for p in slot.flat], slot.shape)
-            for key, slot in self._slots().items()
-        }
+        state, seen = {}, set[Value]()
+        for key, slot in self._slots().items():
+            # An attribute such as `self.row = self.table(i)` only points at weights from before.
+            if key.rpartition(".")[2] in ("weight", "bias") or not seen.issuperset(slot.flat):
+                state[key] = np.reshape([p.data for p in slot.flat], slot.shape)
+            seen.update(slot.flat)
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Write the arrays of a `state_dict` into the weights: all of them, or on error none."""
@@ -116,8 +119,9 @@ def parts(model: Module) -> Iterator[list[Part]]:
 
 def write_slots(slots: Slots, state: Mapping[str, Any]) -> None:
     arrays = {key: as_array(state[key], key) for key in slots if key in state}
+    given = {p for key in arrays for p in slots[key].flat}
     faults = {
-        "missing": [key for key in slots if key not in state],
+        "missing": [key for key, slot in slots.items() if not given.issuperset(slot.flat)],
         "not in the model": [printable(key) for key in state if key not in slots],
         "of another shape": [
             f"{key} has {array.shape} where the model has {slots[key].shape}"

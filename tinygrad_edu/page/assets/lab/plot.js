@@ -23,7 +23,7 @@ const isStale = (element) =>
 
 /** Paths for shapes { d, ...style }. Those of one style become one element, which is far quicker. */
 function merged(shapes) {
-  const groups = Map.groupBy(shapes, (shape) => Object.values({ ...shape, d: "" }).join());
+  const groups = grouped(shapes, (shape) => Object.values({ ...shape, d: "" }).join());
   return Array.from(groups.values(), (group) =>
     svg("path", { ...group[0], d: group.map(({ d }) => d).join("") }),
   );

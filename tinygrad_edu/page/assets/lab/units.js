@@ -41,7 +41,7 @@ function drawUnits(scene) {
     (x, y) => forward(net, inputsAt(scene, x, y))[k].z,
   );
   const few = FIXED ? [] : task.points.filter((_, i, all) => i % Math.ceil(all.length / 80) === 0);
-  const byColour = Map.groupBy(few, (point) => styleOf(point).colour);
+  const byColour = grouped(few, (point) => styleOf(point).colour);
   plots.forEach((plot, tile) =>
     drawUnitPlane(
       plot,
