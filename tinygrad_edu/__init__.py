@@ -9,10 +9,13 @@ from .check.arrays.layer import check_layer
 from .check.compare import compare
 from .check.engine.search import check_engine
 from .check.gradcheck import gradcheck
+from .check.network.search import check_network
+from .check.network.watch import check_training
 from .data.encoding import Encoding
 from .data.model_file import load, load_encoding, save
 from .data.table import load_table
 from .data.toy import toy_data
+from .draw import weights as _weights  # noqa: F401  (it registers its pictures)
 from .draw.flow import draw_flow
 from .draw.network import draw_network
 from .draw.scalar import draw_dot
@@ -52,6 +55,8 @@ __all__ = [
     "chain_rule",
     "check_engine",
     "check_layer",
+    "check_network",
+    "check_training",
     "compare",
     "cross_entropy",
     "curvature",

@@ -10,9 +10,14 @@ from ..autodiff.ops import as_list
 from ..autodiff.rows import flattened
 from ..engine import Value
 from ..losses import Loss, loss_of
-from ..nn import Module, n_inputs
+from ..nn import MLP, Module, n_inputs
 from ..nn.calls import result_of
 from ..support.arrays import Array, as_array, as_labels, as_sequences
+
+
+def as_module(model: Any) -> Module:
+    """One of our Modules as it is, and of any other network a copy."""
+    return model if isinstance(model, Module) else MLP.from_model(model)
 
 
 def checked_input(model: Module, x: Any) -> Array:

@@ -16,7 +16,7 @@ from ..support.arrays import Array, is_ragged
 from ..support.progress import alive, waiting
 from .analytic import backpropagate, has_closed_form
 from .answers import LAYOUTS, questions_for
-from .checked_example import checked_batch, checked_input, data_of, output_shape
+from .checked_example import as_module, checked_batch, checked_input, data_of, output_shape
 from .gradcheck import differences, key_of
 from .marking import mark
 from .passes import batch_of
@@ -30,7 +30,7 @@ _MOST_WORK = 2_000_000  # rows × parameters, for a batch
 
 @waiting()
 def compare(
-    model: Module,
+    model: Any,
     x: Any,
     y: Any,
     loss: Loss = "squared",
@@ -48,6 +48,7 @@ def compare(
     """
     if layout not in LAYOUTS:
         raise ValueError(f'layout is "Wx", for W @ x, or "xW", for x @ W, but not {layout!r}')
+    model = as_module(model)
     loss = checked_loss(loss, model)
     X, Y = _rows(model, x, y, loss)
     first = run(model, X[0].tolist())

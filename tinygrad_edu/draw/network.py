@@ -4,10 +4,9 @@ from itertools import product
 from typing import Any
 
 from ..autodiff.ops import total
-from ..check.checked_example import checked_input
+from ..check.checked_example import as_module, checked_input
 from ..explain.notation import input_name, unit_name
 from ..explain.wiring import Box, Link, wiring
-from ..nn import Module
 from ..nn.activations import activation_title
 from ..nn.calls import Run, layers_in, run
 from ..nn.matrices import LayerBase, plain_layers, sizes_of
@@ -26,13 +25,14 @@ _DIAMETER, _GAP = 0.7, 0.12  # inches
 
 
 def draw_network(
-    model: Module, x: Any = None, *, weights: bool = False, title: str | None = None
+    model: Any, x: Any = None, *, weights: bool = False, title: str | None = None
 ) -> Picture:
     """Draw a model's layers, and with `weights` their numbers too.
 
     A Module of your own is run on the example `x`, to see how it joins its layers.
     """
-    if x is not None or not isinstance(model, Module):
+    model = as_module(model)
+    if x is not None:
         x = checked_input(model, x).tolist()
     size = count(len(model.named_parameters()), "parameter")
     if layers := plain_layers(model):  # which needs no example

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..check.checked_example import as_module
 from ..losses import Loss
 from ..nn import Module
 from ..support.arrays import Array
@@ -36,7 +37,7 @@ class Curvature(Printed):
 
 
 @waiting()
-def curvature(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
+def curvature(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
     """How the mean loss on these rows bends around the model's weights, and what follows.
 
     Above 2,000 parameters it estimates only the lowest and the highest eigenvalue.
@@ -47,7 +48,7 @@ def curvature(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Curvatur
     >>> c.kind, c.eigenvalues.round(9).tolist()
     ('saddle', [-1.0, 1.0])
     """
-    landscape = Landscape(model, X, y, loss)
+    landscape = Landscape(as_module(model), X, y, loss)
     here, values, directions, converged = landscape.spectrum()
     kind, verdict = _place(landscape, here, values, directions, converged)
     norm, complete = float(np.linalg.norm(here.gradient)), len(values) == len(here.gradient)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.gradients import behind
-from ..check.checked_example import checked_batch
+from ..check.checked_example import as_module, checked_batch
 from ..check.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
@@ -50,8 +50,9 @@ class Diagnosis(Printed, list[Finding]):
 
 
 @waiting()
-def diagnose(model: Module, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
+def diagnose(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     """Look for the usual reasons why a network does not learn these rows."""
+    model = as_module(model)
     loss = checked_loss(loss, model)
     y = list(y) if isinstance(y, Iterator) else y  # it is read twice
     X, Y = checked_batch(model, X, y, loss)

@@ -9,11 +9,10 @@ import numpy as np
 
 from ..autodiff.gradients import fresh_gradients
 from ..autodiff.rows import flattened
-from ..check.checked_example import checked_input, checked_target, data_of
+from ..check.checked_example import as_module, checked_input, checked_target, data_of
 from ..engine import Value, backpropagate, topological_order
 from ..guards import warn_if_not_finite
 from ..losses import Loss, checked_loss, loss_of
-from ..nn import Module
 from ..nn.activations import curve
 from ..nn.calls import Call, Run, run
 from ..nn.layer_flow import LayerFlow, layer_flow
@@ -52,8 +51,9 @@ class RootNotes(NamedTuple):
 ROOT_NOTES = WeakKeyDictionary[Value, RootNotes]()
 
 
-def error_flow(model: Module, x: Any, y: Any, loss: Loss = "squared") -> Flow:
+def error_flow(model: Any, x: Any, y: Any, loss: Loss = "squared") -> Flow:
     """Run one example forward and backward. The model's `.grad` stays as it was."""
+    model = as_module(model)
     x, loss = checked_input(model, x), checked_loss(loss, model)
     forward = run(model, x.tolist())
     plain = forward.is_mlp

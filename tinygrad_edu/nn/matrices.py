@@ -17,6 +17,7 @@ from . import weights
 from .activations import Activation, activation_title, checked_nonlin
 from .module import Module, Slots, write_slots
 from .readonly import snapshot
+from .stack import copied_layers
 from .weights import shaped
 
 Network = TypeVar("Network", bound="MLPBase")
@@ -160,6 +161,16 @@ class MLPBase(_Plain):
             else:
                 layer.b = shaped(b, layer.b.shape, f"b of layer {k}")
         return model
+
+    @classmethod
+    def from_model(cls: type[Network], model: Any) -> Network:
+        """A copy of a plain stack of dense layers: your own, on your own engine, or PyTorch's."""
+        layers = copied_layers(model)
+        copy = cls.from_weights((W, b) for W, b, _ in layers)
+        for layer, (_, _, activation) in zip(copy.layers, layers):
+            for neuron in layer.neurons:
+                neuron.activation = activation
+        return copy
 
     def features(self, X: Any, layer: int = -2) -> Array:
         """What `layers[layer]` puts out for each row, shaped (n, width)."""

@@ -1,0 +1,188 @@
+import random
+
+import numpy as np
+import pytest
+from engines import STYLES
+from networks import ARRAYS, MATRICES, network
+
+import tinygrad_edu as tg
+from tinygrad_edu import MLP, check_network
+
+X = [2.0, 3.0, -1.0]
+DRAW, BEND, LIST = "Value(random.uniform(-1, 1))", "z.tanh()", "return self.w + [self.b]"
+BIAS, SUM = f"self.b = {DRAW}", "z = sum((w * xi for w, xi in zip(self.w, x)), self.b)"
+KEEP, GROW = "self.bend = bend", "self.ps += self.w + [self.b]; return self.ps"
+
+STACKS = {
+    "as in the lecture": [],
+    "ReLU": [BEND, "z.relu()"],
+    "dead ReLUs": [BEND, "z.relu()", BIAS, "self.b = Value(-99.0)"],
+    "ReLU by max": [BEND, "(z if z.data > 0 else 0)"],
+    "saturated": [BIAS, "self.b = Value(50.0)"],
+    "sigmoid": [BEND, "z.sigmoid()"],
+    "a squashed end": ["k < len(nouts) - 1", "True"],
+    "zero biases": [BIAS, "self.b = Value(0)"],
+    "no biases": [BIAS, "", ", self.b)", ")", LIST, "return self.w"],
+    "the bias last in w": [
+        "range(nin)", "range(nin + 1)", BIAS, "", ", self.b)", ", self.w[-1])",
+        LIST, "return self.w",
+    ],
+    "inputs must be nodes": ["w * xi", "w * xi + 0 * xi.data"],
+    "keeps its last call": [SUM, f"self.x = x = [xi * Value(1) for xi in x]; self.z = {SUM}"],
+    "keeps a list of its weights": [
+        KEEP, f"{KEEP}; self.all = self.w + [self.b]", LIST, "return self.all"
+    ],
+    "links back": ["range(nout)]", "range(nout)]\n        for n in self.neurons: n.layer = self"],
+    "object arrays": [KEEP, f"{KEEP}; self.w = np.array(self.w)", LIST, "return [*self.w, self.b]"],
+    "prints": [SUM, f"print(x); {SUM}"],
+    "no zero_grad": ["def zero_grad", "def other"],
+    "no parameters": ["parameters", "everything"],
+    "seeds each neuron": ["self.w = [", "random.seed(1); self.w = ["],
+}  # fmt: skip
+OTHERS = {
+    "a constant node": [KEEP, f"{KEEP}; self.leak = Value(0.1)", BEND, "z.relu() + self.leak * z"],
+    "dropout": [BEND, "z.tanh() * float(random.random() < 0.5)"],
+    "a short cut": ["h = layer(h)", "h = [a + h[0] for a in layer(h)]"],
+    "the largest unit": ["h = layer(h)", "h = [max(layer(h), key=lambda v: v.data)] * 4"],
+    "a step": [BEND, "Value(float(z.data > 0))"],
+    "a memory": [KEEP, f"{KEEP}; self.z = 0", SUM, f"{SUM} + self.z; self.z = z"],
+    "a table of tokens": [
+        "sizes = [nin, *nouts]",
+        "sizes = [nin, *nouts]; self.table = [Value(random.random()) for _ in range(50)]",
+        "h = x", "h = [self.table[int(t)] for t in x]",
+        "return [p for layer", "return self.table + [p for layer",
+    ],
+}  # fmt: skip
+WRONG = [
+    ("unlisted", [LIST, "return self.w"]),
+    ("unlisted", [LIST, "return self.w", BIAS, "self.b = Value(0)"]),
+    ("unlisted", ["for layer in self.layers for", "for layer in self.layers[:1] for"]),
+    ("listed_twice", [LIST, "return self.w + self.w + [self.b]"]),
+    ("listed_twice", [KEEP, f"{KEEP}; self.ps = []", LIST, GROW]),
+    ("shared", ["[Neuron(nin, bend) for _ in range(nout)]", "[Neuron(nin, bend)] * nout"]),
+    ("shared", [f"[{DRAW} for _ in range(nin)]", f"[{DRAW}] * nin"]),
+    ("shared", ["self, nin, bend", "self, nin, bend, b=Value(0)", BIAS, "self.b = b"]),
+    ("symmetric", [DRAW, "Value(0.0)"]),
+    ("symmetric", [DRAW, "Value(0.5)"]),
+    ("unused", ["h = layer(h)", "h = layer(x)"]),
+    ("unused", [", self.b)", ")"]),
+    ("unused", ["Layer(sizes[k], n,", "Layer(nin, n,"]),
+    ("cut", [BEND, "Value(math.tanh(z.data))"]),
+    ("cut", ["w * xi for", "w.data * xi for"]),
+    ("cut", ["return h[0] if", "return h[0].data if"]),
+    ("linear", [BEND, "z"]),
+    ("linear", ["k < len(nouts) - 1", "k == len(nouts) - 1"]),
+    ("zero_grad", ["p.grad = 0.0", "p.grad == 0.0"]),
+    ("zero_grad", ["p.grad = 0.0", "p.data = 0.0"]),
+    ("redrawn", [SUM, f"self.w = [{DRAW} for _ in x]; {SUM}"]),
+    ("raises", ["zip(self.w, x)", "zip(self.weights, x)"]),
+    ("raises", [LIST, "return self.w + self.b"]),
+    ("raises", ["return h[0] if len(h) == 1 else h", "pass"]),
+]  # fmt: skip
+
+
+def kinds(report):
+    return [slip.kind for slip in report.slips]
+
+
+def state(model):
+    neurons = [n for layer in model.layers for n in layer.neurons]
+    held = [(id(p), p.data, p.grad) for n in neurons for p in [*n.w, n.b]]
+    return held, [(sorted(vars(n)), len(getattr(n, "ps", []))) for n in neurons], random.getstate()
+
+
+@pytest.mark.parametrize("name", [*STACKS, *OTHERS])
+def test_right_work_passes(name):
+    report = check_network(network(*(STACKS | OTHERS)[name]), X)
+    assert report.ok, report
+    assert ("bends, and units that start alike" in report.tried) == (name in STACKS)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_any_engine_will_do(style):
+    assert check_network(network(style=style), [0, 1, 0]).ok
+    assert kinds(check_network(network(", self.b)", ")", style=style), X)) == ["unused"]
+
+
+@pytest.mark.parametrize(("kind", "swaps"), WRONG)
+def test_a_bug_is_named_and_the_model_is_left_as_it_was(kind, swaps):
+    model = network(*swaps)
+    model.layers[0].neurons[0].b.grad = 0.25
+    before = state(model)
+    assert kinds(check_network(model, X)) == [kind]
+    assert state(model) == before
+
+
+def test_the_report_counts_and_names_the_weights_and_draws_them():
+    report = check_network(network(LIST, "return self.w"), X)
+    assert "9 of the 41 weights" in str(report) and "layers[0].neurons[0].b" in str(report)
+    assert "<img" in report._repr_html_()
+    assert "<img" in check_network(network(*WRONG[5][1]), X)._repr_html_()
+
+
+@pytest.mark.parametrize("bug", [("seed", "backward"), ("detached", "tanh"), ("raises", "*")])
+def test_a_broken_engine_is_not_the_networks_fault(bug):
+    report = check_network(network(bugs=[bug]), X)
+    assert kinds(report) == ["unchecked"] and "check_engine(Value)" in str(report)
+
+
+def test_a_broken_op_that_is_not_used_is_only_a_note():
+    report = check_network(network(bugs=[("derivative", "log")]), X)
+    assert report.ok and "log" in report.notes[0]
+
+
+@pytest.mark.parametrize("text", [MATRICES, ARRAYS], ids=["matrices", "arrays"])
+def test_other_layouts_pass_and_are_copied(text):
+    model = network(text=text, sizes=(3, [3, 3, 2]))
+    assert check_network(model, X).ok
+    W = model.Ws[1].data if text is ARRAYS else [[w.data for w in row] for row in model.tables[1]]
+    assert MLP.from_model(model).layers[1].W.tolist() == np.transpose(W).tolist()
+
+
+def test_our_own_modules_pass_with_ties_and_without_bends():
+    tied = MLP(3, [3, 3, 1], seed=0)
+    tied.layers[1] = tied.layers[0]
+    for model, note in (tied, "tied"), (MLP(3, [3, 1], activation="linear"), "collapse"):
+        report = check_network(model, X)
+        assert report.ok and note in report.notes[0]
+
+    class Tokens(tg.Module):
+        def __init__(self):
+            self.table, self.out = tg.Embedding(9, 2), tg.Layer(2, 9, nonlin=False)
+
+        def __call__(self, row):
+            return [self.out(self.table(token)) for token in row]
+
+    assert check_network(Tokens(), [1, 2]).ok
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(TypeError, match="not a class"):
+        check_network(MLP, X)
+    with pytest.raises(ValueError, match="one row"):
+        check_network(network(), "abc")
+    assert kinds(check_network(lambda x: sum(x), X)) == ["unchecked"]
+
+
+@pytest.mark.parametrize("name", [name for name in STACKS if name != "inputs must be nodes"])
+def test_the_copy_gives_their_output(name):
+    model = network(*STACKS[name])
+    assert MLP.from_model(model)(X).data == pytest.approx(model(X).data)
+
+
+def test_the_tools_show_the_gradients_of_their_own_backward():
+    model = network(sizes=(3, [4, 1]))
+    ((model(X) - 1) ** 2 * 0.5).backward()
+    theirs = [[w.grad for w in n.w] for n in model.layers[0].neurons]
+    assert pytest.approx(np.array(theirs)) == tg.error_flow(model, X, 1).layers[0].dW
+    assert tg.compare(model, X, 1).ok
+    assert "3-4-1 network" in tg.draw_network(model).source
+    assert len(tg.curvature(model, [X], [1]).eigenvalues) == 21
+    assert str(tg.diagnose(model, [X], [1])) == str(tg.diagnose(MLP.from_model(model), [X], [1]))
+
+
+def test_what_is_no_stack_is_refused_with_the_reason():
+    with pytest.raises(ValueError, match="fit a 3-4-4-1 stack.*short cut.*from_weights"):
+        MLP.from_model(network(*OTHERS["a short cut"]))
+    with pytest.raises(TypeError, match="expected a network"):
+        tg.error_flow(3, X, 1)

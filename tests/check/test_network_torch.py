@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+from tinygrad_edu import MLP, check_network, diagnose, error_flow
+
+torch = pytest.importorskip("torch")
+nn, X = torch.nn, [2.0, 3.0, -1.0]
+
+
+class Net(nn.Module):
+    def __init__(self, forward, **parts):
+        super().__init__()
+        torch.manual_seed(0)
+        self.last, self.first, self.run = nn.Linear(4, 1), nn.Linear(3, 4), forward
+        for name, part in parts.items():
+            setattr(self, name, part)
+
+    def forward(self, x):
+        return self.run(self, x)
+
+
+def plain(net, x):
+    return net.last(net.first(x).relu())
+
+
+def between(*middle, end=()):
+    return nn.Sequential(nn.Linear(3, 4), *middle, nn.Linear(4, 2), *end)
+
+
+RIGHT = {
+    "defined backwards": lambda: (Net(plain), X),
+    "norms and dropout": lambda: (between(nn.BatchNorm1d(4), nn.GELU(), nn.Dropout()), X),
+    "softmax": lambda: (between(nn.LayerNorm(4), nn.Tanh(), end=[nn.Softmax(-1)]), X),
+    "no bend": lambda: (between(), torch.tensor([X])),
+    "frozen": lambda: (between(nn.Tanh(), nn.Linear(4, 4).requires_grad_(False), nn.ReLU()), X),
+    "tied": lambda: (between(*[nn.Linear(4, 4), nn.Tanh()] * 2), X),
+    "tokens": lambda: (nn.Sequential(nn.Embedding(9, 3), between(nn.ReLU())), torch.tensor([1, 2])),
+    "pictures": lambda: (
+        nn.Sequential(nn.Conv2d(1, 3, 3), nn.MaxPool2d(2), nn.Flatten(), between(nn.ReLU())),
+        torch.ones(1, 1, 4, 4),
+    ),
+    "attention": lambda: (nn.TransformerEncoderLayer(4, 2, 8), torch.ones(3, 1, 4)),
+    "recurrent": lambda: (nn.LSTM(3, 2), [X, X]),
+}
+WRONG = {
+    "unlisted": lambda: Net(lambda n, x: plain(n, n.more[0](x).tanh()), more=[nn.Linear(3, 3)]),
+    "unused": lambda: Net(plain, spare=nn.Linear(4, 4)),
+    "cut": lambda: Net(lambda n, x: n.last(n.first(x).detach().tanh())),
+    "raises": lambda: between(nn.Linear(5, 4)),
+    "symmetric": lambda: between(nn.Tanh()).apply(
+        lambda m: [nn.init.zeros_(p) for p in m.parameters()]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_work_passes_and_is_left_as_it_was(name):
+    model, x = RIGHT[name]()
+    before, seed = {k: t.clone() for k, t in model.state_dict().items()}, torch.get_rng_state()
+    report = check_network(model, x)
+    assert report.ok, report
+    assert all(torch.equal(t, before[k]) for k, t in model.state_dict().items())
+    assert model.training and all(p.grad is None for p in model.parameters())
+    assert torch.equal(seed, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("kind", WRONG)
+def test_a_bug_is_named(kind):
+    assert [slip.kind for slip in check_network(WRONG[kind](), X).slips] == [kind]
+
+
+def test_the_flow_of_a_float32_stack_has_pytorchs_gradients():
+    mixed = between(nn.Tanh(), nn.Linear(4, 4, bias=False), nn.LeakyReLU(), end=[nn.Sigmoid()])
+    for model, first, y in (net := Net(plain), net.first, [1.0]), (mixed, mixed[0], [1.0, 0.0]):
+        x, y = torch.tensor(X), torch.tensor(y)
+        (0.5 * (model(x) - y) ** 2).sum().backward()
+        dW = error_flow(model, x, y).layers[0].dW
+        np.testing.assert_allclose(dW, first.weight.grad, rtol=1e-4, atol=1e-6)
+        assert diagnose(model, x[None], y[None]) is not None
+
+
+def test_the_advice_on_a_softmax_works():
+    model = between(nn.ReLU(), end=[nn.Softmax(-1)])
+    with pytest.raises(ValueError, match=r"ends in softmax.*model\[:-1\]"):
+        MLP.from_model(model)
+    loss = error_flow(model[:-1], X, 1, loss="cross_entropy").loss
+    assert loss == pytest.approx(-model(torch.tensor(X))[1].log().item(), rel=1e-4)

@@ -1,0 +1,148 @@
+"""Someone else's network, on their engine or PyTorch's: its weights, and how to run it."""
+
+import io
+import random
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from ..autodiff.foreign import Foreign
+from ..autodiff.held import Held, Path, Weights, is_torch, numbers_in
+from ..support.arrays import Array
+from ..tape.random_generators import generators
+
+LISTERS = "parameters", "params", "get_parameters", "get_params"
+
+
+class Theirs:
+    def __init__(self, model: Any, **names: str) -> None:
+        self.model, self.names, self.foreign = model, names, Foreign(**names)
+        self.name = type(model).__name__
+        self.held = Held(model, self.foreign)
+        self.lister = next((name for name in LISTERS if hasattr(model, name)), "")
+        self.form: Callable[[Any], Any] = np.ndarray.tolist  # how it takes a row of inputs
+        self.rng = np.random.default_rng(0)
+
+    def listed(self) -> list[Any]:
+        """What `parameters()` gives, with any repeats."""
+        given = getattr(self.model, self.lister, [])
+        given = given() if callable(given) else given
+        held = Held(list(given) if isinstance(given, Iterator) else [given], self.foreign)
+        return [node for node in held.nodes for _ in held.paths[id(node)]]
+
+    def leaves(self) -> list[Any]:
+        """The nodes that it holds and that could be trained."""
+        return [n for n in self.held.nodes if not self._is_computed(n) and not is_frozen(n)]
+
+    def _is_computed(self, node: Any) -> bool:
+        if is_torch(node):
+            return not node.is_leaf
+        parents = self.foreign.held(node, "parents")
+        return isinstance(parents, list | tuple | set | dict) and len(parents) > 0
+
+    def weights_of(self, nodes: list[Any]) -> Weights:
+        """These nodes, once each, in the order in which the model holds them."""
+        wanted = {id(node): node for node in nodes}
+        ordered = [wanted.pop(id(node)) for node in self.held.nodes if id(node) in wanted]
+        paths: list[Path] = [self.held.paths[id(node)][0] for node in ordered]
+        if isinstance(self.model, list | tuple):  # bare parameters, as check_training takes them
+            labels = (getattr(node, "label", "") for node in ordered)
+            paths = [(str(a),) if a else ("parameters", *p) for a, p in zip(labels, paths)]
+        paths += ((f"{self.lister}()", k) for k in range(len(wanted)))
+        return Weights([*ordered, *wanted.values()], paths, self.foreign)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Run it quietly and without dropout. Its attributes and the generators are put back."""
+        with ExitStack() as stack, redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            stack.enter_context(self.held.restoring())
+            for generator in generators(self.model):
+                if isinstance(generator, np.random.Generator):
+                    bits = generator.bit_generator
+                    stack.callback(setattr, bits, "state", bits.state)
+                elif generator is random or isinstance(generator, random.Random):
+                    stack.callback(generator.setstate, generator.getstate())
+                else:
+                    stack.callback(generator.set_state, generator.get_state())
+            if torch := sys.modules.get("torch"):
+                stack.callback(torch.set_rng_state, torch.get_rng_state())
+                stack.enter_context(torch.enable_grad())
+            for holder in self.held.holders:
+                if getattr(holder, "__dict__", {}).get("training") is True:
+                    holder.training = False
+            yield
+
+    def learn_to_call(self, row: Array) -> Array:
+        """Its outputs for the form of this row that suits it. If none does, the first error."""
+        errors, results = [], {}
+        for form in self._forms():
+            self.form = form
+            try:
+                results[form] = self.outputs(row)
+            except Exception as error:
+                errors.append(error)
+            if results and not self._takes_arrays():
+                break
+        if not results:
+            raise errors[0]
+        self.form = min(results, key=lambda form: len(results[form]))  # a wrong shape may broadcast
+        return results[self.form]
+
+    def _takes_arrays(self) -> bool:
+        node = next(iter(self.held.nodes), None)
+        return not is_torch(node) and isinstance(self.foreign.held(node, "data"), np.ndarray)
+
+    def _forms(self) -> list[Callable[[Any], Any]]:
+        if not self.held.nodes:
+            return [np.ndarray.tolist]
+        node = next(iter(self.leaves()), self.held.nodes[0])
+        if is_torch(node):
+            tensor = node.new_tensor
+            return [tensor, lambda x: tensor(x[None]), lambda x: tensor(x).long()]
+        make = type(node)
+
+        def nodes(x: Any) -> Any:
+            return [nodes(item) for item in x] if x.ndim else make(float(x))
+
+        plain: list[Any] = [np.ndarray.tolist, nodes, np.array, np.ndarray.item]
+        if self._takes_arrays():
+            return [lambda x: make(x[None] * 1.0), make, lambda x: make(x[:, None] * 1.0), *plain]
+        return plain
+
+    def run(self, row: Array) -> list[Any]:
+        """Its outputs as a flat list, of nodes or of plain numbers."""
+        forward = self.model if callable(self.model) else self.model.forward
+        return _flat(forward(self.form(row.copy())))
+
+    def outputs(self, row: Array) -> Array:
+        return self.numbers(self.run(row))
+
+    def numbers(self, outputs: list[Any]) -> Array:
+        if not outputs or any(out is None for out in outputs):
+            raise NoOutput(f"{self.name} returns {'None' if outputs else 'no outputs'}")
+        return np.concatenate([numbers_in(out, self.foreign).ravel() for out in outputs])
+
+    def random_weights(self, n: int) -> Array:
+        """Of both signs, and of a size at which units bend but do not saturate."""
+        return self.rng.normal(size=n) * 1.5 / n**0.25  # type: ignore[no-any-return]
+
+
+class NoOutput(TypeError):
+    pass
+
+
+def is_frozen(node: Any) -> bool:
+    return getattr(node, "requires_grad", True) is False
+
+
+def _flat(result: Any) -> list[Any]:
+    result = list(result.values()) if isinstance(result, dict) else result
+    result = list(result.flat) if isinstance(result, np.ndarray) else result
+    if isinstance(result, list | tuple | Iterator):
+        return [out for item in result for out in _flat(item)]
+    return [result]
