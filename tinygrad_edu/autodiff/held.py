@@ -1,6 +1,7 @@
 """The nodes that any object holds, on any engine, and their numbers as one flat array."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FunctionType, MethodType, ModuleType
@@ -18,7 +19,8 @@ _DEAD_ENDS = (*REAL, str, type(None), type, ModuleType, FunctionType, MethodType
 
 
 def is_torch(thing: Any) -> bool:
-    return any(kind.__module__.partition(".")[0] == "torch" for kind in type(thing).__mro__)
+    torch = sys.modules.get("torch")  # it is never imported here
+    return torch is not None and isinstance(thing, torch.Tensor | torch.nn.Module)
 
 
 def name_of(path: Path) -> str:
@@ -84,12 +86,12 @@ def _items(thing: Any) -> list[tuple[Any, Any]]:
 
 def numbers_in(thing: Any, foreign: Foreign) -> Array:
     """A copy of the numbers in a node, a tensor or a number, or in lists of them."""
-    if isinstance(thing, (*REAL, np.ndarray)) and np.asarray(thing).dtype != object:
+    if is_torch(thing):
+        return np.array(thing.detach().to_dense().double().numpy(force=True))
+    if isinstance(thing, (np.ndarray, *REAL)) and np.asarray(thing).dtype != object:
         return np.array(thing, float)
     if isinstance(thing, list | tuple | np.ndarray):
         return np.array([numbers_in(item, foreign) for item in thing])
-    if is_torch(thing):
-        return np.array(thing.detach().to_dense().cpu().double().numpy())
     return numbers_in(getattr(thing, foreign.name(thing, "data")), foreign)
 
 
@@ -119,8 +121,11 @@ class Weights:
         held = [getattr(node, self.attribute[role]) for node in self.nodes]
         if all(type(number) in (float, int) for number in held):
             return np.array(held, float)
-        arrays = (numbers_in(0 if item is None else item, self.foreign).ravel() for item in held)
-        return np.concatenate([*map(np.broadcast_to, arrays, np.diff(self.starts))])
+        flat = np.zeros(len(self))
+        for item, start, end in zip(held, self.starts, self.starts[1:]):
+            if item is not None:
+                flat[start:end] = numbers_in(item, self.foreign).ravel()
+        return flat
 
     def write(self, role: str, flat: Array) -> None:
         """Assign new numbers. The arrays that the nodes held are not written into."""

@@ -1,12 +1,13 @@
 """Check a student's Value class, or a whole class's. This runs their code, in no sandbox."""
 
 import argparse
+import ast
 import math
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--file", metavar="PATTERN", help='where to look for the class, as in "engine*"')
     add("--class", dest="name", metavar="NAME", help="default: the most complete engine")
     add("--require", default="", metavar="tanh=2,exp", help="what must be there, and its points")
+    add("--network", metavar='"Net(3, 4, 1)"', help="how to make their network (default: guess)")
+    add("--inputs", type=flags.whole, metavar="N", help="how many inputs it takes (default: guess)")
     add("--csv", metavar="FILE", help="write a row of marks for each submission")
     add("--reports", metavar="DIR", help="write a file of feedback for each submission")
     add("--gradescope", metavar="FILE", help="write Gradescope's results.json")
@@ -93,8 +96,15 @@ def _runner(args: argparse.Namespace, points: dict[str, float]) -> Runner:
             )
     ours = [Path(path).resolve() for path in (args.csv, args.gradescope, args.reports) if path]
     names = {role: name for role in USUAL if (name := getattr(args, role))}
-    job = Job(args.name, args.file, [*points], names)
+    job = Job(args.name, args.file, [*points], names, _call(args.network), args.inputs)
     return Runner(students(args.path, args.one, ours), job, args.timeout)
+
+
+def _call(code: str | None) -> str | None:
+    with suppress(SyntaxError):
+        if code is None or isinstance(ast.parse(code := code.strip(), mode="eval").body, ast.Call):
+            return code
+    raise ValueError(f'--network needs a call, such as "Net(3, 4, 1)", but got {code!r}')
 
 
 def _show(runner: Runner, args: argparse.Namespace) -> None:

@@ -101,6 +101,12 @@ def _why_not(theirs: Theirs, weights: Weights) -> str:
     return f"its {count(len(weights), 'weight')}, in blocks of {shapes}, form no plain stack"
 
 
+def input_width(theirs: Theirs) -> int | None:
+    """How many inputs it takes, if its weights are nested as those of a stack."""
+    layouts = _layouts(theirs.weights_of(leaves)) if (leaves := theirs.leaves()) else ()
+    return next((stack[0].W.shape[1] for stack in filterfalse(_is_odd, layouts)), None)
+
+
 def read_stack(theirs: Theirs, weights: Weights) -> Stack | None:
     @cache
     def trial(nin: int, k: int) -> tuple[Array, Array, Array | None]:

@@ -1,5 +1,6 @@
 """Someone else's network, on their engine or PyTorch's: its weights, and how to run it."""
 
+import gc
 import io
 import random
 import sys
@@ -72,6 +73,9 @@ class Theirs:
             if torch := sys.modules.get("torch"):
                 stack.callback(torch.set_rng_state, torch.get_rng_state())
                 stack.enter_context(torch.enable_grad())
+            if gc.isenabled():  # it would search a large graph again and again while that grows
+                gc.disable()
+                stack.callback(gc.enable)
             for holder in self.held.holders:
                 if getattr(holder, "__dict__", {}).get("training") is True:
                     holder.training = False
@@ -116,6 +120,7 @@ class Theirs:
 
     def run(self, row: Array) -> list[Any]:
         """Its outputs as a flat list, of nodes or of plain numbers."""
+        gc.collect(0)  # the graph of the run before
         forward = self.model if callable(self.model) else self.model.forward
         return _flat(forward(self.form(row.copy())))
 

@@ -73,8 +73,12 @@ class Runner:
                 with suppress(OSError, ValueError):
                     return Result(**json.loads(answer.read_bytes()))
                 if time.monotonic() >= end or self._stopped:
-                    raise Unreadable(f"it took over {self.seconds} s: is there an endless loop?")
-            raise Unreadable(f"its process ended early, with the status {status}")
+                    problem = f"it took over {self.seconds} s: is there an endless loop?"
+                    break
+                problem = f"its process ended early, with the status {status}"
+            with suppress(OSError, ValueError):  # the engine keeps its marks
+                return Result(**json.loads(answer.with_suffix(".early").read_bytes()))
+            raise Unreadable(problem)
 
     def _process(self, task: str, folder: str, seconds: float) -> int:
         here = str(Path(__file__).parents[2])

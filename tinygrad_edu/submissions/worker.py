@@ -13,10 +13,11 @@ from ..check.engine.ops import OP_OF, OPS
 from ..check.engine.report import EngineReport
 from ..check.engine.search import engine_report
 from ..check.engine.trial import describe
-from ..check.verdict import Report
+from ..check.verdict import Report, unchecked
 from ..support.text import listing, printable
 from .finding import Found, best_engine
 from .loading import NotLoaded, Submission
+from .networks import network_report
 from .reading import READERS, Statement, Unreadable, modules_named, read
 from .slicing import binds
 
@@ -28,12 +29,17 @@ class Job(NamedTuple):
     file: str | None  # a pattern
     required: list[str]  # ops, and words of FURTHER
     names: dict[str, str]  # the keywords of check_engine
+    network: str | None = None  # a call that makes it
+    inputs: int | None = None
 
 
 # The checks after the engine's, by the word that requires them. Each gets the submission, its
 # engine, that engine's report and the job. It gives None if there is nothing of its kind to check.
 FURTHER: dict[str, Callable[[Submission, Any, EngineReport, Job], Report | None]] = {
     "arrays": lambda submission, engine, report, job: report._arrays,
+    "network": lambda submission, engine, report, job: network_report(
+        submission, job.network, job.inputs, job.names
+    ),
 }
 PARTS = ["backward", *OPS]  # what the engine's report gives a status for
 
@@ -69,7 +75,10 @@ def _status(report: Report | None) -> str:
     return "missing" if report is None else "ok" if report.ok else report._summary()
 
 
-def check(path: Path, job: Job, patience: float) -> Result:
+def check(
+    path: Path, job: Job, patience: float, keep: Callable[[Result], object] = lambda result: None
+) -> Result:
+    """`keep` gets the marks so far, in case the next check never ends."""
     try:
         submission = _opened(path, job, patience)
         candidates = _candidates(submission, job, path)
@@ -78,7 +87,11 @@ def check(path: Path, job: Job, patience: float) -> Result:
         _refuse_borrowed(engine, submission)
         ops = [word for word in job.required if word in OPS]
         report = engine_report(engine, ops, None, job.names)
-        others = {word: check(submission, engine, report, job) for word, check in FURTHER.items()}
+        stuck = [unchecked("it ran out of time, or ended the process")]
+        others: dict[str, Report | None] = {word: Report(f"The {word}", stuck) for word in FURTHER}
+        for word, further in FURTHER.items():
+            keep(Result.of(report, others, job))
+            others[word] = further(submission, engine, report, job)
         _say_what_was_checked(report, submission, found, candidates)
         return Result.of(report, others, job)
     except (Unreadable, NotLoaded) as error:
@@ -164,6 +177,9 @@ def _say_what_was_checked(
 
 if __name__ == "__main__":
     where, asked, seconds, answer = json.loads(sys.argv.pop())
-    result = check(Path(where), Job(*asked), seconds)
-    Path(answer).write_text(json.dumps(asdict(result)), "ascii")
+
+    def save(result: Result, suffix: str = "") -> None:
+        Path(answer + suffix).write_text(json.dumps(asdict(result)), "ascii")
+
+    save(check(Path(where), Job(*asked), seconds, lambda result: save(result, ".early")))
     os._exit(0)  # a thread of theirs must not keep the process alive

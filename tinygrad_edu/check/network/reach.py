@@ -26,6 +26,7 @@ class Reach:
         self.trials: list[tuple[Array, Array, Array]] = []  # weights, a row, and the outputs
         self.reached = np.zeros(len(weights.nodes), bool)  # by node
         self.frozen = np.array([is_frozen(node) for node in weights.nodes])
+        self.is_large = len(weights) > 2000  # and so slow to run
         self.other_rows = False  # whether it took them: a token cannot be 0.37
 
     def follow_gradients(self) -> None:
@@ -46,7 +47,7 @@ class Reach:
     def _settings(self) -> Iterator[tuple[Array, Array]]:
         n, rng, shape = len(self.own), self.theirs.rng, self.row.shape
         yield rng.uniform(0.5, 1, n) / n**0.5, rng.uniform(0.2, 1, shape)
-        for k in range(12 if n < 2000 else 1):
+        for k in range(1 if self.is_large else 12):
             yield self.theirs.random_weights(n), rng.normal(size=shape) * (1 + k % 3)
 
     def _try(self, w: Array, row: Array) -> None:
@@ -82,7 +83,9 @@ class Reach:
         return vector(first[1] - first[0]) if first and second else ""
 
     def never_matter(self, nodes: Any) -> bool:
-        pairs = (pair for by in (3, -3) for pair in self._moved(nodes, by))
+        pairs = (
+            pair for by in (3, -3)[: 1 if self.is_large else 2] for pair in self._moved(nodes, by)
+        )
         return all(np.array_equal(before, after) for before, after in pairs)
 
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -69,6 +71,9 @@ class _Search:
     def run(self) -> None:
         theirs, report = self.theirs, self.report
         if theirs.held.nodes and not self._engine_is_sound(theirs.held.nodes[0]):
+            with suppress(Exception):  # these slips need no arithmetic
+                self.weights = theirs.weights_of(theirs.leaves())
+                report.found += self._repeats(theirs.listed(), theirs.listed())
             return
         first = theirs.learn_to_call(self.row)
         theirs.held = earlier = Held(theirs.model, theirs.foreign)  # a call may have made weights
@@ -93,8 +98,8 @@ class _Search:
             self.weights = theirs.weights_of(kept + listed)
             nodes, restoring = self.weights.nodes, theirs.foreign.restoring
             with restoring(nodes, "data"), restoring(nodes, "grad"):
-                for found in self._slips(listed, again):
-                    report.found.append(found)
+                checks = self._repeats(listed, again), self._paths(), self._layers()
+                report.found += chain(*checks, self._zero_grad())
 
     def _engine_is_sound(self, node: Any) -> bool:
         self.engine = TheirEngine(node, self.theirs.names)
@@ -105,7 +110,7 @@ class _Search:
             self.report.notes.append(note)
         return not met
 
-    def _slips(self, listed: list[Any], again: list[Any]) -> Iterator[Slip]:
+    def _repeats(self, listed: list[Any], again: list[Any]) -> Iterator[Slip]:
         times = Counter(map(id, listed))
         self.times = np.array([times[id(node)] for node in self.weights.nodes])
         shared = self._shared()
@@ -122,9 +127,6 @@ class _Search:
                 "listed_twice", self.times > 1, "parameters() repeats {}.", "repeated"
             )
         self.report.tried.append("shared weights")
-        yield from self._paths()
-        yield from self._layers()
-        yield from self._zero_grad()
 
     def _shared(self) -> Shared | None:
         """Something with weights in places that differ only by an index. Others are aliases."""
@@ -176,12 +178,12 @@ class _Search:
             report.tried.append(f"a gradient for each of {count(len(self.weights), 'weight')}")
         elif not self.is_steady:
             report.untried.append(f"why no gradient came to {self._names(idle)}")
-        elif change := reach.nudge_shows(idle):
-            seen = f"Adding up to 0.01 to each changes the output by {change}, yet each .grad is 0."
-            yield self._about("cut", idle, "No gradient reaches {}.", "gets no gradient", seen)
         elif lister and (reach.other_rows or not reach.reached.any()) and reach.never_matter(idle):
             seen = f"On {count(len(reach.trials), 'trial')}, no change in them changed the output."
             yield self._about("unused", idle, "The output never reads {}.", "never read", seen)
+        elif change := reach.nudge_shows(idle):
+            seen = f"Adding up to 0.01 to each changes the output by {change}, yet each .grad is 0."
+            yield self._about("cut", idle, "No gradient reaches {}.", "gets no gradient", seen)
         else:
             report.notes.append(f"On the rows tried, no gradient came to {self._names(idle)}.")
 

@@ -33,7 +33,10 @@ class TheirEngine:
         return engine
 
     def bugs(self) -> list[Slip]:
-        slips = [] if self.is_trusted else check_engine(self.kind, **self.names).slips
+        if self.is_trusted:
+            return []
+        arrays = numbers_in(self.node, self.foreign).size > 1
+        slips = check_engine(self.kind, require=(), arrays=arrays, **self.names).slips
         return [slip for slip in slips if slip.kind != "unchecked" or not self._adapter().backward]
 
     def excuse(self, bugs: list[Slip]) -> Slip:
@@ -73,14 +76,15 @@ def bugs_met(bugs: list[Slip], run: Callable[[], object]) -> tuple[list[Slip], s
     """Those of the engine's bugs that `run` or its backward pass can meet, and a note on others."""
     if not bugs:
         return [], ""
-    called, before = {"__add__", "__mul__"}, sys.getprofile()
+    called, before = {"backward", "__add__", "__mul__", "sum"}, sys.getprofile()
     sys.setprofile(lambda frame, *_: called.add(frame.f_code.co_name))
     try:
         with suppress(Exception):
             run()
     finally:
         sys.setprofile(before)
-    unmet = OPS.keys() - {OP_OF.get(name.lower().replace("__r", "__")) for name in called}
+    used = {OP_OF.get(name.lower().replace("__r", "__"), name) for name in called}
+    unmet = {slip.op for slip in bugs if slip.op in OPS or slip.op.isidentifier()} - used
     ops = listing(dict.fromkeys(slip.op for slip in bugs))
     note = f"check_engine finds a bug in {ops}, which this network does not use."
     return [slip for slip in bugs if slip.op not in unmet], note

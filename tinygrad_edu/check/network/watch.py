@@ -58,7 +58,7 @@ class _Watch:
         self.notes = Notes(self.weights, self.engine, w, self.grads)
         self.aside: list[Any] = []  # wrappers that are taken off until the outermost call ends
         self.trouble: Exception | None = None
-        self.inside = False
+        self.inside, self.is_torch = False, is_torch(nodes[0])
         self.earlier: Any = None  # the loss of the step before
 
     @contextmanager
@@ -104,8 +104,11 @@ class _Watch:
     def _before(self, loss: Any) -> None:
         notes, steps = self.notes, self.notes.steps
         notes.calls += 1
-        scalar = is_torch(loss) and loss.numel() == 1
-        notes.latest = loss.item() if scalar else float(numbers_in(loss, self.theirs.foreign).sum())
+        try:  # this runs at every step, so the usual case must be quick
+            held = loss if self.is_torch else getattr(loss, self.weights.attribute["data"])
+            notes.latest = held if type(held) is float else float(held.item())
+        except (AttributeError, ValueError, RuntimeError):
+            notes.latest = float(numbers_in(loss, self.theirs.foreign).sum())
         if math.isfinite(notes.latest):
             notes.peak = max(notes.peak, notes.latest)
         if self._has_seen_enough():
@@ -121,7 +124,7 @@ class _Watch:
             self.earlier = None
             return
         if len(steps) == 1:
-            mark = self.earlier.grad_fn if is_torch(loss) else self.earlier
+            mark = self.earlier.grad_fn if self.is_torch else self.earlier
             is_in = mark is not None and any(node is mark for node in self.engine.graph(loss))
             notes.old_loss = "same" if loss is self.earlier else "held" if is_in else ""
         steps.append(Step(notes.latest, w, self.grads, self.grads))
@@ -137,7 +140,7 @@ class _Watch:
             notes.arrivals += not _same(notes.steps[-1].grads, self.grads)
             if not notes.arrivals and notes.calls <= _WATCHED:  # a slope of 0, or no path?
                 graph = {*map(id, self.engine.graph(loss))}
-                readable = is_torch(loss) or self.theirs.foreign.find(loss, "parents")
+                readable = self.is_torch or self.theirs.foreign.find(loss, "parents")
                 notes.linked |= not readable or any(id(n) in graph for n in self.weights.nodes)
 
     def finish(self, report: Report, error: BaseException | None) -> None:
@@ -156,4 +159,4 @@ class _Watch:
 
 
 def _same(a: Array, b: Array) -> bool:
-    return np.array_equal(a, b, equal_nan=True)
+    return a.tobytes() == b.tobytes() or np.array_equal(a, b)

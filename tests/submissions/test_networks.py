@@ -1,0 +1,72 @@
+"""The network in a submission, through the command."""
+
+import csv
+import json
+
+import engines
+import networks
+from handed_in import notebook, write
+
+from tinygrad_edu.cli import main
+
+ENGINE = engines.source("micrograd")
+
+
+def work(*swaps):
+    classes = networks.source(*swaps)[len(ENGINE) :]
+    return {"engine.py": ENGINE, "nn.py": f"from engine import Value\n{classes}"}
+
+
+def marked(tmp_path, students, *flags):
+    for name, files in students.items():
+        write(tmp_path / "class" / name, files)
+    status = main(["check", str(tmp_path / "class"), "--csv", str(tmp_path / "m.csv"), *flags])
+    with open(tmp_path / "m.csv", encoding="utf-8-sig", newline="") as file:
+        return status, {row["submission"]: row for row in csv.DictReader(file)}
+
+
+FORGETS = "return self.w + [self.b]", "return self.w"
+ODD = "(self, nin, nouts):", "(self, *, nin, nouts):"
+
+
+def test_a_network_is_reported_but_changes_no_mark_unless_it_is_required(tmp_path):
+    forgets = work(*FORGETS)
+    students = {
+        "sizes": work("(self, nin, nouts):", "(self, sizes):\n        nin, *nouts = sizes"),
+        "forgets": {"engine.py": ENGINE, "nn.ipynb": notebook(forgets["nn.py"], "1 / 0")},
+        "odd": work(*ODD),
+        "opts in": work(
+            "nin, nouts):", "nin, nouts, *, bend=False):", "k < len(nouts) - 1", "bend"
+        ),
+        "none": {"engine.py": ENGINE},
+    }
+    status, rows = marked(tmp_path, students)
+    assert status == 0 and {(row["result"], row["bugs"]) for row in rows.values()} == {
+        ("passed", "")
+    }
+    assert {name: row["network"].partition(":")[0] for name, row in rows.items()} == {
+        "sizes": "ok", "forgets": "unlisted", "odd": "not checked", "opts in": "not checked",
+        "none": "missing",
+    }  # fmt: skip
+    assert "MLP(3, [4, 4, 1]) in nn.ipynb: 1 bug found" in rows["forgets"]["report"]
+
+
+def test_a_required_network_is_made_as_the_teacher_says_and_earns_points(tmp_path):
+    flags = "--require", "network=3", "--network", "MLP(nin=5, nouts=[2, 1])", "--inputs", "5"
+    students = {"a": work(*ODD), "b": work(*ODD, *FORGETS)}
+    status, rows = marked(tmp_path, students, *flags, "--gradescope", str(tmp_path / "r.json"))
+    assert status == 1 and [row["result"] for row in rows.values()] == ["passed", "failed"]
+    tests = json.loads((tmp_path / "r.json").read_text())["tests"]
+    assert [test["score"] for test in tests if "network" in test["name"]] == [3, 0]
+
+
+def test_a_network_that_ends_the_process_costs_the_engine_no_marks(tmp_path):
+    status, rows = marked(tmp_path, {"a": work("h = x", "__import__('os')._exit(3)")})
+    assert (status, rows["a"]["result"]) == (0, "passed")
+    assert rows["a"]["network"].startswith("not checked")
+
+
+def test_a_network_flag_that_is_no_call_is_refused(tmp_path, capsys):
+    write(tmp_path, work())
+    assert main(["check", str(tmp_path), "--network", "Net(3,"]) == 2
+    assert "--network needs a call" in capsys.readouterr().err

@@ -1,0 +1,95 @@
+"""Find the network in a submission, and make one. What a wrong guess causes is not their bug."""
+
+import ast
+import inspect
+import random
+import re
+from typing import Any
+
+import numpy as np
+
+from ..autodiff.held import is_torch
+from ..check.engine.adapter import takes
+from ..check.engine.trial import describe
+from ..check.network.search import check_network
+from ..check.verdict import Report, unchecked
+from ..nn.stack import input_width
+from ..nn.theirs import Theirs
+from ..support.text import printable
+from .finding import Found
+from .loading import NotLoaded, Submission
+
+_NAMED = re.compile(r"mlp|net(work)?$|multi.*perceptron|model$|^nn$", re.IGNORECASE)
+_USUAL = "3, [4, 4, 1]", "[3, 4, 4, 1]", "3, [4, 4], 1", "3, 4, 1", "3, 4, 4, 1", ""
+_ADVICE = '--network "Net(3, 4, 1)" --inputs 3 says how to make one, and how many inputs it takes.'
+
+
+def network_report(
+    submission: Submission, call: str | None, inputs: int | None, names: dict[str, str]
+) -> Report | None:
+    """None if it has no network. `call` is the teacher's expression, such as "Net(3, 4, 1)"."""
+    classes = sorted(submission.classes, key=_preference, reverse=True)
+    if call:
+        named = [node.id for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Name)]
+        classes = [c for name in named for c in classes if c.name == name]
+    else:
+        classes = [
+            c for c in classes if _NAMED.search(c.name) and c.written & {"__call__", "forward"}
+        ]
+    report = None
+    for found in classes[: 1 if call else 3]:
+        try:
+            scope = {c.name: submission.load(c) for c in (classes[::-1] if call else [found])}
+            latest = _tried(scope, found.name, call, inputs, names)
+        except (Exception, SystemExit, NotLoaded) as error:
+            latest = _not_checked(found.name, f"it could not be loaded: {describe(error)}")
+        if latest is not None:
+            latest.subject += f" in {printable(submission.shown(found.path), 80)}"
+            report = latest if report is None or latest._checked else report
+            if latest._checked:
+                break
+    return report
+
+
+def _preference(found: Found) -> tuple[bool, bool, int]:
+    return found.path.suffix.lower() == ".py", "mlp" in found.name.lower(), len(found.written)
+
+
+def _tried(
+    scope: dict[str, Any], name: str, given: str | None, inputs: int | None, names: dict[str, str]
+) -> Report | None:
+    """The first report that is a verdict, or else the first."""
+    counts = {usual: len(ast.literal_eval(f"[{usual}]")) for usual in _USUAL}
+    guesses = {f"{name}({usual})": n for usual, n in counts.items() if takes(scope[name], n)}
+    reports, errors = [], []
+    for call in [given] if given else guesses:
+        random.seed(0)  # so that a submission always gets the same marks
+        np.random.seed(0)
+        try:
+            theirs = Theirs(eval(call, scope), **names)
+        except Exception as error:
+            errors.append(f"{call} fails: {describe(error)}")
+            continue
+        if not given and is_torch(theirs.model):  # their twin in PyTorch, to compare with
+            return None
+        width = inputs or input_width(theirs)
+        x = [(-1) ** k * (0.5 + k % 3) for k in range(width or 3)]
+        report = check_network(theirs.model, x, **names)
+        report.subject = call
+        doubtful = set() if given and width else {"raises"} if width else {"raises", "unused"}
+        if not given and len(inspect.signature(scope[name]).parameters) > guesses[call]:
+            doubtful |= {"linear", "symmetric"}  # an argument that we left out may choose these
+        if (slips := [s for s in report.found if s.kind not in doubtful]) or not report.found:
+            report.found = slips
+        else:
+            seen = f"{report.found[0].headline} {report.found[0].evidence}"
+            report = _not_checked(call, f"its arguments or its inputs were guessed. {seen}")
+        if report._checked:
+            return report
+        reports.append(report)
+    why = errors[0] if errors else "it takes none of the usual arguments"
+    return reports[0] if reports else _not_checked(name, why)
+
+
+def _not_checked(subject: str, why: str) -> Report:
+    return Report(subject, [unchecked(" ".join(why.split()), _ADVICE)])
