@@ -31,6 +31,7 @@ RIGHT = {
     "defined backwards": lambda: (Net(plain), X),
     "norms and dropout": lambda: (between(nn.BatchNorm1d(4), nn.GELU(), nn.Dropout()), X),
     "softmax": lambda: (between(nn.LayerNorm(4), nn.Tanh(), end=[nn.Softmax(-1)]), X),
+    "no loss yet": lambda: (Net(lambda n, x: (plain(n, x), None)), X),
     "no bend": lambda: (between(), torch.tensor([X])),
     "frozen": lambda: (between(nn.Tanh(), nn.Linear(4, 4).requires_grad_(False), nn.ReLU()), X),
     "tied": lambda: (between(*[nn.Linear(4, 4), nn.Tanh()] * 2), X),

@@ -49,10 +49,13 @@ WRONG = [
     ("stale", "loss_of().backward(); step()"),
     ("stale", "zero(ps[:1]); loss_of().backward(); step()"),
     ("uphill", f"{BACK}; step(-0.002)"),
+    ("uphill", f"{BACK}; step(-0.002 * (1 - k / 100))"),
+    ("uphill", f"{BACK}{EACH}p.data = p.data + 0.01 * p.grad / (abs(p.grad) + 1e-8)"),
     ("off_gradient", f"{BACK}{EACH}p.data = -0.02 * p.grad"),
     ("off_gradient", f"{BACK}{EACH}p.data = p.data - 0.02 * p.data"),
     ("off_gradient", f"{BACK}{EACH}p.data = p.data - 0.02"),
     ("rate", f"{BACK}; step(3)"),
+    ("rate", f"{BACK}; step(1e4)"),
     ("cut", "zero(); constant(loss_of()).backward(); step()"),
 ]
 
@@ -116,6 +119,18 @@ def test_stale_gradients_are_told_in_numbers():
             (w * w).backward()  # 2, then 2 × 0.8
             w.data -= 0.1 * w.grad
     assert "At step 2, w.grad was still 2 from step 1, so the step used 2 + 1.6." in str(report)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_momentum_that_has_overshot_is_not_uphill_but_a_wrong_sign_is(sign):
+    w, velocity = tg.Value(0.1), 0.2  # it has just passed the minimum at 0
+    with check_training([w]) as report:
+        for _ in range(4):
+            w.grad = 0.0
+            (w * w).backward()
+            velocity = 0.9 * velocity - 0.01 * w.grad if sign > 0 else 0.01 * w.grad
+            w.data += velocity
+    assert kinds(report) == ["unchecked" if sign > 0 else "uphill"]
 
 
 def test_predictions_made_once_are_an_old_loss():

@@ -24,7 +24,8 @@ class Theirs:
         self.model, self.names, self.foreign = model, names, Foreign(**names)
         self.name = type(model).__name__
         self.held = Held(model, self.foreign)
-        self.lister = next((name for name in LISTERS if hasattr(model, name)), "")
+        has = [name for name in LISTERS if hasattr(model, name)]
+        self.lister = max(has, key=lambda name: callable(getattr(model, name)), default="")
         self.form: Callable[[Any], Any] = np.ndarray.tolist  # how it takes a row of inputs
         self.rng = np.random.default_rng(0)
 
@@ -128,8 +129,8 @@ class Theirs:
         return self.numbers(self.run(row))
 
     def numbers(self, outputs: list[Any]) -> Array:
-        if not outputs or any(out is None for out in outputs):
-            raise NoOutput(f"{self.name} returns {'None' if outputs else 'no outputs'}")
+        if not outputs:
+            raise NoOutput(f"{self.name} returns None, or an empty list")
         return np.concatenate([numbers_in(out, self.foreign).ravel() for out in outputs])
 
     def random_weights(self, n: int) -> Array:
@@ -150,4 +151,4 @@ def _flat(result: Any) -> list[Any]:
     result = list(result.flat) if isinstance(result, np.ndarray) else result
     if isinstance(result, list | tuple | Iterator):
         return [out for item in result for out in _flat(item)]
-    return [result]
+    return [] if result is None else [result]  # (scores, None) is usual without targets

@@ -31,24 +31,22 @@ def network_report(
     classes = sorted(submission.classes, key=_preference, reverse=True)
     if call:
         named = [node.id for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Name)]
-        classes = [c for name in named for c in classes if c.name == name]
+        best = {c.name: c for c in reversed(classes)}
+        classes = [best[name] for name in named if name in best]
     else:
         classes = [
             c for c in classes if _NAMED.search(c.name) and c.written & {"__call__", "forward"}
         ]
-    report = None
-    for found in classes[: 1 if call else 3]:
+    for found in classes:
         try:
-            scope = {c.name: submission.load(c) for c in (classes[::-1] if call else [found])}
-            latest = _tried(scope, found.name, call, inputs, names)
+            scope = {c.name: submission.load(c) for c in (classes if call else [found])}
+            report = _tried(scope, found.name, call, inputs, names)
         except (Exception, SystemExit, NotLoaded) as error:
-            latest = _not_checked(found.name, f"it could not be loaded: {describe(error)}")
-        if latest is not None:
-            latest.subject += f" in {printable(submission.shown(found.path), 80)}"
-            report = latest if report is None or latest._checked else report
-            if latest._checked:
-                break
-    return report
+            report = _not_checked(found.name, f"it could not be loaded: {error}")
+        if report is not None:
+            report.subject += f" in {printable(submission.shown(found.path), 80)}"
+            return report
+    return None
 
 
 def _preference(found: Found) -> tuple[bool, bool, int]:
@@ -70,7 +68,9 @@ def _tried(
         except Exception as error:
             errors.append(f"{call} fails: {describe(error)}")
             continue
-        if not given and is_torch(theirs.model):  # their twin in PyTorch, to compare with
+        if not given and any(
+            map(is_torch, theirs.held.nodes)
+        ):  # their twin in PyTorch, to compare with
             return None
         width = inputs or input_width(theirs)
         x = [(-1) ** k * (0.5 + k % 3) for k in range(width or 3)]

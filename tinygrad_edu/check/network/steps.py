@@ -95,6 +95,9 @@ def _standing_still(notes: Notes) -> Iterator[Slip]:
         yield slip("cut", "The loss does not lead back to the weights.", evidence, idea="cut loss")
     elif notes.arrivals and notes.calls > 1:
         step = notes.steps[0]
+        decays = len(step.w) > 1 and _along(step.grads, step.w) and step.grads @ step.w < 0
+        if decays or 0 < abs(step.grads).max() < 1e-4 * abs(step.w).max():
+            return  # at rest: weight decay balances the gradient, or rounding swallows the step
         k = int(abs(step.grads).argmax())
         evidence = (
             f"{notes.weights.name(k)} got the gradient {number(step.grads[k])}, but after {calls} "
@@ -148,22 +151,39 @@ def _direction(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
         f"At step 1, {notes.weights.name(k)} had the gradient {number(first.grads[k])}, and went "
         f"from {number(first.w[k])} to {number(first.moved_to[k])}, by {number(first.change[k])}."
     )
-    signs = np.sign(first.change * first.grads)
     far = np.linalg.norm(new[0] - w[0]) > 0.1 * np.linalg.norm(w[0])
-    climbs = all(s.change @ s.grads > 0 for s in steps if s.grads.any())
     off = "The steps do not follow the gradient."
-    if far and any(_along(new[:n], g[:n]) and not _along(w[:n], g[:n]) for n in (1, len(steps))):
+    if far and any(_forgets(w[:n], g[:n], new[:n]) for n in (1, len(steps))):
         yield slip("off_gradient", off, f"{seen}\nEach new weight is a multiple of its gradient.")
     elif g[0].min() < 0 < g[0].max() and all(map(_ignores_gradient, w, g, new - w)):
         yield slip("off_gradient", off, f"{seen}\nAll change alike, whatever their gradients are.")
-    elif (signs > 0).sum() > 20 * (signs < 0).sum() and climbs and not _is_decay(steps):
+    elif _climbs(g, new - w) and not _is_decay(steps):
         yield slip("uphill", "The steps go uphill.", seen)
 
 
-def _along(a: Array, b: Array) -> bool:
-    """Whether a is a multiple of b."""
+def _climbs(g: Array, change: Array) -> bool:
+    """A row for each step. Momentum also climbs after it has overshot, but it slows as it does."""
+    signs = np.sign(change * g)
+    if g.size < 2 or (signs > 0).sum() <= 20 * (signs < 0).sum():
+        return False
+    speeds = np.linalg.norm(change, axis=1)
+    keeps_up = g.size >= 40 and len(g) > 3 and speeds[-1] > 0.8 * speeds[0]
+    return keeps_up or _along(change, g, within=0.1 if g.size >= 40 else 1e-3)
+
+
+def _aside(a: Array, b: Array) -> float:
+    """The length of what is left of a when its part along b is taken away."""
     a, b = a.ravel(), b.ravel()
-    return bool(b.any() and np.linalg.norm(a - (a @ b) / (b @ b) * b) <= 1e-3 * np.linalg.norm(a))
+    return float(np.linalg.norm(a - (a @ b) / (b @ b) * b))
+
+
+def _along(a: Array, b: Array, within: float = 1e-3) -> bool:
+    return bool(_aside(a, b) <= within * np.linalg.norm(a))
+
+
+def _forgets(w: Array, g: Array, new: Array) -> bool:
+    """Whether nothing of the old weights is in the new. A huge step only drowns them."""
+    return not _along(w, g) and _aside(new, g) < 1e-3 * _aside(w, g)
 
 
 def _ignores_gradient(w: Array, g: Array, change: Array) -> bool:
