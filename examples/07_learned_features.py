@@ -71,7 +71,8 @@ def straight_cut(H, y):
     """How well one neuron does on these features, once they all have the same spread."""
     H = (H - H[train].mean(axis=0)) / H[train].std(axis=0)
     neuron = MLP(H.shape[1], [1], init="torch", seed=0)
-    fit(neuron, H[train], y[train], "logistic", optimizer=Adam(neuron.parameters(), 0.1))
+    adam = Adam(neuron.parameters(), 0.1)  # gradient descent that sizes each weight's step itself
+    fit(neuron, H[train], y[train], "logistic", optimizer=adam)
     return accuracy(neuron, H[test], y[test], "logistic")
 
 
@@ -122,4 +123,5 @@ fig.savefig(pictures / "07_feature_maps.png")
 # it. And fixed features can do the job too, given enough of them. In two dimensions that is cheap,
 # but bumps cannot cover a space of hundreds. Learning puts a few features where they count.
 #
-# **Try it.** Raise `degree`. How many products does it take to catch up?
+# **Try it.** Raise `degree`. How many products does it take to catch up? Degree d gives
+# d(d + 3)/2 of them, so try 5, 7 and 9.

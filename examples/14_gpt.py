@@ -42,7 +42,8 @@ if len(words) < 10:
     sys.exit(f"{FILE} needs 10 or more words of under {PLACES} letters")
 rng.shuffle(words)
 
-# Token 0 marks the start and the end of a word. At each position, the label is the next token.
+# A token is a letter's number, and token 0 marks the start and the end of a word. At each position,
+# the label is the next token.
 letters = ["·", *sorted(set("".join(words)))]
 X = [[0, *(letters.index(letter, 1) for letter in word)] for word in words]
 y = [[*row[1:], 0] for row in X]
@@ -57,6 +58,7 @@ print(f"{len(words):,} words of under {PLACES} letters, such as {', '.join(words
 # their sum, a position makes a *query* (what it looks for), a *key* (what it offers) and a *value*
 # (what it hands over). Attention is the mean of the values so far, weighted by how well each key
 # matches the query. Four *heads* do that side by side, each with a quarter of the numbers.
+# Attention only gathers, so a small network with one hidden layer then works on what it found.
 #
 # Two more habits keep such a model trainable. Neither has weights of its own.
 #
@@ -65,7 +67,8 @@ print(f"{len(words):,} words of under {PLACES} letters, such as {', '.join(words
 #   block, and reaches the embeddings undiminished. Lesson 5 shows what happens without one.
 # - The *norm* divides a vector by the root mean square of its numbers, so that their typical size
 #   is 1. The sums make x grow, and large scores would push the softmax onto its flat parts, where
-#   no gradient passes. The 1e-5 only keeps it from dividing by 0.
+#   no gradient passes. Each block starts with one, and so do the embeddings. The 1e-5 only keeps it
+#   from dividing by 0.
 #
 # `softmax` turns scores into shares that are positive and add up to 1. Dividing the scores by the
 # root of their number of terms keeps those, too, at a size of about 1.
@@ -110,7 +113,7 @@ class GPT(Module):
             found += [dot(shares, column) for column in zip(*(value[head] for value in values))]
             looks.append(shares)
         x = add(x, linear(self.Wo, found))  # a residual sum
-        x = add(x, linear(self.W2, [z.relu() for z in linear(self.W1, norm(x))]))  # a small MLP
+        x = add(x, linear(self.W2, [z.relu() for z in linear(self.W1, norm(x))]))  # the network
         return linear(self.Wout, x), looks
 
     def __call__(self, row):
@@ -165,7 +168,8 @@ print("it writes:", " ".join(samples))
 #
 # Each row of the picture is one position, and its shares add up to 1. It cannot look ahead. We
 # draw the head that picks most sharply. On the invented words, look for a diagonal after the
-# hyphen: a position looks back at the letter that it must write next.
+# hyphen: a position looks back at the letter that it must write next. A row that breaks the
+# diagonal may be one that another head takes care of: set `head` to see theirs.
 
 # %%
 row, keys, values = max(test[0], key=lambda row: len(set(row))), [], []
@@ -185,5 +189,5 @@ fig.savefig(pictures / "14_attention.png")
 # %% [markdown]
 # **Try it.** Replace `shares` with equal ones, `[Value(1 / len(keys)) for key in keys]`. How much
 # does the loss suffer, and do the halves of its words still match? Then put `shares` back, and
-# write `linear` with `sum(w * xi for w, xi in zip(row, x))`. Recording takes longer, but a step
-# does not, since `fit` finds the same matrix products.
+# write `linear` with `sum(w * xi for w, xi in zip(row, x))`. `fit` runs your code once to record
+# its graph, and then replays that. Recording now takes longer, but a step does not.

@@ -106,10 +106,13 @@ def _fill_in(report: Report, calls: Pair) -> None:
         gradients = calls.backward(calls.inputs, np.ones(np.shape(out)))
     except UnusualError:
         raise
+    except NotImplementedError:
+        report.found = [Slip("missing", f"Still to be written: the {stage} pass.", op=stage)]
+        return
     except Exception as error:
-        kind = "missing" if isinstance(error, NotImplementedError) else "raises"
         advice = "Write down the shape of each array in that line, and of the arguments."
-        report.found = [Slip(kind, f"The {stage} pass crashes.", describe(error), advice, op=stage)]
+        what = f"The {stage} pass crashes."
+        report.found = [Slip("raises", what, describe(error), advice, op=stage)]
         return
     f = Function(calls.inputs, calls.forward, calls.backward)
     if np.size(out) == 1 and _ignores_dout(f, gradients, np.shape(out)):
