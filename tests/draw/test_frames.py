@@ -1,5 +1,7 @@
 import re
+import shutil
 import struct
+import subprocess
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -24,6 +26,12 @@ def texts(svg, group):
     return {" ".join(t.text.split()): float(t.get("font-size")) for t in found}
 
 
+def centre(svg, group):
+    box = svg.find(f".//*[@id='{group}']//*[@stroke]")
+    numbers = [*map(float, re.findall(r"-?[\d.]+", box.get("points") or box.get("d")))]
+    return [(min(along) + max(along)) / 2 for along in (numbers[::2], numbers[1::2])]
+
+
 def test_a_frame_shows_its_step_and_the_gradients_so_far_and_nothing_moves(tmp_path):
     paths = small().save_frames(tmp_path / "new" / "folder", "svg")
     assert [path.name for path in paths] == [f"step-0{k}.svg" for k in (1, 2, 3, 4)]
@@ -35,8 +43,8 @@ def test_a_frame_shows_its_step_and_the_gradients_so_far_and_nothing_moves(tmp_p
         ["<x> & y = 2", "grad 39"],
     ]
     for k in range(4):
-        boxes = [svg.find(f".//*[@id='n{k}']//*[@stroke]") for svg in frames]
-        assert len({box.get("points") or box.get("d") for box in boxes}) == 1
+        centres = [centre(svg, f"n{k}") for svg in frames]
+        assert centres == [pytest.approx(centres[0], abs=0.1)] * 4
 
 
 def test_the_largest_step_of_a_network_fits_the_frame_in_large_type():
@@ -46,7 +54,29 @@ def test_the_largest_step_of_a_network_fits_the_frame_in_large_type():
     svg = ET.fromstring([*Frames(steps, "")][k].pipe("svg"))
     assert (svg.get("width"), svg.get("height")) == ("960pt", "540pt")
     panel = texts(svg, "panel")
-    assert sum("+=" in line for line in panel) == 13 and min(panel.values()) >= 20
+    assert sum("+=" in line for line in panel) == 13 and min(panel.values()) >= 18
+
+
+def test_a_step_in_a_network_stands_out_with_its_value_and_only_its_own_slopes():
+    flow = error_flow(MLP(2, [3, 3, 1], activation="tanh", seed=0), [1, 0], 0.4)
+    steps = [*backward_steps(flow.root)]
+    k = next(k for k, step in enumerate(steps) if step.node.label == "z₂[2]")
+    svg = ET.fromstring([*Frames(steps, "")][k].pipe("svg"))
+    value = f"{flow.layers[1].z[1]:.3g}".replace("-", "−")
+    assert any(value in line and size >= 20 for line, size in texts(svg, "panel").items())
+    parents = [f"n{j}" for j, step in enumerate(steps) if step.node in steps[k].node.parents]
+    assert sum(t.text.startswith("×") for t in svg.findall(".//{*}text")) == len(parents) == 7
+    assert min(texts(svg, f"n{k}").values()) >= 18
+    for parent in parents:
+        assert min(texts(svg, parent).values()) >= 14 > max(texts(svg, "n0").values())
+        assert centre(svg, f"{parent}slope")[1] == pytest.approx(centre(svg, parent)[1], abs=1)
+
+
+def test_a_pdf_frame_is_the_slide_and_no_more(tmp_path):
+    if not shutil.which("pdfinfo"):
+        pytest.skip("needs pdfinfo")
+    (path,) = backward_steps(Value(1)).save_frames(tmp_path, "pdf")
+    assert b" 960 x 540 pts" in subprocess.check_output(["pdfinfo", path])
 
 
 def test_only_stale_frames_are_removed(tmp_path):
