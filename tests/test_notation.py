@@ -95,6 +95,19 @@ def test_a_label_of_the_users_is_never_respelled():
     assert "W₂[1,1]" in text and "W⁽¹⁾[1,2]" in text
 
 
+def test_the_name_of_a_layer_is_not_taken_for_the_letter_of_its_output():
+    class Headed(tg.Module):
+        def __init__(self):
+            self.head, self.out = tg.Layer(2, 2, activation="tanh"), tg.Layer(2, 1, nonlin=False)
+
+        def __call__(self, x):
+            return 2 * self.out(self.head(x))
+
+    set_notation("superscript")
+    steps = str(tg.backward_steps(tg.error_flow(Headed(), [1, 2], 0).root))
+    assert "w·a + b" in steps and "w·h" not in steps
+
+
 def test_an_unknown_notation_is_refused():
     with pytest.raises(ValueError, match='"subscript" or "superscript", not \'super\''):
         set_notation("super")
@@ -110,5 +123,8 @@ def test_the_flag_holds_for_one_command(tmp_path, capsys):
 @pytest.mark.parametrize("flags", [["collapse"], ["moons", "--hidden", "2,2", "--epochs", "2"]])
 def test_the_lab_follows_the_flag(flags, open_page, tmp_path):
     main(["lab", *flags, "--notation", "superscript", "--out", str(tmp_path / "lab.html")])
-    text = open_page(tmp_path / "lab.html", 1400, 800).inner_text("body")
+    page = open_page(tmp_path / "lab.html", 1400, 800)
+    text = page.inner_text("body")
     assert "W⁽" in text and "a⁽" in text and re.findall(SUBSCRIPT, text) == []
+    page.locator("#plane").click()
+    assert re.search(r"∂L/∂W(⁽¹⁾ = δ⁽¹⁾ x|⁽²⁾ = δ⁽²⁾ a⁽¹⁾)ᵀ", page.inner_text("body"))

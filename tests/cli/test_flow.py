@@ -81,6 +81,19 @@ def test_a_file_that_is_skipped_does_not_stay_from_an_earlier_run(capsys):
     assert sorted(os.listdir("flow")) == ["neuron.svg", "notes.txt", "scalar.svg"]
 
 
+def test_a_question_comes_with_its_solution_and_what_is_left_of_them_is_named(capsys):
+    assert main(["flow", "--hidden", "5", "--blank"]) == 0
+    out = capsys.readouterr().out
+    assert "Skipped question.pdf: a question must show every weight" in out and "Left" not in out
+    texts = [Path("flow", name).read_text("utf-8") for name in ("question.tex", "working.tex")]
+    question, solution = (text.partition("The forward pass")[0] for text in texts)
+    assert question == solution and "rounded" not in question
+    assert main(["flow", "--hidden", "0", "--latex"]) == 0
+    (left,) = (line for line in capsys.readouterr().out.splitlines() if "earlier run" in line)
+    assert "question.tex" in left and "working.tex" not in left
+    assert Path("flow", "question.tex").read_text("utf-8") == texts[0]
+
+
 def test_it_runs_from_a_checkout_that_is_not_installed(monkeypatch, capsys):
     monkeypatch.setattr("tinygrad_edu.cli.version", lambda _: metadata.version("not installed"))
     assert main([]) == 0 and "predict" in capsys.readouterr().out

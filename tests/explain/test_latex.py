@@ -13,7 +13,7 @@ from tinygrad_edu import MLP, Value, chain_rule, draw_flow, error_flow, l2_penal
 
 LABELS = [
     r"50% of \input{x}", "a_b & #1 $x$ <b> [c]", r"\end{align*}\\", "}{", "^~|'`\"", "x₁²₂ᵀ₃", "₁",
-    "Zoë’s α", "中 ð 🙂", "W" * 18,
+    "Zoë’s α", "中 ð 🙂", "W" * 18, "20 °C for 5 €, £¥§©µ–",
 ]  # fmt: skip
 
 
@@ -126,6 +126,66 @@ def test_a_question_that_cannot_show_its_givens_is_refused():
     for ask in flow.latex, lambda blank: draw_flow(flow, blank=blank):
         with pytest.raises(ValueError, match="plain stack"):
             ask(blank=True)
+
+
+def test_degrees_and_euros_are_set_as_they_are():
+    assert "U+" not in labelled(LABELS[-1]) and "[U+4E2D]" in labelled("中")
+
+
+def test_paths_are_numbered_and_none_reads_as_the_whole_gradient():
+    x = Value(2, label="x")
+    text = "".join(equations(chain_rule(x * x + x, x).latex()))
+    assert "=2+2+1=5" in text and "sumover3paths" in text and "direct=1" in text
+    assert re.findall(r"path(\d):", text) == ["1", "2", "3"]
+
+
+def test_short_givens_are_exact_and_a_question_says_when_others_are_rounded():
+    short, long = (
+        error_flow(MLP.from_weights([([w, 12.25], 0)]), [1, 2], 25) for w in (1.125, 1 / 3)
+    )
+    for question in lambda f: f.latex(blank=True), lambda f: draw_flow(f, blank=True).source:
+        assert "1.125" in question(short) and "12.25" in question(short)
+        assert "rounded" in question(long) and "shown rounded" not in question(short)
+    assert "deltaout=f-y=25.625-25=0.625" in equations(short.latex())
+    assert "deltaout=f-y=24.833-25=-0.167" in equations(long.latex())
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "working"),
+    [
+        ("squared", [0, -1], "=tfrac12(0-0)^2+tfrac12(2-(-1))^2=4.5"),
+        ("hinge", [-1, 1], "=-[-1;1]odot[[-1;1]odot[0;2]<1]=[1;0]"),
+        ("logistic", [0, 1], "=log(1+exp(0))-0cdot0+log(1+exp(2))-1cdot2=0.82"),
+        ("cross_entropy", 0, "/(exp(0)+exp(2))=[0.119;0.881]"),
+        ("cross_entropy", 0, "=-log(0.119)=2.13"),
+    ],
+)
+def test_each_loss_is_worked_with_its_numbers(loss, y, working):
+    latex = error_flow(MLP.from_weights([([[0], [2]], None)]), [1], y, loss).latex()
+    assert working in re.sub(r"[,]", "", "".join(equations(latex)))
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "term"), [("logistic", [0, 1], "σ(f) ="), ("cross_entropy", 0, "p =")]
+)
+def test_a_question_defines_what_it_uses(loss, y, term):
+    flow = error_flow(MLP.from_weights([([[0], [2]], None)]), [1], y, loss)
+    assert any(f"Here {term}" in text for text in svg_texts(draw_flow(flow, blank=True)))
+    assert "exp" in flow.latex(blank=True).partition("The forward pass")[0]
+
+
+def test_a_question_about_a_function_that_it_cannot_state_is_refused():
+    for g, loss in (lambda z: z * z, "squared"), ("tanh", lambda f, y: f * y):
+        flow = error_flow(MLP(1, [1, 1], activation=g), [1], 1, loss)
+        with pytest.raises(ValueError, match="by name"):
+            flow.latex(blank=True)
+        with pytest.raises(ValueError, match="by name"):
+            draw_flow(flow, blank=True)
+
+
+def test_a_model_of_your_own_defines_f_and_works_its_loss():
+    text = "".join(equations(error_flow(Recurrent(), [1, 2], 1).latex()))
+    assert re.search(r"f=theoutputofthemodel=([-.\d]+).*?L=tfrac12\(f-y\)\^2=tfrac12\(\1-1\)", text)
 
 
 def test_a_sum_of_paths_is_seen_to_add_up():

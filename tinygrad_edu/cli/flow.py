@@ -40,15 +40,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_notation(parser)
     add = parser.add_argument_group("for a lecture or an exam, also in --out").add_argument
     add("--latex", action="store_true", help="write the working as working.tex")
-    add("--blank", action="store_true", help="write it as a question: question.tex, question.pdf")
+    add("--blank", action="store_true", help="write that, and question.tex and question.pdf")
     add("--frames", nargs="?", const="png", choices=FRAME_FORMATS, help="a slide for each step")
 
 
 def run(args: argparse.Namespace) -> int:
     origin, example = saved_example(args) if args.model else _fresh_example(args)
     flow, report = error_flow(*example), compare(*example)
-    written = _write_for_teaching(flow, args)  # first, so that a refusal is not lost in the text
-    say(origin, "", flow, "", report, "", *(f"Wrote {what}" for what in written))
+    lecture = ["working.tex", "question.tex", "question.pdf", "frames"]
+    earlier = [args.out / name for name in lecture if (args.out / name).exists()]
+    news = _write_for_teaching(flow, args)  # first, so that a refusal is not lost in the text
+    say(origin, "", flow, "", report, "", *news.values())
+    if stale := [str(path) for path in earlier if path.name not in news]:
+        say(f"Left from an earlier run, and perhaps of another network: {', '.join(stale)}")
     _write(flow, args.out)
     return 0 if report.ok else 1
 
@@ -74,22 +78,28 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
         return MLP.from_weights(_XOR, activation=args.activation), origin
     flags.check_size(sizes, _MOST_WEIGHTS)
     model = MLP(sizes[0], sizes[1:], activation=args.activation, seed=args.seed or 0)
-    return (
-        model,
-        f"A {'-'.join(map(str, sizes))} network with random weights, seed {args.seed or 0}",
-    )
+    origin = f"A {'-'.join(map(str, sizes))} network with random weights, seed {args.seed or 0}"
+    if args.blank:  # so that the solution comes from the numbers that the student sees
+        for p in model.parameters():
+            p.data = round(p.data, 2)
+        origin += ", rounded to two decimals"
+    return model, origin
 
 
-def _write_for_teaching(flow: Flow, args: argparse.Namespace) -> list[object]:
-    files = {"working.tex": f"{flow.latex()}\n".encode()} if args.latex else {}
+def _write_for_teaching(flow: Flow, args: argparse.Namespace) -> dict[str, str]:
+    """What to say, under the name of each thing that is written, or under "" if it is not."""
+    files = {"working.tex": f"{flow.latex()}\n".encode()} if args.latex or args.blank else {}
+    news = {}
     if args.blank:
-        files["question.pdf"] = draw_flow(flow, blank=True).pipe("pdf")
         files["question.tex"] = f"{flow.latex(blank=True)}\n".encode()
-    written: list[object] = []
+        try:
+            files["question.pdf"] = draw_flow(flow, blank=True).pipe("pdf")
+        except (ValueError, OSError) as why:
+            news[""] = f"Skipped question.pdf: {why}"
     if args.frames:
         paths = backward_steps(flow.root).save_frames(args.out / "frames", args.frames)
-        written.append(f"{paths[0]} to {paths[-1].name}")
-    return written + [write_file(args.out / name, content) for name, content in files.items()]
+        news["frames"] = f"Wrote {paths[0]} to {paths[-1].name}"
+    return {name: f"Wrote {write_file(args.out / name, files[name])}" for name in files} | news
 
 
 def _write(flow: Flow, folder: Path) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..explain.flow import Flow
 from ..explain.flow_numbers import killer
-from ..explain.flow_text import conventions, error_symbol, headline, why_no_gradient
+from ..explain.flow_text import check_question, conventions, error_symbol, headline, why_no_gradient
 from ..explain.notation import input_name, loss_formulas, unit_name
 from ..nn.activations import activation_title
 from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
 from ..support.symbols import shown, symbol
-from ..support.text import count, factor, number, picture_of, vector
+from ..support.text import count, exact_digits, listing, number, picture_of
 from . import style
 from .calls import draw_calls
 from .picture import Picture
@@ -23,6 +23,8 @@ from .style import INK, KILLER, MUTED, NEUTRAL, cell, stack, table, text
 _MOST_CARDS = 4  # in a column
 _MOST_LAYERS = 4
 _GAP = "______"  # for an answer
+_TASK = "Fill in the gaps. g is a unit’s activation, and w·δ is the error that a weight sends back."
+_ONE_HOT = "onehot(y) is 1 for the output of class y, and 0 for the others."
 
 
 class Group(NamedTuple):
@@ -56,7 +58,7 @@ def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> P
     lines = [*filter(None, [headline(flow), why_no_gradient(flow)])] if not blank else []
     if blank:
         flow, legend = _erased(flow), []
-        lines = ["Fill in the gaps. w·δ is the error that a weight sends back.", *conventions(flow)]
+        lines = [_TASK, *[_ONE_HOT] * (flow._loss == "cross_entropy"), *conventions(flow)]
     picture = style.canvas(
         "Which neuron gets the blame?" if title is None else title,
         lines,
@@ -106,10 +108,11 @@ class _Question(Flow):
 
 
 def _erased(flow: Flow) -> Flow:
+    check_question(flow)
     widest = max([len(flow.x), *(len(layer.z) for layer in flow.layers)])
-    if flow._wiring or widest > _MOST_CARDS or len(flow.layers) > _MOST_LAYERS:
+    if widest > _MOST_CARDS or len(flow.layers) > _MOST_LAYERS:
         raise ValueError(
-            "a question must show every weight, so a blank picture takes a plain stack of up to "
+            "a question must show every weight, so a blank picture takes up to "
             f"{_MOST_LAYERS} layers, with up to {_MOST_CARDS} inputs and {_MOST_CARDS} units each"
         )
     answers = "inputs", "z", "h", "upstream", "slope", "delta", "dW", "db"
@@ -117,11 +120,14 @@ def _erased(flow: Flow) -> Flow:
         replace(layer, **{name: getattr(layer, name) * np.nan for name in answers})
         for layer in flow.layers
     ]
-    return _Question(np.nan, flow.root, layers, flow.x, flow.y, flow._loss, None, flow._positions)
+    f = flow._f * np.nan
+    return _Question(np.nan, flow.root, layers, flow.x, flow.y, flow._loss, None, 1, f)
 
 
 def _number(flow: Flow, x: float) -> str:
-    return _GAP if isinstance(flow, _Question) and np.isnan(x) else number(x)
+    if not isinstance(flow, _Question):
+        return number(x)
+    return _GAP if np.isnan(x) else number(x, exact_digits(float(x)) or 3)
 
 
 def _signed(flow: Flow, x: float, bold: bool = False) -> str:
@@ -158,7 +164,7 @@ def _input(flow: Flow, group: Group) -> str:
         return _folded([group.name, "none is larger"], width=96)
     lines = [
         text("input", MUTED, 13),
-        text(f"{group.name} = {number(flow.x[group.units[0]])}", bold=True),
+        text(f"{group.name} = {_number(flow, flow.x[group.units[0]])}", bold=True),
     ]
     return stack(lines, border=1, style="rounded", color=MUTED, cellpadding=4, port="in", width=96)
 
@@ -195,11 +201,11 @@ def _card(flow: Flow, k: int, group: Group, sources: Sequence[Group]) -> str:
     ]
     for row, source in enumerate(sources):
         j = source.units[0]
-        figures = [text(number(layer.W[i, j])), _signed(flow, layer.dW[i, j], bold=True)]
+        figures = [text(_number(flow, layer.W[i, j])), _signed(flow, layer.dW[i, j], bold=True)]
         cells = [_signed(flow, _sent(layer, group, source)), text(source.name, MUTED)]
         rows.append(_weight_row(cells + ([" ", " "] if source.folded else figures), f"w{row}"))
     if layer._has_bias:
-        figures = [text(number(layer.b[i])), _signed(flow, layer.db[i], bold=True)]
+        figures = [text(_number(flow, layer.b[i])), _signed(flow, layer.db[i], bold=True)]
         rows.append(_weight_row([" ", text("bias", MUTED), *figures]))
     rows += ["<hr/>", [cell(_delta_table(flow, k, i), colspan=4, port="in")]]
     if not isinstance(flow, _Question) and (state := layer._state(i)):
@@ -240,17 +246,19 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
         symbols += [sign, cell(text(name, MUTED))]
         figures += [sign, cell(text(_number(flow, value), bold=bool(box)), **box)]
     if layer is last and len(factors) == 1 and flow._loss == "squared" and not boxed:
-        figures[-1] = cell(text(f"{_number(flow, layer.h[i])} − {factor(flow.y[i])}"))
+        f, y = _number(flow, layer.h[i]), _number(flow, flow.y[i])
+        figures[-1] = cell(text(f"{f} − ({y})" if flow.y[i] < 0 else f"{f} − {y}"))
     return table([symbols, figures], cellspacing=1)
 
 
 def _loss_card(flow: Flow) -> str:
+    y = listing([_number(flow, yi) for yi in flow.y], 3 + isinstance(flow, _Question))
     rows: list[list[str] | str] = [
         [cell(text("loss", size=15, bold=True), bgcolor=NEUTRAL)],
         [cell(text(loss_formulas(flow._loss)[0], MUTED))],
         [cell(text(f"L = {_number(flow, flow.loss)}", bold=True))],
         "<hr/>",
-        [cell(text(f"y = {vector(flow.y, 3 + isinstance(flow, _Question))}"))],
+        [cell(text(f"y = ({y})" if len(flow.y) > 1 else f"y = {y}"))],
     ]
     if flow._loss == "cross_entropy":  # classes count from 0, but the cards from 1
         rows.append([cell(text(f"that is, output {flow.y[0] + 1:g}", MUTED, 13))])

@@ -140,16 +140,24 @@ class Chain(Printed):
 
         for path in self.paths:
             symbols = _ends(partial, latex.words, path.nodes[:-1], path.nodes[1:])
+            if len(symbols) == 1 < self.count:  # or it would read as the whole gradient
+                symbols[0] += Formula(r"\bigg|_{\text{direct}}", 2.5)
             figures = _ends(figure, latex.words, path.factors) * (len(path.factors) > 1)
             sides = latex.joined(latex.DOT, symbols), latex.joined(latex.TIMES, figures)
             lines.append([*filter(None, sides), [latex.figure(path.product, digits)]])
         gradient, total = [partial(self._root, self._wrt)], [latex.figure(self.total, shown)]
         if self.count > 1:
-            lines.insert(0, [gradient, latex.joined(latex.PLUS, map(figure, terms)), total])
+            blocks = [
+                latex.equation(Formula(), [latex.words(f"path {k}:  "), *first], *others)
+                for k, (first, *others) in enumerate(lines, 1)
+            ]
+            parts = latex.joined(latex.PLUS, map(figure, terms))
+            told = latex.sentences(f"This is a sum over {many(self.count)} paths:")
+            blocks.insert(0, latex.equation(Formula(), gradient, parts, total) + told)
         else:
-            lines = [[gradient, *(lines[0] if lines and len(lines[0]) > 2 else [total])]]
-        blocks = [latex.equation(Formula(), *sides) for sides in lines]
-        blocks[-1] += [row for remark in self._remarks() for row in latex.sentence(remark)]
+            rest = lines[0] if lines and len(lines[0]) > 2 else [total]
+            blocks = [latex.equation(Formula(), gradient, *rest)]
+        blocks[-1] += latex.sentences(*self._remarks())
         # Three equations are sure to fit on a page.
         pages = (sum(blocks[k : k + 3], []) for k in range(0, len(blocks), 3))
         return Latex("\n".join(map(latex.display, pages)))

@@ -76,7 +76,8 @@ def error_flow(model: Any, x: Any, y: Any, loss: Loss = "squared") -> Flow:
         layers = [_layer_flow(call) for call in forward.calls]
         joins = None if plain else wiring(forward, root)
     positions = len(forward.outputs) // flattened(forward.result)[1][-1]
-    flow = Flow(root.data, root, layers, x, y, loss, joins, positions)
+    f = np.array(data_of(forward.outputs), float)
+    flow = Flow(root.data, root, layers, x, y, loss, joins, positions, f)
     ROOT_NOTES[root] = RootNotes(gradients, replace(flow, root=Value(flow.loss)))
     return flow
 

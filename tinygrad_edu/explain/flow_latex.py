@@ -11,14 +11,15 @@ from ..support import latex
 from ..support.arrays import Array
 from ..support.latex import DOT, MINUS, ODOT, PLUS, Formula, Latex, display, equation, words
 from ..support.symbols import shown, symbol
+from ..support.text import digits_of_sum
 from .flow_numbers import FlowNumbers as Flow
-from .flow_text import NO_LAYERS, conventions, notes, symbols
+from .flow_text import NO_LAYERS, check_question, conventions, loss_formula, notes, symbols
 
 # For each loss: what one output adds to it, and ∂L/∂f. A capital F or Y is filled in.
 _LOSSES = {
     "squared": ("½(F − Y)²", "F − Y"),
     "logistic": ("log(1 + exp(F)) − Y·F", "σ(F) − Y"),
-    "hinge": ("max(0, 1 − Y·F)", ""),
+    "hinge": ("max(0, 1 − Y·F)", "−Y·[Y·F < 1]"),
 }
 _L = words("L")
 
@@ -26,13 +27,13 @@ _L = words("L")
 class Term(NamedTuple):
     """A part of a formula, in symbols and in numbers."""
 
-    symbols: Formula
-    numbers: Formula
+    symbols: Formula = Formula()
+    numbers: Formula = Formula()
 
 
 def flow_latex(flow: Flow, blank: bool) -> Latex:
-    if blank and flow._wiring:
-        raise ValueError("blank=True needs a plain stack of layers, which its weights describe")
+    if blank:
+        check_question(flow)
     writer, ks = _Writer(flow, blank), range(len(flow.layers))
     givens = [writer.example(), *map(writer.weights, [] if flow._wiring else ks)]
     if blank and any("dots" in row for rows in givens for row in rows):
@@ -40,13 +41,12 @@ def flow_latex(flow: Flow, blank: bool) -> Latex:
             "this network is too large for a question, which must show every weight: "
             "blank=True takes up to 6 inputs, and 6 units a layer, or fewer if the numbers are long"
         )
-    remarks = conventions(flow) if blank else NO_LAYERS[:1] if not ks else notes(flow)
-    told = [row for remark in remarks for row in latex.sentence(remark)]
+    remarks = [] if blank else notes(flow) if ks else NO_LAYERS[:1]
     backward = [block(k) for k in reversed(ks) for block in (writer.error, writer.gradients)]
     parts = {
-        "We are given": [*givens, told * blank],
-        "The forward pass is": [*map(writer.forward, ks), writer.loss()],
-        "The backward pass is": [*backward, told * (not blank)],
+        "We are given": [*givens, latex.sentences(*conventions(flow))],
+        "The forward pass is": [*map(writer.forward, ks), writer.output(), writer.loss()],
+        "The backward pass is": [*backward, latex.sentences(*remarks)],
     }
     return Latex(
         "\n".join(
@@ -61,13 +61,21 @@ class _Writer:
 
     def __init__(self, flow: Flow, blank: bool) -> None:
         self.flow, self.blank = flow, blank
+        self.y, self.p = flow.y, flow._f  # the target, and what is compared with it
+        if flow._loss == "cross_entropy" and flow._positions == 1:
+            self.y = np.array(np.arange(len(flow._f)) == flow.y[0], float)
+            self.p = np.exp(flow._f - np.logaddexp.reduce(flow._f))
+        # Where these two nearly cancel, three digits of each would not give their difference.
+        close = [(p, y) for p, y in zip(self.p.tolist(), self.y.tolist()) if abs(p - y) < abs(p)]
+        self.digits = max([3, *(digits_of_sum([[p], [-y]])[0] for p, y in close)])
 
-    def worked(self, left: Formula, result: Array, *parts: Term) -> list[str]:
+    def worked(self, left: Formula, result: Array, *parts: Term, digits: int = 3) -> list[str]:
         """left = the parts in symbols = the parts in numbers = the result."""
-        answer = [latex.matrix(_rows(result), boxes=self.blank)]
-        formula, figures = [part.symbols for part in parts], [part.numbers for part in parts]
-        is_news = parts and not self.blank and sum(figures, Formula()).latex != answer[0].latex
-        return equation(left, *filter(None, [formula, figures * bool(is_news), answer]))
+        answer = [latex.matrix(_rows(result), self.blank, digits)]
+        formula = [part.symbols for part in parts if part.symbols.latex]
+        figures = [part.numbers for part in parts if part.numbers.latex]
+        is_news = not self.blank and sum(figures, Formula()).latex != answer[0].latex
+        return equation(left, *filter(None, [formula, figures * is_news, answer]))
 
     def names(self, k: int) -> list[str]:
         """The layer's W, b, z, h and δ, and its input."""
@@ -77,54 +85,70 @@ class _Writer:
 
     def heading(self, k: int) -> list[str]:
         name = self.flow.layers[k].name
-        return latex.sentence(f"{name}, with the input u:") if self.flow._wiring else []
+        return latex.sentences(f"{name}, with the input u:") if self.flow._wiring else []
 
     def example(self) -> list[str]:
-        flow = self.flow
-        if flow._loss == "cross_entropy" and not flow._wiring:
-            return _given(_term("x", flow.x), _term("y", self.one_hot()))
-        return _given(_term("x", flow.x), _term("y", flow.y))
+        return _given(_term("x", self.flow.x), _term("y", self.y))
 
     def weights(self, k: int) -> list[str]:
         layer, (W, b, *_) = self.flow.layers[k], self.names(k)
         return _given(_term(W, layer.W), *[_term(b, layer.b)] * layer._has_bias)
 
-    def one_hot(self) -> Array:
-        return np.array(np.arange(len(self.flow.layers[-1].h)) == self.flow.y[0], float)
-
     def forward(self, k: int) -> list[str]:
         layer, (W, b, z, h, _, before) = self.flow.layers[k], self.names(k)
         score = _product(_term(W, layer.W), _term(before, layer.inputs))
         score += [_after(PLUS, _term(b, layer.b))] * layer._has_bias
-        if layer._activation == "linear":
-            return self.heading(k) + self.worked(_name(h, layer.h), layer.h, *score)
-        g = _call(activation_title(layer._activation), _name(z, layer.z))
-        rows = self.heading(k) + self.worked(_name(z, layer.z), layer.z, *score)
-        return rows + self.stated(_name(h, layer.h), g, layer.h)
+        digits = self.digits if np.array_equal(layer.h, self.p) else 3
+        output, rows = _name(h, layer.h), self.heading(k)
+        if layer._activation != "linear":
+            rows += self.worked(_name(z, layer.z), layer.z, *score)
+            score = [Term(_call(activation_title(layer._activation), _name(z, layer.z)))]
+        return rows + self.worked(output, layer.h, *score, digits=digits)
 
-    def stated(self, left: Formula, formula: Formula, result: Array) -> list[str]:
-        """An equation whose numbers would only repeat the line before."""
-        return equation(left, [formula], [latex.matrix(_rows(result), self.blank)])
+    def output(self) -> list[str]:
+        """The f of a model that is no plain stack, or the p that cross-entropy makes of f."""
+        f, rows = self.flow._f, []
+        if self.flow._wiring:
+            own = Term(words("the output of the model"))
+            rows = self.worked(_name("f", f), f, own, digits=self.digits)
+        if self.p is not f:
+            above = words("exp") + latex.bracketed(_numbers(f)) + words(" / (")
+            parts = [Term(_call("softmax", _name("f", f)), above), *self.summed("exp(F)")]
+            parts[-1] = Term(numbers=parts[-1].numbers + words(")"))
+            rows += self.worked(_name("p", f), self.p, *parts, digits=self.digits)
+        return rows
+
+    def summed(self, form: str) -> list[Term]:
+        """The numbers of a sum over the outputs, of which a long one shows its ends."""
+        f, y = _rows(self.flow._f), _rows(self.y)
+        terms = [self.filled(form, fi, yi).numbers for fi, yi in zip(f, y)]
+        terms = terms if len(terms) <= 6 else [*terms[:3], words("…"), terms[-1]]
+        return [Term(numbers=piece) for piece in latex.joined(PLUS, terms)]
+
+    def filled(self, form: str, f: Array, y: Array) -> Term:
+        """A formula of `_LOSSES`."""
+        terms = {"F": _term("f", f, self.digits), "Y": _term("y", y, self.digits)}
+        result, form = Term(), form.replace("·", "⊙" if len(f) > 1 else "·")
+        for before, part in pairwise(["", *re.split("([FY])", form)]):
+            term = terms.get(part, Term(words(part), words(part)))
+            numbers = term.numbers if before[-1:] in "([" else latex.as_factor(term.numbers)
+            result = Term(result.symbols + term.symbols, result.numbers + numbers)
+        return result
 
     def loss(self) -> list[str]:
-        flow, loss = self.flow, np.array([self.flow.loss])
-        if flow._wiring or callable(flow._loss):
-            return self.stated(_L, words("loss(f, y)"), loss)
-        f = flow.layers[-1].h
+        flow, f, loss = self.flow, self.flow._f, np.array([self.flow.loss])
+        if callable(flow._loss) or flow._positions > 1:
+            return self.worked(_L, loss, Term(words(loss_formula(flow))))
         if flow._loss == "cross_entropy":
-            rows = self.stated(_name("p", f), _call("softmax", _name("f", f)), self.softmax())
             formula = words("−") + _name("yᵀ", f) + _call("log", _name("p", f))
-            return rows + self.stated(_L, formula, loss)
+            figures = _call("−log", _numbers(self.p[self.y == 1], self.digits))
+            return self.worked(_L, loss, Term(formula, figures))
         form = _LOSSES[flow._loss][0]
         if len(f) == 1:
-            return self.worked(_L, loss, _filled(form, _term("f", f), _term("y", flow.y)))
+            return self.worked(_L, loss, self.filled(form, f, self.y))
         each = words(form.replace("F", "fᵢ").replace("Y", "yᵢ"))
         each = latex.bracketed(each) if flow._loss == "logistic" else each
-        return self.stated(_L, Formula(r"\sum_i ", 1.7) + each, loss)
-
-    def softmax(self) -> Array:
-        f = self.flow.layers[-1].h
-        return np.asarray(np.exp(f - np.logaddexp.reduce(f)))
+        return self.worked(_L, loss, Term(Formula(r"\sum_i ", 1.7) + each), *self.summed(form))
 
     def arriving(self, k: int) -> list[Term]:
         """∂L/∂h of this layer as a formula, if there is one."""
@@ -135,9 +159,10 @@ class _Writer:
             above, (W, *_, delta, _) = flow.layers[k + 1], self.names(k + 1)
             return _product(_turned(W, above.W), _term(delta, above.delta))
         if flow._loss == "cross_entropy":
-            return [_term("p", self.softmax()), _after(MINUS, _term("y", self.one_hot()))]
-        form = "" if callable(flow._loss) else _LOSSES[flow._loss][1]
-        return [_filled(form, _term("f", flow.layers[k].h), _term("y", flow.y))] if form else []
+            return [_term("p", self.p, self.digits), _after(MINUS, _term("y", self.y))]
+        if callable(flow._loss):
+            return []
+        return [self.filled(_LOSSES[flow._loss][1], flow._f, self.y)]
 
     def error(self, k: int) -> list[str]:
         layer, (_, _, z, h, name, _) = self.flow.layers[k], self.names(k)
@@ -169,8 +194,8 @@ def _rows(array: Array) -> Array:
     return array.reshape(len(array), -1)
 
 
-def _numbers(array: Array) -> Formula:
-    return latex.matrix(_rows(array))
+def _numbers(array: Array, digits: int = 3) -> Formula:
+    return latex.matrix(_rows(array), digits=digits)
 
 
 def _name(name: str, array: Array) -> Formula:
@@ -181,8 +206,8 @@ def _name(name: str, array: Array) -> Formula:
     return Formula(bold, plain.width + 0.2) if array.size > 1 else plain
 
 
-def _term(name: str, array: Array) -> Term:
-    return Term(_name(name, array), _numbers(array))
+def _term(name: str, array: Array, digits: int = 3) -> Term:
+    return Term(_name(name, array), _numbers(array, digits))
 
 
 def _turned(name: str, array: Array) -> Term:
@@ -202,16 +227,6 @@ def _product(a: Term, b: Term) -> list[Term]:
     space = Formula(r"\,", 0.2)
     sign = space if "matrix" in a.numbers.latex and "matrix" in b.numbers.latex else DOT
     return [a, Term(space + b.symbols, sign + latex.as_factor(b.numbers))]
-
-
-def _filled(form: str, f: Term, y: Term) -> Term:
-    """A formula of `_LOSSES`."""
-    result = Term(Formula(), Formula())
-    for before, part in pairwise(["", *re.split("([FY])", form)]):
-        term = {"F": f, "Y": y}.get(part, Term(words(part), words(part)))
-        numbers = term.numbers if before[-1:] in "(" else latex.as_factor(term.numbers)
-        result = Term(result.symbols + term.symbols, result.numbers + numbers)
-    return result
 
 
 def _given(*terms: Term) -> list[str]:

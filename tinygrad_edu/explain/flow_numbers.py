@@ -19,6 +19,7 @@ class FlowNumbers:
     _loss: Loss
     _wiring: Wiring | None  # None for an MLP, in which each layer feeds the next
     _positions: int  # over which the loss is a mean
+    _f: Array  # the model's outputs
 
 
 def killer(upstream: float, slope: float) -> str | None:

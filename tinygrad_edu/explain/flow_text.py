@@ -6,16 +6,20 @@ from ..nn.activations import activation_title
 from ..nn.weights import matrix_name
 from ..support.arrays import Array
 from ..support.symbols import shown, symbol
-from ..support.text import listing, number, vector
+from ..support.text import exact_digits, listing, number, vector
 from .flow_numbers import FlowNumbers as Flow
 from .notation import layer_name, loss_formulas
 
 _MOST_NOTES = 8
 _CONVENTIONS = {
     "relu": "The slope of ReLU at 0 is taken as 0.",
-    "leaky_relu": "The slope of leaky ReLU is 0.01 up to and at 0.",
+    "leaky_relu": "Leaky ReLU is z above 0, and 0.01 z elsewhere. Its slope at 0 is taken as 0.01.",
+    "sigmoid": "Here sigmoid(z) = 1 / (1 + exp(−z)).",
+    "softplus": "Here softplus(z) = log(1 + exp(z)).",
     "step": "The step is 1 above 0, and 0 elsewhere. Its slope is taken as 0.",
-    "hinge": "The slope of the hinge loss at y f = 1 is taken as 0.",
+    "hinge": "The hinge loss has a slope only if y f < 1.\n[y f < 1] is then 1, and otherwise 0.",
+    "logistic": "The logistic loss is log(1 + exp(f)) − y f.\nHere σ(f) = 1 / (1 + exp(−f)).",
+    "cross_entropy": "Here p = softmax(f) = exp(f) / (the sum of exp(f)).",
 }
 NO_LAYERS = [
     "This model calls no Layer or Neuron, so there is no δ to show.",
@@ -31,9 +35,13 @@ def story(flow: Flow) -> str:
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in parts.items() if lines)
 
 
-def loss_line(flow: Flow) -> str:
+def loss_formula(flow: Flow) -> str:
     mean = f"the mean over {flow._positions} positions of " * (flow._positions > 1)
-    return f"L = {mean}{loss_formulas(flow._loss)[0]} = {number(flow.loss)}"
+    return mean + loss_formulas(flow._loss)[0]
+
+
+def loss_line(flow: Flow) -> str:
+    return f"L = {loss_formula(flow)} = {number(flow.loss)}"
 
 
 def headline(flow: Flow) -> str:
@@ -84,7 +92,22 @@ def notes(flow: Flow) -> list[str]:
 def conventions(flow: Flow) -> list[str]:
     """What a question must state besides its numbers, whether or not this example needs it."""
     used = {g for g in (flow._loss, *(c._activation for c in flow.layers)) if isinstance(g, str)}
-    return [words for name, words in _CONVENTIONS.items() if name in used]
+    lines = [s for name in _CONVENTIONS if name in used for s in _CONVENTIONS[name].split("\n")]
+    givens = flow.x, flow.y, *(array for layer in flow.layers for array in (layer.W, layer.b))
+    if not all(exact_digits(float(x)) for array in givens for x in array.flat):
+        lines.append("Some givens are shown rounded, so results from them may differ a little.")
+    return lines
+
+
+def check_question(flow: Flow) -> None:
+    """Refuse a flow that could not be worked out from its numbers and `conventions`."""
+    if flow._wiring:
+        raise ValueError("blank=True needs a plain stack of layers, which its weights describe")
+    if any(map(callable, [flow._loss, *(layer._activation for layer in flow.layers)])):
+        raise ValueError(
+            "a question cannot state an activation or a loss that is a Python function. "
+            'For blank=True give them by name, such as "tanh" and "squared"'
+        )
 
 
 def why_no_gradient(flow: Flow) -> str:

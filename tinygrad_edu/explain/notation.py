@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from .. import rules
 from ..engine import Value
 from ..losses import Loss
-from ..support.symbols import notation, shown, symbol
+from ..support.symbols import Symbol, notation, shown, symbol
 from ..support.text import distinct, factor, number, printable, subscript
 
 _INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
@@ -102,6 +102,10 @@ def expression(node: Value, names: Mapping[Value, str], digits: int = 6) -> str:
 
 
 def _letter(vector: Sequence[Value | float], names: Mapping[Value, str], default: str) -> str:
-    """The h of (h₁, h₂, h₃)."""
+    """The h of (h₁, h₂, h₃), and the a of (head.a[1], head.a[2])."""
     first = vector[0] if vector else None
-    return names[first][0].lower() if isinstance(first, Value) and first.label else default
+    if not isinstance(first, Value) or not first.label:
+        return default
+    if isinstance(first.label, Symbol) and notation() == "superscript":
+        return shown(first.label).rpartition(".")[2][0].lower()
+    return names[first][0].lower()

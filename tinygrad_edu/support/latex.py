@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .arrays import Array
-from .text import number
+from .text import exact_digits, number
 
 LINE = 32.0  # em. A line of the article class has 34.5 at 10 points, and 32.9 at 11.
 _MATRIX = 27.5  # em, which leaves room for a left side
@@ -38,7 +38,7 @@ _TOKEN = re.compile(
     r"| [−+=×] |.",
     re.DOTALL,
 )
-_FOREIGN = re.compile(rf"[^\n -~{_LETTER}]")
+_FOREIGN = re.compile(rf"[^\n -~{_LETTER}°€£¥§©µ–]")
 _WIDTHS = {r"[ .,:;()\[\]'il]": 0.33, r"[A-LN-VX-Z+−=<>×#&_]": 0.8, "[MWm%@…]": 1.05}  # em
 
 
@@ -59,7 +59,7 @@ BOX = Formula(r"\boxed{\phantom{\big|00000}}", 3.5)  # of one size, whatever the
 class Latex(str):
     """A piece of a document's body, which a notebook typesets.
 
-    A character that would stop pdflatex, though no notebook, stands in it as its Unicode number.
+    A character that may stop pdflatex, though no notebook, stands in it as its Unicode number.
     """
 
     _whole: str
@@ -116,7 +116,7 @@ def partial(top: Formula, bottom: Formula) -> Formula:
     return Formula(latex, max(top.width, bottom.width) + 1)
 
 
-def matrix(rows: Array, boxes: bool = False) -> Formula:
+def matrix(rows: Array, boxes: bool = False, digits: int = 3) -> Formula:
     """Of a large one, the first rows and columns and the last. A single number stands alone."""
 
     def places(n: int, most: int) -> list[int | None]:
@@ -125,7 +125,7 @@ def matrix(rows: Array, boxes: bool = False) -> Formula:
     def entry(i: int | None, j: int | None) -> Formula:
         if i is None or j is None:
             return Formula(r"\ddots" if i is j else r"\vdots" if i is None else r"\cdots", 1.2)
-        return BOX if boxes else figure(rows[i, j])
+        return BOX if boxes else figure(rows[i, j], max(digits, exact_digits(float(rows[i, j]))))
 
     if rows.size == 1:
         return entry(0, 0)
@@ -166,13 +166,15 @@ def equation(left: Formula, *sides: Sequence[Formula]) -> list[str]:
     return [f"{'' if k else left.latex} &{row.latex}" for k, row in enumerate(rows)]
 
 
-def sentence(text: str) -> list[str]:
-    """The rows of a sentence that may hold a user's words."""
-    rows = [""]
-    for word in text.split():
-        if words(f"{rows[-1]} {word}").width > LINE:
-            rows.append("")
-        rows[-1] = f"{rows[-1]} {word}".strip()
+def sentences(*texts: str) -> list[str]:
+    """The rows of sentences that may hold a user's words."""
+    rows = []
+    for text in texts:
+        rows.append("")
+        for word in text.split():
+            if words(f"{rows[-1]} {word}").width > LINE:
+                rows.append("")
+            rows[-1] = f"{rows[-1]} {word}".strip()
     return [f" &{words(row).latex}" for row in rows]
 
 

@@ -31,6 +31,11 @@ def number(x: float, digits: int = 3) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", rounded).replace("-", "−")
 
 
+def exact_digits(x: float) -> int:
+    """The digits that write a short number such as 1.125 in full, or 0 for one such as ⅓."""
+    return 5 * math.isclose(float(number(x, 5).replace("−", "-")), x, rel_tol=1e-12)
+
+
 def digits_of_sum(products: Sequence[Sequence[float]]) -> tuple[int, int]:
     """Digits for the factors in a sum of products, and for the sum, so that it is seen to add up.
 

@@ -50,6 +50,9 @@ function barCell(share) {
   );
 }
 
+/** The name of layer k's input, with its own layer's number if the notation always gives one. */
+const inputOf = (k) => (k ? symbol("h", k, "only") : "x");
+
 function deltaTable(scene) {
   const { layer: k, units } = scene.group;
   const layer = scene.pass[k];
@@ -72,7 +75,7 @@ function deltaTable(scene) {
     th("sign and size", { class: "bars wide" }),
     terms ? th(`Σ w δ over layer ${k + 2}, largest first`, { class: "terms wide" }) : [],
     gradients.length
-      ? th(`∂L/∂${symbol("W", k + 1)} = δ ${k ? symbol("h") : "x"}ᵀ`, {
+      ? th(`∂L/∂${symbol("W", k + 1)} = ${symbol("δ", k + 1, "only")} ${inputOf(k)}ᵀ`, {
           class: "wide",
           colspan: gradients.length,
         })
@@ -139,7 +142,7 @@ function unitInFull(scene) {
     html("b", {}, `${unitName(k, i)}:`),
     html("span", {}, `z = ${number(z[i])}`),
     terms ? html("span", {}, `Σ w δ = ${sumOfTerms(terms(i), 64)}`) : [],
-    html("span", {}, `∂L/∂w = δ ${k ? symbol("h") : "x"} = ${gradients}`),
+    html("span", {}, `∂L/∂w = δ ${inputOf(k)} = ${gradients}`),
   ];
 }
 
