@@ -34,8 +34,8 @@ L = total(d * z for d, z in zip(delta.ravel().tolist(), zs))
 L.label = "L"
 L.backward()
 
-draw_dot(L).save_as(pictures / "15_graph.png")
-draw_dot(L)  # a notebook shows this
+draw_dot(L, highlight=b).save_as(pictures / "15_bias.png")
+draw_dot(L, highlight=b)  # a notebook shows this
 
 # %% [markdown]
 # ## Read the formulas off the graph
@@ -47,6 +47,7 @@ draw_dot(L)  # a notebook shows this
 # such products is an entry of a matrix product: dW = δᵀX. W has a row for each unit, and so has δᵀ.
 
 # %%
+draw_dot(L, highlight=w[0]).save_as(pictures / "15_weight.png")
 print(chain_rule(L, w[0]))
 dW, db = delta.T @ X, delta.sum(axis=0)
 print("from the graph:   ", [weight.grad for weight in w], b.grad)

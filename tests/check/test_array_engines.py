@@ -26,6 +26,13 @@ def test_a_right_engine_passes_with_every_op_that_it_has(changes):
         "ok"
     }
     assert "not for vectors" in " ".join(str(report).split())
+    assert "(2, 2) and (2,) it gives a wrong gradient" in report.notes[0]
+    assert report.untried == ["its other methods: take, result, binary"]
+
+
+def test_a_gradient_that_is_assigned_is_overwritten_and_not_shared():
+    report = tg.check_engine(tensor(("np.array(g)", "g"), ("self.grad += g", "self.grad = g")))
+    assert {slip.kind for slip in report.slips} == {"overwrites"}
 
 
 def test_pytorch_passes():

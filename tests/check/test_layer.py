@@ -253,3 +253,24 @@ def test_a_large_layer_is_tried_along_a_few_directions():
 def test_input_that_has_no_slopes_is_refused(x, words):
     with pytest.raises((TypeError, ValueError), match=words):
         check_layer((relu, RIGHT[relu]), x)
+
+
+def test_a_small_term_that_is_left_out_of_a_large_gradient_is_found():
+    def loss(w, share):
+        return 100 * w.sum() + 50 * (w**2).sum(), 100 + share * 100 * w
+
+    w = 0.004 * normal(3000, 10)
+    assert check_layer(loss, w, share=1).ok and not check_layer(loss, w, share=0).ok
+
+
+def test_a_lone_gradient_that_suits_another_argument_is_not_simply_blamed():
+    def squared(target, guess):
+        return ((guess - target) ** 2).sum(), 2 * (guess - target)
+
+    def fitted(X, w):
+        return ((X @ w) ** 2).sum(), 2 * X.T @ X @ w
+
+    (slip,) = check_layer(squared, normal(3), normal(3) + 1).slips
+    assert "wrong sign" in slip.headline and "right as the gradient of guess" in slip.evidence
+    report = check_layer(fitted, normal(3, 2), normal(2))
+    assert report.ok and report.tried == ["w"]

@@ -9,6 +9,7 @@ import inspect
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,12 @@ class UnusualError(Exception):
 class Pair:
     """out, cache = forward(*args), and gradients = backward(dout, cache)."""
 
-    def __init__(self, layer: Any, args: Sequence[Any]) -> None:
-        self.layer, self.args, self.changed = layer, args, set[str]()
+    def __init__(self, layer: Any, args: Sequence[Any], settings: dict[str, Any]) -> None:
+        self.layer, self.args, self.settings, self.changed = layer, args, settings, set[str]()
+        self.rivals: list[str] = []  # the other arguments that a lone gradient would fit
         function = self._function()
         self.title = printable(getattr(function, "__name__", "").strip("<>") or "the layer", 60)
-        if not takes(function, len(args)):
+        if not takes(partial(function, **settings), len(args)):
             raise TypeError(f"{self.title} cannot be called with {count(len(args), 'argument')}")
         names = [f"argument{k}" for k in range(1, len(args) + 1)]
         with suppress(ValueError):  # compiled code does not say
@@ -71,11 +73,14 @@ class Pair:
         random.seed(0)
         return args, {name: args[k] for name, k in self.places.items()}
 
+    def _call(self, forward: Any, args: Any) -> Any:
+        return forward(*args, **copy.deepcopy(self.settings))
+
     def _function(self) -> Any:
         return self.layer[0]
 
     def _start(self, args: Any) -> tuple[Any, Any]:
-        result = self._function()(*args)
+        result = self._call(self._function(), args)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise UnusualError("its forward pass does not return two things")
         return result[0], result[1]
@@ -96,6 +101,11 @@ class Pair:
                 f"arguments are {listing(self.places) or 'none'}. An array of integers is taken "
                 "for labels: for an input, use dtype=float"
             )
+        if len(listed) == 1:  # as in loss(X, y, W), which returns dW
+            fitting = [n for n in self.places if self.inputs[n].shape == np.shape(listed[0])]
+            self.rivals = fitting[1:]
+            if fitting and isinstance(self, Loss):
+                return {fitting[0]: listed[0]}
         return dict(zip(self.places, listed))
 
 
@@ -106,7 +116,7 @@ class Loss(Pair):
         return self.layer
 
     def _start(self, args: Any) -> tuple[Any, Any]:
-        result = self.layer(*args)
+        result = self._call(self.layer, args)
         if not isinstance(result, tuple | list) or len(result) < 2 or np.size(result[0]) != 1:
             raise UnusualError("a lone function must return (loss, dx), with one number as loss")
         return result[0], result[1] if len(result) == 2 else result[1:]
@@ -119,8 +129,8 @@ class Loss(Pair):
 class Object(Pair):
     """out = layer.forward(*args), and dx = layer.backward(dout), with .dW beside .W."""
 
-    def __init__(self, layer: Any, args: Sequence[Any]) -> None:
-        super().__init__(layer, args)
+    def __init__(self, layer: Any, args: Sequence[Any], settings: dict[str, Any]) -> None:
+        super().__init__(layer, args, settings)
         self.title, self.weights = type(layer).__name__, dict[str, Path]()
 
     def find_weights(self) -> None:
@@ -158,7 +168,7 @@ class Object(Pair):
 
     def _start(self, state: Any) -> tuple[Any, Any]:
         layer, args = state
-        return getattr(layer, "forward", layer)(*args), layer
+        return self._call(getattr(layer, "forward", layer), args), layer
 
     def _finish(self, dout: Any, layer: Any) -> dict[str, Any]:
         if not takes(layer.backward, 1):

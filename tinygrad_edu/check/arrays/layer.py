@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from io import StringIO
 from typing import Any
@@ -35,21 +36,28 @@ _RANDOM = (
 )
 
 
+class LayerReport(Report):
+    def _verdict(self) -> str:
+        if len(self.found) < 2:
+            return super()._verdict()
+        return f"{self.subject}: {len(self.found)} gradients are wrong. One bug may spoil several."
+
+
 @waiting()
-def check_layer(layer: Any, *args: Any) -> Report:
+def check_layer(layer: Any, /, *args: Any, **settings: Any) -> Report:
     """Check a backward pass that is written with NumPy, on these arguments of the forward pass.
 
     `layer` is a pair (forward, backward), an object with those two methods, or a function that
-    returns (loss, dx). Arguments that are no arrays of floats are passed on as they are.
+    returns (loss, dx). Keywords, and arguments that are no arrays of floats, are passed on.
 
     >>> def forward(x): return x**2, x
     >>> def backward(dout, x): return dout * x
     >>> check_layer((forward, backward), np.array([1.0, 2.0])).slips[0].headline
     'The gradient of x is 1/2 times the true one.'
     """
-    calls = _kind(layer)(layer, args)
+    calls = _kind(layer)(layer, args, settings)
     _check_arguments(calls)
-    report = Report(calls.title)
+    report = LayerReport(calls.title)
     with keeping_random_state(), np.errstate(all="ignore"), redirect_stdout(StringIO()):
         try:
             with warnings.catch_warnings():
@@ -120,14 +128,23 @@ def _fill_in(report: Report, calls: Pair) -> None:
         report.notes.append("It takes dout to be 1, which is right for a loss that comes last.")
     for name, x in calls.inputs.items():
         if gradients.get(name) is not None:
-            _note(report, name, x.shape, _judge_off_kinks(f, name))
+            _note(report, name, x.shape, _judge_off_kinks(f, name), np.size(out) == 1)
         elif name in calls.places or Mover(f, name).along(np.cos(x + 1)).true.any():
             report.untried.append(f"{name}, for which no gradient was found")
+    if report.found and (first := report.found[0]).op in calls.places:
+        for rival in (name for name in calls.rivals if _is_right_for(f, first.op, name)):
+            other = f"It is right as the gradient of {rival}. If you mean that, put None before it."
+            report.found[0] = replace(first, evidence=f"{first.evidence}\n{other}")
     if calls.changed:
         report.notes.append(
             f"The backward pass changes {listing(sorted(calls.changed))} in place. Whatever uses "
             "that afterwards, such as another branch or a later line, gets other numbers."
         )
+
+
+def _is_right_for(f: Function, name: str, other: str) -> bool:
+    renamed = f._replace(backward=lambda inputs, dout: {other: f.backward(inputs, dout)[name]})
+    return judge(renamed, other).kind == "ok"
 
 
 def _ignores_dout(f: Function, gradients: dict[str, Any], shape: tuple[int, ...]) -> bool:
@@ -153,13 +170,13 @@ def _judge_off_kinks(f: Function, name: str) -> Finding:
     return found
 
 
-def _note(report: Report, name: str, shape: tuple[int, ...], found: Finding) -> None:
+def _note(report: Report, name: str, shape: tuple[int, ...], found: Finding, is_loss: bool) -> None:
     if found.kind == "unchecked":
         report.untried.append(f"{name}, which does not measurably move the output here")
         return
     report.tried.append(f"{name}, along {DIRECTIONS} random directions" if found.sampled else name)
     if found.kind != "ok":
-        report.found.append(slip_of(found, name, shape))
+        report.found.append(slip_of(found, name, shape, is_loss))
     if found.kinks:
         report.notes.append(f"{name} lies on a kink, so it was also tried just beside that.")
     too_large = "Smaller arrays are compared entry by entry, which is a closer check."

@@ -33,14 +33,18 @@ class Mover:
         tiny = 1e-11 * (1 + abs(self.x)) * np.random.default_rng(0).normal(size=self.x.shape)
         coarse = out.dtype != np.float64 or np.array_equal(self._at(tiny), self.out)
         self.step, self.rounding, self.share = (2e-3, 4e-7, 1e-2) if coarse else (1e-6, 4e-15, 1e-4)
+        self.coarse, self.usual = coarse, 0.0
+        probe = np.sign(tiny)
+        self.usual = abs(self.along(probe).true).max() / np.linalg.norm(probe)  # a slope's size
 
     def along(self, direction: Array) -> Slopes:
         """Each output's slope, as the input moves this way."""
         h = self.step * (1 + np.average(abs(self.x), weights=direction**2))
+        h /= 1 if self.coarse else np.linalg.norm(direction)  # many small steps make a large one
         right = (self._at(h * direction) - self.out) / h
         left = (self.out - self._at(-h * direction)) / h
         true, bend = np.nan_to_num((left + right) / 2, posinf=0, neginf=0), abs(right - left)
-        noise, largest = self.rounding * abs(self.out).max() / h, abs(true).max()
+        noise, largest = self.rounding * abs(self.out).max() / h, max(abs(true).max(), self.usual)
         slack = bend + noise + self.share * (abs(true) + largest / 100)
         return Slopes(true, np.where(bend <= 3 * noise + 0.03 * largest, slack, np.inf))
 

@@ -40,8 +40,9 @@ _WORDS = {
     ),
     "derivative": (
         "is wrong",
-        "It is no multiple or rearrangement of the true one, so no single cause stands out. Write "
-        "that output as a formula in this one entry, differentiate it, and compare.",
+        "Its slopes show no simple pattern, so no single cause stands out. Write that output as a "
+        "formula in this one entry, differentiate it, and compare. A clip or a tiny number in the "
+        "forward pass, as in log(p + 1e-8), changes the true slopes too.",
     ),
     "raises": (
         "",
@@ -54,7 +55,7 @@ _NOTHING = "is always 0", "The output moves with this input, but no error comes 
 _TOO_LARGE = "These arrays are too large to compare entry by entry. Pass smaller ones to learn why."
 
 
-def slip_of(found: Finding, name: str, shape: tuple[int, ...]) -> Slip:
+def slip_of(found: Finding, name: str, shape: tuple[int, ...], is_loss: bool = False) -> Slip:
     pattern, idea = _WORDS[found.kind]
     if found.kind == "factor" and number(found.factor) == number(-1):
         pattern, idea = _SIGN
@@ -65,8 +66,13 @@ def slip_of(found: Finding, name: str, shape: tuple[int, ...]) -> Slip:
     facts = [describe(found.error)] if found.error else []
     if found.kind == "shape":
         facts.append(f"{name} has the shape {shape}, but its gradient has {found.shape}.")
-    if found.shares:
-        facts += _worked_out(found.shares, _entry(name, shape, found.shares.entry), found.factor)
+    if case := found.shares:
+        entry = _entry(name, shape, case.entry)
+        if not is_loss:
+            facts += _worked_out(case, entry, found.factor)
+        elif case.mine is not None:
+            true, mine = (number(slopes[0], 5) for slopes in (case.true, case.mine))
+            facts.append(f"The slope of the loss in {entry} is {true}. Yours is {mine}.")
     headline = f"The gradient of {name} {pattern.format(factor=_fraction(found.factor))}."
     headline = "The backward pass crashes." if found.error else headline
     return Slip(found.kind, headline, "\n".join(facts), idea, op=name)

@@ -28,7 +28,7 @@ _BROADCASTS: list[tuple[Shape, Shape]] = [
 _BROADCASTS += [(ODD, (1,)), ((3, 1), (1, 2)), ((2, 3, 2), (3, 1)), ((2, 2, 2), (2,))]
 _PRODUCTS: dict[str, list[tuple[Shape, Shape]]] = {
     "": [(SQUARE, SQUARE), ((2, 3), ODD), (ODD, (2, 1))],
-    "vectors": [(ODD, (2,)), ((3,), ODD), ((2,), (2,))],
+    "vectors": [(ODD, (2,)), ((3,), ODD), ((2,), (2,)), (SQUARE, (2,)), ((2,), SQUARE)],
     "stacks of matrices": [((2, 3, 2), SQUARE), ((2, 2, 2), (2, 2, 2))],
 }
 _AXES = ["axis=0", "axis=1", "axis=-1", "axis=0, keepdims=True", "axis=1, keepdims=True"]
@@ -41,7 +41,7 @@ def _reduction(op: str) -> list[ArrayForm]:
         return ArrayForm((shape,), [*calls, f"{calls[3]}[0]"] if op == "max" else calls)
 
     forms = [form(shape, how) for how in ["", *_AXES] for shape in (ODD, SQUARE)]
-    return [*forms, form((2, 3, 2), "axis=(0, 2)")]
+    return [*forms, *(form((2, 3, 2), f"axis={axes}") for axes in [(0, 2), (2, 0)])]
 
 
 _ORDER = ["a.transpose(1, 2, 0)", "a.transpose((1, 2, 0))", "a.permute(1, 2, 0)"]

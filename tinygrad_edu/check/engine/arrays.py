@@ -1,10 +1,10 @@
 """Try an engine on arrays: each op alone, then used twice. check/arrays/ names what is wrong."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..arrays.patterns import Finding, fits, judge
 from ..arrays.slopes import Arrays, Function
 from ..arrays.words import slip_of
 from ..verdict import Slip, unchecked
-from .adapter import Engine, code_of, compiled, takes
+from .adapter import BACKWARD, Engine, code_of, compiled, takes
 from .array_ops import METHODS, NEW_OPS, ODD, ArrayForm, leaves_for, old_forms, right_value
 from .ops import OPS, SPELLINGS, Expr
 from .report import EngineReport, OpRow
@@ -29,6 +29,10 @@ _BROADCAST = (
 _OVERWRITES = (
     "The op is right alone, but here one array goes through it twice. Its gradient is the sum of "
     "both shares, and one of them has replaced the other."
+)
+_SILENT = (
+    "{0} is written for matrices. On the shapes {1} and {2} it gives a wrong gradient without an "
+    "error, so let the forward pass refuse {3}."
 )
 _SHARED = (
     "Assigning an array does not copy it. Two nodes now hold the very same gradient, so a share "
@@ -67,9 +71,18 @@ def try_arrays(engine: Engine, scalars: EngineReport) -> EngineReport:
     else:
         ops = [*(op for op in OPS if statuses[op] == "ok"), *NEW_OPS]
         report.rows = [search.try_op(op) for op in ops]
-        report.found = search.slips(report.rows)
+        report.found, report.notes = search.slips(report.rows), [*search.notes.values()]
+        if others := _other_methods(engine):
+            report.untried.append(f"its other methods: {listing(others)}")
         report.tried = [row.op for row in report.rows if row.status in ("ok", "wrong")]
     return report
+
+
+def _other_methods(engine: Engine) -> list[str]:
+    known = {name for names in (METHODS | SPELLINGS).values() for name in names} | {"zero_grad"}
+    own = (name for name, x in vars(type(engine.node)).items() if inspect.isfunction(x))
+    public = (name for name in own if name[0] != "_" and not BACKWARD.search(name))
+    return [name for name in public if name not in known and name.lower() not in known]
 
 
 def _blame_sharing(scalars: EngineReport, shared: Slip) -> None:
@@ -97,13 +110,14 @@ def joined(scalars: EngineReport, insist: bool) -> EngineReport:
             rows[row.op] = rows[row.op]._replace(
                 note="; ".join(filter(None, [rows[row.op].note, note]))
             )
-    report = replace(scalars, rows=[*rows.values()])
+    report = replace(scalars, rows=[*rows.values()], notes=arrays.notes + scalars.notes)
+    report.untried = scalars.untried + arrays.untried
     if arrays._checked or (insist and scalars.ok):
         slips = [s for s in scalars.found if s.kind != "unchecked"] + arrays.found
         report.found = [*dict.fromkeys(slips)] or scalars.found
     else:
         why = arrays.slips[0].headline.rstrip(".")
-        report.untried = [*scalars.untried, f"arrays ({why[0].lower()}{why[1:]})"]
+        report.untried.append(f"arrays ({why[0].lower()}{why[1:]})")
     return report
 
 
@@ -111,6 +125,7 @@ class _Search:
     def __init__(self, engine: Engine, statuses: Mapping[str, str]) -> None:
         self.engine, self.statuses = engine, statuses
         self.wrong: dict[str, tuple[Slip, bool, Calls]] = {}  # and if it broadcast, and its calls
+        self.notes: dict[str, str] = {}
         self._seeds: dict[tuple[int, ...], list[str]] = {}
         times = (Expr("out") * Expr("dout")).code(engine.calls)
         # The engine takes no dout. But the gradient of (out * dout).sum() by out is dout.
@@ -188,8 +203,6 @@ class _Search:
         lacks, sound, forms = list[str](), [], NEW_OPS.get(op) or old_forms(op, self.engine.calls)
         for form in forms:
             broadcasts, is_extra = form.family == "broadcasting", op in NEW_OPS and form.family
-            if is_extra and form.family in lacks:
-                continue
             leaves, right = leaves_for(op, form), partial(right_value, op, form)
             expr, value, calls = self._spelling(form, leaves, right(leaves))
             way = self.seed_for(value.shape) if expr else []
@@ -197,6 +210,8 @@ class _Search:
             if slip is _MISSING or (slip and slip.kind == "raises" and is_extra):
                 if not broadcasts or len(leaves) == 2:  # single numbers have their own rows
                     lacks.append(form.family or form.spellings[0])
+            elif slip and is_extra and form.family in lacks:
+                self.notes.setdefault(op, _SILENT.format(op, *form.shapes, form.family))
             elif slip:
                 self.wrong[op] = slip, broadcasts, calls
                 return OpRow(op, "wrong", slip.kind)
@@ -256,19 +271,22 @@ class _Search:
         """A sum hands one gradient to both operands, and may hand them the very same array."""
         a, b, engine = Expr("a"), Expr("b"), self.engine
         leaves = leaves_for("+", ArrayForm((ODD, ODD), []))
-        for expr in (a + b + a, a + (a + b), a + b + b, b + (a + b)):
-            right = partial(eval, expr.code(), {})
+        # The leaf that is used once suffers. Where a gradient is overwritten, it is the other.
+        for expr, once in (
+            (a + b + a, "b"),
+            (a + (a + b), "b"),
+            (a + b + b, "a"),
+            (b + (a + b), "a"),
+        ):
             with suppress(Exception):
                 code, way = expr.code(engine.calls), self.seed_for(ODD)
                 ran = self.run(leaves, code, *self.seeding(way, np.ones(ODD)))
-                held = [getattr(ran[name], engine.grad) for name in leaves]
-                if any(np.shares_memory(*pair) for pair in combinations(held, 2)):
-                    f = self.function(leaves, code, lambda inputs: right(dict(inputs)), way)  # noqa: B023
-                    for name in leaves:
-                        if (found := judge(f, name)).kind != "ok":
-                            slip = self._slip("+", found, name, leaves, code, way)
-                            what = "In +, two nodes share one gradient array, and it is changed."
-                            return replace(slip, kind="shared", headline=what, explanation=_SHARED)
+                f = self.function(leaves, code, partial(eval, expr.code(), {}), way)
+                shared = np.shares_memory(*(getattr(ran[name], engine.grad) for name in leaves))
+                if shared and (found := judge(f, once)).kind == "factor":
+                    slip = self._slip("+", found, once, leaves, code, way)
+                    what = "In +, two nodes share one gradient array, and it is changed."
+                    return replace(slip, kind="shared", headline=what, explanation=_SHARED)
         return None
 
     def _slip(

@@ -53,7 +53,7 @@ def engine_report(
         if studied and (is_meant_for_arrays(studied) if arrays is None else arrays):
             report._arrays = try_arrays(studied, report)
         elif studied and studied.offers_arrays:
-            report.untried.append("arrays of more than one number")
+            report.untried.append("arrays of more than one number, which arrays=True asks for")
         return report
 
 
