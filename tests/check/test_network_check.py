@@ -75,6 +75,7 @@ WRONG = [
     ("zero_grad", ["p.grad = 0.0", "p.grad == 0.0"]),
     ("zero_grad", ["p.grad = 0.0", "p.data = 0.0"]),
     ("redrawn", [SUM, f"self.w = [{DRAW} for _ in x]; {SUM}"]),
+    ("redrawn", ["h = layer(h)", "h = Layer(len(h), len(layer.neurons), True)(h)"]),
     ("raises", ["zip(self.w, x)", "zip(self.weights, x)"]),
     ("raises", [LIST, "return self.w + self.b"]),
     ("raises", ["return h[0] if len(h) == 1 else h", "pass"]),
@@ -124,6 +125,11 @@ def test_the_report_counts_and_names_the_weights_and_draws_them():
 def test_a_broken_engine_is_not_the_networks_fault(bug):
     report = check_network(network(bugs=[bug]), X)
     assert kinds(report) == ["unchecked"] and "check_engine(Value)" in str(report)
+
+
+def test_what_needs_no_arithmetic_is_found_on_a_broken_engine_too():
+    model = network(*WRONG[5][1], bugs=[("seed", "backward")])
+    assert kinds(check_network(model, X)) == ["unchecked", "shared"]
 
 
 def test_a_broken_op_that_is_not_used_is_only_a_note():

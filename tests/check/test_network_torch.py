@@ -41,6 +41,7 @@ RIGHT = {
         torch.ones(1, 1, 4, 4),
     ),
     "attention": lambda: (nn.TransformerEncoderLayer(4, 2, 8), torch.ones(3, 1, 4)),
+    "one step from a state of 0": lambda: (nn.GRUCell(3, 2), X),
     "recurrent": lambda: (nn.LSTM(3, 2), [X, X]),
 }
 WRONG = {

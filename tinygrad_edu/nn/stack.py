@@ -86,7 +86,7 @@ def _checked_copy(theirs: Theirs, w: Array, stack: Stack) -> list[tuple[Array, A
 
 
 def _why_not(theirs: Theirs, weights: Weights) -> str:
-    for stack in filterfalse(_is_odd, _layouts(weights)):
+    for stack in filterfalse(_is_odd, _likeliest(weights)[:1]):
         sizes = [stack[0].W.shape[1], *(len(layer.W) for layer in stack)]
         fits = f"its weights fit a {'-'.join(map(str, sizes))} stack of dense layers"
         try:
@@ -98,12 +98,13 @@ def _why_not(theirs: Theirs, weights: Weights) -> str:
             "have another activation, a short cut, or a layer that is skipped or used twice"
         )
     shapes = listing("×".join(map(str, block.shape)) for block in _blocks(weights))
-    return f"its {count(len(weights), 'weight')}, in blocks of {shapes}, form no plain stack"
+    blocks = f", in blocks of {shapes}," if shapes else ""
+    return f"its {count(len(weights), 'weight')}{blocks} form no plain stack"
 
 
 def input_width(theirs: Theirs) -> int | None:
     """How many inputs it takes, if its weights are nested as those of a stack."""
-    layouts = _layouts(theirs.weights_of(leaves)) if (leaves := theirs.leaves()) else ()
+    layouts = _likeliest(theirs.weights_of(leaves)) if (leaves := theirs.leaves()) else ()
     return next((stack[0].W.shape[1] for stack in filterfalse(_is_odd, layouts)), None)
 
 
@@ -132,7 +133,7 @@ def read_stack(theirs: Theirs, weights: Weights) -> Stack | None:
         return left[0] if left else None
 
     with theirs.foreign.restoring(weights.nodes, "data"):
-        for layout in sorted(_layouts(weights), key=_is_odd)[:12]:
+        for layout in _likeliest(weights):
             hidden = len(layout) - 1
             alike = dict.fromkeys((g,) * hidden for g in _BENDS)
             for bends in alike, islice(product(_BENDS, repeat=hidden), 216):
@@ -179,6 +180,14 @@ def _layouts(weights: Weights) -> Iterator[Stack]:
             spare[W] = spare[W if b is None else b] = False
         if spare.sum() <= sum(len(layer.W) for layer in chain if layer.b is None):
             yield from islice(_with_biases(chain, np.flatnonzero(spare)), 4)
+
+
+def _likeliest(weights: Weights) -> list[Stack]:
+    def doubt(stack: Stack) -> tuple[bool, bool]:
+        starts = [layer.W[0, 0] for layer in stack]
+        return starts != sorted(starts), _is_odd(stack)  # layers mostly run as they were assigned
+
+    return sorted(_layouts(weights), key=doubt)[:12]
 
 
 def _is_odd(stack: Stack) -> bool:

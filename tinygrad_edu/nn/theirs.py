@@ -24,6 +24,8 @@ class Theirs:
         self.model, self.names, self.foreign = model, names, Foreign(**names)
         self.name = type(model).__name__
         self.held = Held(model, self.foreign)
+        if any(type(node).__name__.startswith("Uninitialized") for node in self.held.nodes):
+            raise ValueError("a lazy layer has no weights yet: call the model once first")
         has = [name for name in LISTERS if hasattr(model, name)]
         self.lister = max(has, key=lambda name: callable(getattr(model, name)), default="")
         self.form: Callable[[Any], Any] = np.ndarray.tolist  # how it takes a row of inputs
@@ -44,7 +46,8 @@ class Theirs:
         if is_torch(node):
             return not node.is_leaf
         parents = self.foreign.held(node, "parents")
-        return isinstance(parents, list | tuple | set | dict) and len(parents) > 0
+        many = isinstance(parents, list | tuple | set | dict)
+        return many and any(parent is not None for parent in parents)
 
     def weights_of(self, nodes: list[Any]) -> Weights:
         """These nodes, once each, in the order in which the model holds them."""

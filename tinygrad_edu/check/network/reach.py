@@ -27,6 +27,7 @@ class Reach:
         self.reached = np.zeros(len(weights.nodes), bool)  # by node
         self.frozen = np.array([is_frozen(node) for node in weights.nodes])
         self.is_large = len(weights) > 2000  # and so slow to run
+        self.in_graph: set[int] = set()
         self.other_rows = False  # whether it took them: a token cannot be 0.37
 
     def follow_gradients(self) -> None:
@@ -59,7 +60,10 @@ class Reach:
             # Each output counts, and the sum is not constant even for a softmax.
             terms = [f * f * f + f for f in nodes]
             sums = (t.sum() if self.theirs.numbers([t]).size > 1 else t for t in terms)
-            self.engine.backward_from(reduce(operator.add, sums))
+            root = reduce(operator.add, sums)
+            if len(self.trials) == 1:  # some weights got no gradient at the first
+                self.in_graph = {*map(id, self.engine.graph(root))}
+            self.engine.backward_from(root)
         self.reached[self.weights.owner[self.weights.read("grad") != 0]] = True
         self.trials.append((w, row, numbers))
 
@@ -81,6 +85,10 @@ class Reach:
         moved = (m for m in self._moved(nodes, 0.01) if (abs(m[1] - m[0]) > _noise(m[0])).any())
         first, second = next(moved, None), next(moved, None)
         return vector(first[1] - first[0]) if first and second else ""
+
+    def unread(self, nodes: Any) -> Any:
+        """Those outside the graph. One within may be multiplied by 0, as by a first state."""
+        return nodes & np.array([id(node) not in self.in_graph for node in self.weights.nodes])
 
     def never_matter(self, nodes: Any) -> bool:
         pairs = (

@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 
 from ...autodiff.held import Held, is_torch, name_of, numbers_in, pattern
-from ...nn.activations import activation_title
 from ...nn.matrices import NeuronBase
-from ...nn.stack import Stack, read_stack
+from ...nn.stack import read_stack
 from ...nn.theirs import NoOutput, Theirs
 from ...support.arrays import Array
 from ...support.text import count, listing, number, vector
 from ..engine.trial import describe, their_line
 from ..verdict import Report, Slip, unchecked
+from .layers import layer_slips
 from .reach import Reach
 from .their_engine import TheirEngine, bugs_met
 from .words import Marked, Shared, slip
-
-_RANGES = {"tanh": "between −1 and 1", "sigmoid": "between 0 and 1", "relu": "at 0 or above"}
 
 
 def check_network(model: Any, x: Any, **names: str) -> Report:
@@ -172,15 +170,19 @@ class _Search:
                 report.notes.append(f"{what}, and so not trained: {self._names(nodes)}.")
 
         idle = ~reach.reached & ~reach.frozen & ((self.times > 0) | (not lister))
+        unread, all_rows = reach.unread(idle), reach.other_rows or not reach.reached.any()
         if reach.frozen.all():
             yield unchecked("none of its weights asks for a gradient")
         elif not idle.any():
             report.tried.append(f"a gradient for each of {count(len(self.weights), 'weight')}")
+        elif not self.is_steady and not reach.reached.any() and reach.in_graph:
+            seen = "The same x gives another output each time, and no weight that it holds is used."
+            yield slip("redrawn", "Each call makes new weights.", seen)
         elif not self.is_steady:
             report.untried.append(f"why no gradient came to {self._names(idle)}")
-        elif lister and (reach.other_rows or not reach.reached.any()) and reach.never_matter(idle):
+        elif lister and all_rows and unread.any() and reach.never_matter(unread):
             seen = f"On {count(len(reach.trials), 'trial')}, no change in them changed the output."
-            yield self._about("unused", idle, "The output never reads {}.", "never read", seen)
+            yield self._about("unused", unread, "The output never reads {}.", "never read", seen)
         elif change := reach.nudge_shows(idle):
             seen = f"Adding up to 0.01 to each changes the output by {change}, yet each .grad is 0."
             yield self._about("cut", idle, "No gradient reaches {}.", "gets no gradient", seen)
@@ -203,26 +205,9 @@ class _Search:
             why = "it is no plain stack" if self.is_steady else "its output varies for the same x"
             self.report.untried.append(f"bends, and units that start alike, since {why}")
             return
-        self.report.tried.append("bends, and units that start alike")
-        shape = "-".join(map(str, [nin := stack[0].W.shape[1], *(len(layer.W) for layer in stack)]))
-        *hidden, last = (layer.activation for layer in stack)
-        if {*hidden} == {"linear"}:
-            evidence = f"It computes a {shape} network with no activation in any hidden layer."
-            if self.ready_made:
-                self.report.notes.append(f"{evidence} Its layers collapse into one.")
-            else:
-                yield slip("linear", "The layers collapse into one.", evidence)
-        elif "linear" in hidden:
-            k = hidden.index("linear") + 1
-            self.report.notes.append(f"Layer {k} has no bend, so it and the next act as one.")
-        yield from _alike(stack, weights.read("data"))
-        if last in _RANGES:
-            self.report.notes.append(
-                f"The last layer ends in {activation_title(last)}, so the outputs stay "
-                f"{_RANGES[last]}. The targets must lie there too."
-            )
-        if self.row.size % nin:
-            self.report.notes.append(f"It reads {count(nin, 'input')}, but x has {self.row.size}.")
+        yield from layer_slips(
+            stack, weights.read("data"), self.row.size, self.ready_made, self.report
+        )
 
     def _zero_grad(self) -> Iterator[Slip]:
         zero_grad = getattr(self.theirs.model, "zero_grad", None)
@@ -239,16 +224,3 @@ class _Search:
                 )
                 yield self._about("zero_grad", left, "zero_grad() misses {}.", "not cleared", seen)
             self.report.tried.append("zero_grad()")
-
-
-def _alike(stack: Stack, w: Array) -> Iterator[Slip]:
-    for k, (layer, after) in enumerate(zip(stack, stack[1:]), 1):
-        units = np.column_stack([layer.W, after.W.T, *([] if layer.b is None else [layer.b])])
-        [(unit, n)] = Counter(map(tuple, w[units].tolist())).most_common(1)
-        if n > 1:
-            evidence = (
-                f"{n} of its {len(units)} units have the weights {vector(unit[: layer.W.shape[1]])}"
-                ", the same bias, and the same weights to the next layer."
-            )
-            yield slip("symmetric", f"Units of layer {k} start alike, and stay alike.", evidence)
-            return
