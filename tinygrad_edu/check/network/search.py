@@ -197,6 +197,9 @@ class _Search:
         return is_round and not name.lower().lstrip("_").startswith(("w", "b"))
 
     def _layers(self) -> Iterator[Slip]:
+        if self.reach.is_large and self.report.found:
+            self.report.untried.append("bends, and units that start alike, until this is mended")
+            return
         used = [n for n, k, r in zip(self.weights.nodes, self.times, self.reach.reached) if k or r]
         weights = self.theirs.weights_of(used) if used and self.is_steady else None
         self.weights.write("data", self.reach.own)

@@ -152,8 +152,9 @@ def _direction(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
         f"from {number(first.w[k])} to {number(first.moved_to[k])}, by {number(first.change[k])}."
     )
     far = np.linalg.norm(new[0] - w[0]) > 0.1 * np.linalg.norm(w[0])
+    n = 1 if moved.sum() > 1 else 2  # one number alone is a multiple of any other
     off = "The steps do not follow the gradient."
-    if far and any(_forgets(w[:n], g[:n], new[:n]) for n in (1, len(steps))):
+    if far and _forgets(w[:n], g[:n], new[:n]):
         yield slip("off_gradient", off, f"{seen}\nEach new weight is a multiple of its gradient.")
     elif g[0].min() < 0 < g[0].max() and all(map(_ignores_gradient, w, g, new - w)):
         yield slip("off_gradient", off, f"{seen}\nAll change alike, whatever their gradients are.")
