@@ -122,3 +122,14 @@ def network(*swaps, sizes=(3, [4, 4, 1]), **options):
     random.seed(0)
     variables["np"].random.seed(0)
     return variables["MLP"](*sizes)
+
+
+# The exercise's step 10, for a network whose last layer gives a list.
+TRAIN = """
+def train(net, rows, targets, steps, rate):
+    for _ in range(steps):
+        loss = sum((net(x)[0] - y) ** 2 for x, y in zip(rows, targets))
+        net.zero_grad()
+        loss.backward()
+        for p in net.parameters(): p.data -= rate * p.grad
+"""

@@ -19,14 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/teaching.md").read_text("utf-8")
 WEEKS = PAGE.split("\n## Week ")[1:]
 NETWORK = networks.source("h[0] if len(h) == 1 else h", "h")
-LOOP = f"""{NETWORK}
-def train(net, rows, targets, steps, rate):
-    for _ in range(steps):
-        loss = sum((net(x)[0] - y) ** 2 for x, y in zip(rows, targets))
-        net.zero_grad()
-        loss.backward()
-        for p in net.parameters(): p.data -= rate * p.grad
-"""
+LOOP = NETWORK + networks.TRAIN
 LAYERS = f"""{(ROOT / "examples/exercise/your_layers.py").read_text("utf-8")}
 def linear_backward(d, cache): return d @ cache[1], d.T @ cache[0]
 def embedding_backward(d, cache): return np.eye(len(cache[1]))[cache[0]].T @ d

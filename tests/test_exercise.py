@@ -5,15 +5,7 @@ import networks
 import pytest
 
 PATH = Path(__file__).parents[1] / "examples/exercise/your_engine.py"
-TRAIN = """
-def train(net, rows, targets, steps, rate):
-    for _ in range(steps):
-        loss = sum((net(x)[0] - y) ** 2 for x, y in zip(rows, targets))
-        net.zero_grad()
-        loss.backward()
-        for p in net.parameters(): p.data -= rate * p.grad
-"""
-SOLVED = networks.source("h[0] if len(h) == 1 else h", "h") + TRAIN
+SOLVED = networks.source("h[0] if len(h) == 1 else h", "h") + networks.TRAIN
 ENGINE = SOLVED[: SOLVED.index("import random")]
 
 

@@ -108,3 +108,10 @@ def test_a_closure_is_probed_for_its_local_derivatives():
 def test_a_forgotten_closure_warns():
     with pytest.warns(UserWarning, match="'square'.*_backward"):
         tg.Value(4, (tg.Value(2),), "square").backward()
+
+
+def test_fit_sends_a_network_of_another_engine_to_its_copy():
+    theirs = importlib.import_module("micrograd.nn").MLP(2, [2, 1])
+    with pytest.raises(TypeError, match=r"MLP\.from_model"):
+        tg.fit(theirs, [[1, 2]], [1])
+    assert len(tg.fit(tg.MLP.from_model(theirs), [[1, 2]], [1], epochs=2).loss) == 2

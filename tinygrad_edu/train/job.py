@@ -39,6 +39,12 @@ class Job:
     def __init__(
         self, model: Module, X: Any, y: Any, loss: Loss, optimizer: Any, penalty: Penalty | None
     ) -> None:
+        if not isinstance(model, Module) and not _has_our_values(model):
+            raise TypeError(
+                f"fit trains a model of this library's Values, which this {type(model).__name__} "
+                "is not. Train a copy, MLP.from_model(model), or check your own loop with "
+                "check_training"
+            )
         self.model, self.loss, self.penalty = model, checked_loss(loss, model), penalty
         if penalty is not None and not callable(penalty):
             raise TypeError(
@@ -106,6 +112,8 @@ class Job:
 
     def untrained_layers(self) -> str:
         """A sentence on the layers that the model uses and does not list, if there are any."""
+        if not isinstance(self.model, Module):
+            return ""
         if len(self.parameters()) > len(set(self.model.parameters())):
             return ""  # the optimiser was given more, perhaps those very layers
         shape, row = self.data.row(0)
@@ -165,6 +173,10 @@ class Job:
         wanted = {*map(id, params)}
         losses = (self.results_of(self.data, i)[LOSS] for i in range(len(self.data))[:_SAMPLE])
         return any(id(node) in wanted for loss in losses for node in topological_order(loss))
+
+
+def _has_our_values(model: Any) -> bool:
+    return hasattr(model, "parameters") and all(isinstance(p, Value) for p in model.parameters())
 
 
 def check_positions(scored: int, labelled: int) -> None:
