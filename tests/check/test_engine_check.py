@@ -221,6 +221,19 @@ def test_one_cause_is_one_bug_however_many_ops_it_spoils(changes, kind, words):
 def test_an_engine_that_must_be_asked_for_gradients_is_asked():
     torch = pytest.importorskip("torch")
     assert check_engine(torch.tensor).ok
+    assert check_engine(torch.Tensor, arrays=False).ok  # which takes no such keyword
+
+
+def test_an_engine_that_takes_no_plain_number_only_lacks_it_on_either_side():
+    class Value(engine("micrograd")):
+        def __add__(self, other):
+            return super().__add__(other) if other.data is not None else None
+
+        def __radd__(self, other):
+            return self + other
+
+    rows = {row.op: row[1:] for row in check_engine(Value).rows}
+    assert rows["+"] == ("ok", "lacks a + 2, 2 + a")
 
 
 FREE = "    def backward(self):", "def backward(self):"

@@ -70,7 +70,7 @@ def test_unusual_names_have_flags(check):
 def test_each_submission_of_a_class_gets_its_own_result_and_stays_as_it_was(check, tmp_path):
     writes = "\nopen(__file__ + '.log', 'w').close()"
     expected = {
-        "=1+1.py": (GOOD, "passed", ""),
+        "=1+1.py": (GOOD + writes, "passed", ""),
         "ask.py": (GOOD + "\ninput()", "passed", ""),
         "bug.py": (BAD + "\nfrom micrograd.engine import Value", "failed", "overwrites in exp"),
         "late.zip": (zipped({"e.py": GOOD})[:-30], "error", "damaged"),
@@ -92,6 +92,21 @@ def test_each_submission_of_a_class_gets_its_own_result_and_stays_as_it_was(chec
     assert Path("feedback/Zoë.txt").read_text("utf-8").startswith("Value in src/engine.py: no bug")
     there = (path for path in Path("class").rglob("*") if path.is_file())
     assert {path.as_posix() for path in there} == {*files}
+
+
+def test_the_zip_beside_a_starter_is_marked_and_the_line_says_so(check):
+    starter = "class Value:\n    def __add__(self, other):\n        raise NotImplementedError"
+    status, out, _ = check({"c/ann/e.py": starter, "c/ann/hw.zip": zipped({"e.py": GOOD})}, "c")
+    assert status == 0 and "ann: no bug found (Value in hw.zip/e.py, of several engines)" in out
+
+
+def test_a_lone_script_finds_its_modules_and_none_writes_beside_itself(check):
+    writes = "open(__file__ + '.log', 'w').close()\n"
+    start = "import sys, near\nsys.path.append(__file__[:-4] + 'lib')\nfrom far import math\n"
+    files = {"w/near.py": writes, "w/lib/far.py": "import math"}
+    files["w/e.py"] = start + writes + GOOD.replace("import math\n", "")
+    status, out, _ = check(files, "w/e.py", "--require", "exp")
+    assert status == 0 and "Skipped" not in out and not [*Path("w").rglob("*.log")]
 
 
 def test_a_stray_file_changes_neither_the_exit_status_nor_the_points(check):

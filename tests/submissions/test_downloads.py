@@ -68,6 +68,20 @@ def test_a_package_is_one_submission_and_so_is_a_folder_if_asked(tmp_path):
     assert len(students(write(tmp_path, {"__init__.py": ""}), one=False)) == 1
 
 
+def test_the_latest_upload_to_canvas_wins_and_loses_its_number(tmp_path):
+    files = {"cy_123_999_e.py": "old", "cy_123_1000_e-2.py": "new", "cy_123_1001_ops-2.py": ""}
+    cy, di = students(write(tmp_path / "c", files | {"di/part-1.py": ""}), one=False)
+    assert unpacked(cy, tmp_path / "cy") == ["e.py", "ops.py"]
+    assert (tmp_path / "cy/e.py").read_text() == "new"
+    assert unpacked(di, tmp_path / "di") == ["part-1.py"]
+
+
+def test_a_damaged_zip_beside_a_starter_is_not_passed_over(tmp_path):
+    files = {"e.py": "class Value:\n    def __add__(self, other): pass", "hw.zip": "?"}
+    with pytest.raises(Unreadable, match="damaged"):
+        copy(*students(write(tmp_path / "c", files), one=True), tmp_path / "to")
+
+
 def nested(depth):
     return zipped({"in.zip": nested(depth - 1)} if depth > 1 else {"e.py": GOOD})
 
@@ -95,6 +109,6 @@ def test_a_bad_zip_spoils_only_its_own_student(tmp_path, monkeypatch, content, w
     assert unpacked(bo, tmp_path / "to/bo") == ["bo.zip/in.zip/e.py"]
 
 
-def test_a_zip_beside_an_engine_is_left_shut(tmp_path):
+def test_a_damaged_zip_beside_a_complete_engine_is_taken_for_data(tmp_path):
     (ann,) = students(write(tmp_path, {"c/ann/e.py": GOOD, "c/ann/data.zip": "?"}) / "c", one=False)
     assert unpacked(ann, tmp_path / "to") == ["data.zip", "e.py"]

@@ -160,7 +160,9 @@ def test_a_package_sees_its_own_classes(checked, folder, way):
     ("files", "title"),
     [
         ({"starter.py": STARTER, "mine.ipynb": notebook(BAD)}, "Value in mine.ipynb"),
-        ({"a.py": BAD, "b.py": GOOD.replace("def relu", "def _relu")}, "Value in a.py"),
+        ({"a.py": BAD, "b.py": BAD.replace("def relu", "def _relu")}, "Value in a.py"),
+        ({"a.py": BAD, "b.py": GOOD, "nn.py": "from a import Value"}, "Value in a.py"),
+        ({"g/a.py": BAD, "g/nn.py": "from . import a", "b.ipynb": notebook(GOOD)}, "Value in g/a"),
         ({"a.py": BAD, "b.ipynb": notebook(GOOD + SIN + "Value.sin = sin")}, "Value in a.py"),
         ({"a.py": BAD.replace("Value", "T") + "\nclass Op:\n def backward(s): 1"}, "T in a.py"),
         ({"a.py": BAD.replace("Value", "value"), "b.py": "def backward(): 1"}, "value in a.py"),
@@ -172,9 +174,32 @@ def test_the_most_complete_engine_is_checked_and_named(checked, files, title):
 
 
 def test_the_report_names_what_it_did_not_check_and_a_pattern_chooses(checked):
-    files = {"a.py": BAD + "\nclass MLP: pass", "b/engine.py": GOOD}
+    files = {"a.py": BAD + "\nclass MLP: pass", "b/engine.py": BAD}
     report = " ".join(checked(files).report.split())
     assert "not tried: Value in b/engine.py" in report and "other classes: MLP" in report
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"engine.py": GOOD, "engine_old.py": BAD},
+        {"engine.py": BAD, "tests/reference.py": GOOD + SIN + "Value.sin = sin"},
+        {"hw.ipynb": notebook(BAD), "lecture/engine.py": GOOD},
+        {"hw.ipynb": notebook(GOOD), "Untitled.ipynb": notebook(BAD)},
+        {"hw.py": BAD, "lecture/engine.py": GOOD, "lecture/nn.py": "from .engine import Value"},
+        {"a.py": GOOD, "b.py": BAD, "test.py": "import a, b"},
+    ],
+    ids=range(6),
+)
+def test_no_guess_decides_between_engines_that_differ(checked, files):
+    result = checked(files)
+    assert result.verdict == "error"
+    assert all(words in result.summary for words in [*[*files][:2], "--file"])
+
+
+def test_an_earlier_stage_that_lacks_a_required_op_is_no_rival(checked):
+    files = {"part1.py": BAD, "part2.py": GOOD + SIN + "Value.sin = sin"}
+    assert checked(files, required=["sin"]).verdict == "passed"
 
 
 def test_a_pattern_chooses_the_file(checked):

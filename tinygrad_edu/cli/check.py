@@ -121,7 +121,8 @@ def _show(runner: Runner, args: argparse.Namespace) -> None:
                 if status != "ok" and (status != "missing" or word in runner.job.required)
             )
             line = f"[{k}/{len(works)}] {printable(result.name, 80)}: {result.summary}{further}"
-            say(line if many else result.report)
+            chosen = result.chosen and f" ({result.chosen}, of several engines)"
+            say(line + chosen if many else result.report)
     if many:
         say(f"{sum(result.verdict == 'passed' for result in runner.results)} of {n} passed.")
         if 2 * sum("defines no class" in result.summary for result in runner.results) >= n:

@@ -12,7 +12,8 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
 from ..support.text import printable
-from .reading import READERS, Unreadable
+from .finding import classes_of
+from .reading import READERS, Unreadable, read
 
 MOST_BYTES, MOST_ENTRIES, MOST_NESTING = 200_000_000, 10_000, 3  # of one student's ZIPs, in all
 _SMALL = 1_000_000  # a larger file that is no code is not copied
@@ -20,7 +21,8 @@ _SMALL = 1_000_000  # a larger file that is no code is not copied
 # The first pattern that fits a path gives the student, and the file's name within their work.
 _NAMINGS = {
     "Moodle": r"(?P<name>[^/]+)_(?P<id>\d+)_assignsubmission_(file|onlinetext)_?/?(?P<file>.*)",
-    "Canvas": r"(?P<name>[^/]+?)_(LATE_)?(?P<id>\d{3,})_(\d{3,}_|(?=(text|link)\.))(?P<file>.+)",
+    "Canvas": r"(?P<name>[^/]+?)_(LATE_)?(?P<id>\d{3,})_((?P<upload>\d{3,})_|(?=(text|link)\.))"
+    r"(?P<file>.+)",
     "Gradescope": r"[^/]+_export/(?P<name>submission_\d+)/(?P<file>.*)",
     "nbgrader": r"submitted/(?P<name>[^/]+)/(?P<file>.*)",
     "GitHub Classroom": r"[^/]+-submissions/(?P<name>[^/]+)/(?P<file>.*)",
@@ -44,7 +46,7 @@ class Work(NamedTuple):
 
     name: str
     entries: list[Entry]
-    path: Path | None = None  # of a lone script or notebook, which is checked where it lies
+    path: Path | None = None  # of a lone script or notebook, whose imports lie beside it
     stray: bool = False  # a file that is no code, and bears no student's name
 
 
@@ -76,18 +78,25 @@ def _grouped(entries: list[Entry], folder: Path) -> list[Work]:
     course = any(entry.name.startswith("submitted/") for entry in entries)
     ignored = f"{_BOOKKEEPING}|{_NBGRADERS_OWN}" if course else _BOOKKEEPING
     works: dict[tuple[str, str], Work] = {}
-    for entry in (entry for entry in entries if not re.fullmatch(ignored, entry.name)):
-        match = next(filter(None, (re.fullmatch(p, entry.name, re.S) for p in _NAMINGS.values())))
+    named = [(_naming(e.name), e) for e in entries if not re.fullmatch(ignored, e.name)]
+    for match, entry in sorted(named, key=lambda pair: int(pair[0].get("upload") or 0)):
         name, lone = match["name"], match["name"] == entry.name
         path = folder / name if lone and _is_code(name) and not entry.zipped else None
         work = Work(name, [], path, stray=lone and not _is_code(name) and not _is_zip(name))
-        work = works.setdefault((name, match.groupdict().get("id", "")), work)
+        work = works.setdefault((name, match.get("id", "")), work)
         work.entries.append(entry._replace(name=entry.name if _leaves(entry) else match["file"]))
     namesakes = Counter(name for name, _ in works)
     return [
         work._replace(name=f"{name}_{number}") if namesakes[name] > 1 and number else work
         for (name, number), work in works.items()
     ]
+
+
+def _naming(path: str) -> dict[str, str]:
+    parts = next(filter(None, (re.fullmatch(p, path, re.S) for p in _NAMINGS.values()))).groupdict()
+    if parts.get("upload"):  # Canvas calls a file that is handed in again engine-1.py
+        parts["file"] = re.sub(r"^([^/]+)-\d\d?(\.\w+)$", r"\1\2", parts["file"])
+    return parts
 
 
 def _walk(folder: Path, ours: Collection[Path], prefix: str = "") -> Iterator[Entry]:
@@ -143,7 +152,7 @@ def copy(work: Work, folder: Path) -> None:
     totals = Counter[str]()
 
     def write(entries: Iterable[Entry], folder: Path, depth: int) -> None:
-        files = [entry for entry in entries if not entry.name.endswith("/") and entry.name]
+        files = {e.name: e for e in entries if e.name and e.name[-1] != "/"}.values()  # the latest
         for entry in (entry for entry in files if entry.zipped):
             totals.update(entries=1, size=entry.size)
             if _leaves(entry):
@@ -151,20 +160,22 @@ def copy(work: Work, folder: Path) -> None:
         if totals["entries"] > MOST_ENTRIES or totals["size"] > MOST_BYTES:
             limits = f"{MOST_ENTRIES:,} files or {MOST_BYTES // 10**6} MB"
             raise Unreadable(f"its ZIP unpacks to more than the limit of {limits}")
-        has_class = False
         for entry in (e for e in files if _is_code(e.name) or e.size < _SMALL):
             (target := folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
             with entry.open() as source, target.open("wb") as file:
                 shutil.copyfileobj(source, file)
-            has_class = has_class or _is_code(entry.name) and b"__add__" in target.read_bytes()
-        # Beside an engine, a ZIP holds data or an older version.
-        for entry in (e for e in files if _is_zip(e.name) and not has_class):
-            if depth >= MOST_NESTING:
-                raise Unreadable(f"its ZIPs are nested more than {MOST_NESTING} deep")
-            (target := folder / entry.name).unlink(missing_ok=True)
-            with entry.open() as source:
-                inner = io.BytesIO(source.read()) if entry.zipped else source
-                write(_listed(inner), target, depth + 1)
+        for entry in (e for e in files if _is_zip(e.name)):
+            try:
+                if depth >= MOST_NESTING:
+                    raise Unreadable(f"its ZIPs are nested more than {MOST_NESTING} deep")
+                with entry.open() as source:
+                    inner = _listed(io.BytesIO(source.read()) if entry.zipped else source)
+                    (target := folder / entry.name).unlink(missing_ok=True)
+                    write(inner, target, depth + 1)
+            except Exception:  # beside a complete engine, it is taken for data
+                code = {p: read(p) for e in files if _is_code((p := folder / e.name).name)}
+                if not any(found.is_complete for found in classes_of(code)):
+                    raise
 
     try:
         folder.mkdir(parents=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..check.engine.adapter import BACKWARD
 from ..check.engine.ops import OP_OF
-from .reading import Statement
+from .reading import Statement, modules_named
 from .slicing import at_top, classes_in
 
 
@@ -31,6 +31,11 @@ class Found(NamedTuple):
     @property
     def is_like_an_engine(self) -> bool:
         return bool(self.ops & {"+", "*"}) or self.name.lower() == "value"
+
+    @property
+    def is_complete(self) -> bool:
+        unwritten = OP_OF.keys() & (self.stubs - self.written)
+        return bool(self.ops) and self.has_backward and not unwritten
 
 
 def classes_of(files: Mapping[Path, Sequence[Statement]]) -> list[Found]:
@@ -71,8 +76,8 @@ def _attached(node: ast.stmt) -> Iterator[tuple[str, str]]:
             yield ast.unparse(part.value), part.attr
 
 
-def best_engine(candidates: Sequence[Found]) -> Found:
-    """The most complete. Beside a finished script, a notebook is taken for its test."""
+def best_engines(found: Sequence[Found], files: Mapping[Path, Sequence[Statement]]) -> list[Found]:
+    """The most complete, and after it the rivals that might just as well be the student's work."""
 
     def kind(c: Found) -> tuple[bool, ...]:
         return bool(c.ops), c.is_like_an_engine, c.has_backward, c.name == "Value"
@@ -80,6 +85,17 @@ def best_engine(candidates: Sequence[Found]) -> Found:
     def size(c: Found) -> tuple[object, ...]:
         return kind(c), len(c.ops), -c.inherited, len(c.written), -len(c.path.parts), c.path
 
-    best = max(candidates, key=size)
-    script = max((c for c in candidates if c.path.suffix.lower() == ".py"), key=size, default=best)
-    return script if kind(script) == kind(best) and not script.stubs else best
+    best, *others = sorted(found, key=size, reverse=True)
+    peers = (c for c in others if c.name == best.name or not (c.inherited or best.inherited))
+    rivals = [best, *(c for c in peers if kind(c) == kind(best) and c.is_complete)]
+    top, users = min(len(c.path.parts) for c in rivals), files.keys() - {c.path for c in rivals}
+
+    def importers(c: Found) -> list[Path]:
+        return [p for p in users if any(c.path.stem in modules_named(s.node) for s in files[p])]
+
+    scripts = [c for c in rivals if c.path.suffix.lower() == ".py" and c.is_complete]
+    if not any(len(c.path.parts) == top or importers(c) for c in scripts):
+        return rivals
+    # The notebooks are then its drafts or tests. An import from further down proves nothing
+    # against another script, as a copy of the lecture's package imports its own engine too.
+    return [c for c in scripts if any(len(p.parts) <= top for p in importers(c))] or scripts

@@ -10,6 +10,7 @@ import ast
 import builtins
 import os
 import re
+import shutil
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +24,7 @@ from typing import Any
 
 from ..check.engine.adapter import BACKWARD
 from ..check.engine.trial import describe
-from ..support.text import listing
+from ..support.text import listing, printable
 from .finding import Found, classes_of
 from .reading import Statement, Unreadable, read
 from .slicing import Slicer, changes
@@ -57,6 +58,7 @@ class Submission(Loader):
                 self.problems[path] = str(error)
         self.classes = classes_of(self.files)
         self.modules: dict[Path, _Module] = {}
+        self.copies: Path | None = None  # a folder into which `__file__` leads, in place of theirs
         self._named: dict[str, Path] = {}
         self._folders: set[Path] = set()  # those of sys.path in which their modules lie
         sys.meta_path.insert(0, self)
@@ -79,6 +81,9 @@ class Submission(Loader):
     def shown(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
+    def title(self, found: Found) -> str:
+        return f"{found.name} in {printable(self.shown(found.path), 80)}"
+
     def _search_in(self, folder: Path) -> None:
         """Their packages come before installed ones, but a module within a package does not."""
         package = (folder / "__init__.py").exists()
@@ -99,6 +104,8 @@ class Submission(Loader):
     # What Python's import system asks of a finder and a loader.
 
     def find_spec(self, name: str, where: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
+        if self.copies:  # a folder that they added by way of `__file__` means the original
+            sys.path[:] = [str(folder).removeprefix(str(self.copies)) for folder in sys.path]
         if not (path := self._named.get(name)):
             spec = PathFinder.find_spec(name, where)
             origin = Path(spec.origin if spec and spec.origin else "")
@@ -118,11 +125,14 @@ class Submission(Loader):
         return known.module if known else None
 
     def exec_module(self, module: ModuleType) -> None:
-        path = Path(module.__file__ or "")
+        path = Path(getattr(module.__spec__, "origin", ""))
         if path in self.modules or not path.exists():
             return
         if path not in self.files:
             self.files[path] = read(path)
+        if self.copies:
+            os.makedirs(folder := self.copies.joinpath(*path.parent.parts[1:]), exist_ok=True)
+            module.__file__ = str(shutil.copyfile(path, folder / path.name))
         self.modules[path] = made = _Module(module, self.files[path], self)
         if self.patience and path.suffix.lower() == ".py":
             made.run_whole()

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ from ..check.engine.report import EngineReport
 from ..check.engine.search import engine_report
 from ..check.engine.trial import describe
 from ..check.verdict import Report, unchecked
-from ..support.text import listing, printable
-from .finding import Found, best_engine
+from ..support.text import listing
+from .finding import Found, best_engines
 from .loading import NotLoaded, Submission
 from .networks import network_report
 from .reading import READERS, Statement, Unreadable, modules_named, read
@@ -55,6 +55,7 @@ class Result:
     further: dict[str, str] = field(default_factory=dict)  # by word: "ok", or what was found
     engine_ok: bool = False
     name: str = ""
+    chosen: str = ""  # the class and its file, if there were other engines
 
     @classmethod
     def not_checked(cls, problem: str) -> "Result":
@@ -76,24 +77,29 @@ def _status(report: Report | None) -> str:
 
 
 def check(
-    path: Path, job: Job, patience: float, keep: Callable[[Result], object] = lambda result: None
+    path: Path,
+    job: Job,
+    patience: float,
+    keep: Callable[[Result], object] = lambda result: None,
+    scratch: Path | None = None,
 ) -> Result:
     """`keep` gets the marks so far, in case the next check never ends."""
     try:
         submission = _opened(path, job, patience)
+        submission.copies = scratch if path.is_file() else None  # a folder is a copy already
         candidates = _candidates(submission, job, path)
-        found = best_engine(candidates)
-        engine = submission.load(found)
-        _refuse_borrowed(engine, submission)
-        ops = [word for word in job.required if word in OPS]
-        report = engine_report(engine, ops, None, job.names)
+        found, *rivals = best_engines(candidates, submission.files)
+        engine, report = _checked(submission, found, job)
+        for rival in rivals:
+            _refuse_to_guess(submission, found, report, rival, job)
         stuck = [unchecked("it ran out of time, or ended the process")]
         others: dict[str, Report | None] = {word: Report(f"The {word}", stuck) for word in FURTHER}
         for word, further in FURTHER.items():
             keep(Result.of(report, others, job))
             others[word] = further(submission, engine, report, job)
         _say_what_was_checked(report, submission, found, candidates)
-        return Result.of(report, others, job)
+        several = sum(c.is_like_an_engine and not c.inherited for c in candidates) > 1
+        return replace(Result.of(report, others, job), chosen=report.subject if several else "")
     except (Unreadable, NotLoaded) as error:
         return Result.not_checked(str(error))
     except BaseException as error:  # sys.exit() too
@@ -146,6 +152,27 @@ def _names_in(statements: list[Statement]) -> set[str]:
     return {name for statement in statements for name in binds(statement.node)}
 
 
+def _checked(submission: Submission, found: Found, job: Job) -> tuple[Any, EngineReport]:
+    engine = submission.load(found)
+    _refuse_borrowed(engine, submission)
+    return engine, engine_report(engine, [w for w in job.required if w in OPS], None, job.names)
+
+
+def _refuse_to_guess(
+    submission: Submission, found: Found, report: Report, rival: Found, job: Job
+) -> None:
+    """An engine that lacks a required op which `found` has is an earlier stage, and no rival."""
+    if (found.ops - rival.ops) & {*job.required}:
+        return
+    try:
+        verdict = _checked(submission, rival, job)[1]._summary()
+    except (Exception, NotLoaded):
+        verdict = "not checked"
+    if verdict != report._summary():
+        both = f"{submission.title(found)} ({report._summary()}) and {submission.title(rival)}"
+        raise Unreadable(f"its engines differ: {both} ({verdict}). --file or --class chooses")
+
+
 def _refuse_borrowed(engine: Any, submission: Submission) -> None:
     """A class with no op of its own is an installed engine or no engine, unless it is a start."""
     theirs = {loaded.module.__name__ for loaded in submission.modules.values()}
@@ -161,11 +188,8 @@ def _refuse_borrowed(engine: Any, submission: Submission) -> None:
 def _say_what_was_checked(
     report: Report, submission: Submission, found: Found, candidates: list[Found]
 ) -> None:
-    def title(c: Found) -> str:
-        return f"{c.name} in {printable(submission.shown(c.path), 80)}"
-
-    report.subject = title(found)
-    if rivals := [title(c) for c in candidates if c != found and c.is_like_an_engine]:
+    report.subject = submission.title(found)
+    if rivals := [submission.title(c) for c in candidates if c != found and c.is_like_an_engine]:
         report.untried.append(f"{listing(rivals)} (--file or --class chooses)")
     others = (c.name for c in submission.classes if not c.is_like_an_engine)
     if rest := dict.fromkeys(name for name in others if name not in submission.loaded):
@@ -181,5 +205,5 @@ if __name__ == "__main__":
     def save(result: Result, suffix: str = "") -> None:
         Path(answer + suffix).write_text(json.dumps(asdict(result)), "ascii")
 
-    save(check(Path(where), Job(*asked), seconds, lambda result: save(result, ".early")))
+    save(check(Path(where), Job(*asked), seconds, lambda r: save(r, ".early"), Path.cwd()))
     os._exit(0)  # a thread of theirs must not keep the process alive

@@ -29,7 +29,7 @@ class Engine:
         self.name = name if name.isidentifier() and name not in [*"abcuvwx", "out"] else "Value"
         self.scope: dict[str, Any] = {self.name: make, "np": np}  # what the code may name
         self.imports = ["import numpy as np"] if "np." in holder else []
-        self.asking = {False: "", True: ""}  # what to add for a variable, and for a constant
+        self.asking = {False: "({})", True: "({})"}  # the brackets of a variable, and of a constant
         self.backward = ""  # the line that runs it from `out`, or none
         self.backward_code: CodeType | None = None
         self.perhaps_backward = ""  # a method with a name like it, which does not do its work
@@ -41,11 +41,11 @@ class Engine:
         self.node, self._spelled = node, {name.lower(): name for name in dir(node)}
         self.data, self.grad = (self.foreign.name(node, role) for role in ("data", "grad"))
         if isinstance(asked := getattr(node, "requires_grad", None), bool):  # as in PyTorch
-            self.asking[asked] = f", requires_grad={not asked}"
-            try:
-                self.new(1.0, constant=asked)
-            except Exception:  # the constructor has no such keyword
-                self.asking[asked] = ""
+            for way in "({}, requires_grad=?)", "({}).requires_grad_(?)", "({})":
+                self.asking[asked] = way.replace("?", str(not asked))
+                with suppress(Exception):
+                    self.new(1.0, constant=asked)
+                    break
         self.methods = {op: name for op in OPS if (name := self.find(*SPELLINGS[op]))}
         self.calls = {op: name for op, name in self.methods.items() if not name.startswith("__")}
         self._find_backward()
@@ -61,7 +61,7 @@ class Engine:
         held = self.holder.format(x)
         if isinstance(x, np.ndarray):
             held = str(x.tolist()) if self.holder.startswith("[") else f"np.array({x.tolist()})"
-        return f"{self.name}({held}{self.asking[constant]})"
+        return self.name + self.asking[constant].format(held)
 
     def new(self, x: Any, constant: bool = False) -> Any:
         return eval(compiled(self.leaf(x, constant), "eval"), self.scope)

@@ -104,10 +104,13 @@ def try_backward(case: Case) -> None:
 def try_op(case: Case, op: str) -> None:
     for form in case.forms[op]:
         trials = [case.try_form(form, point) for point in form.points]
+        refused = {refusal.crash for other, refusal in case.refusals.items() if other != "**"}
         if isinstance(error := trials[0].error, ModuleNotFoundError):
             case.untried[op] = f"it needs {error.name}, which is not installed here"
         elif all(trial.declined for trial in trials):
             continue
+        elif form.expr.reflected and all(t.crash in refused for t in trials):
+            continue  # 2 + a only passes its number on to a + 2, which takes none
         elif form.optional and not any(trial.got for trial in trials):
             case.refusals.setdefault(op, trials[0])
         else:

@@ -32,7 +32,7 @@ def _functions_in(node: object) -> set[object]:
 
 def try_constant(case: Case, op: str) -> None:
     """If one operand wants no gradient, does the other still get its own?"""
-    for form, alone in case.firsts(op) if any(case.engine.asking.values()) else ():
+    for form, alone in case.firsts(op) if case.engine.leaf(1) != case.engine.leaf(1, True) else ():
         for name in "ab" if form.operands == (a, b) and not alone.wrong else ():
             trial = case.run(alone.leaves, constant=name, out=form)
             # Many engines refuse to run backward from a result that wants no gradient.
