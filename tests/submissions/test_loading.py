@@ -202,6 +202,10 @@ def test_an_earlier_stage_that_lacks_a_required_op_is_no_rival(checked):
     assert checked(files, required=["sin"]).verdict == "passed"
 
 
+def test_a_slash_chooses_the_file_at_the_top(checked):
+    assert checked({"e.py": GOOD, "backup/e.py": BAD}, file="/e.py").verdict == "passed"
+
+
 def test_a_pattern_chooses_the_file(checked):
     assert checked({"a.py": BAD, "b/Engine.py": GOOD}, file="engine*").verdict == "passed"
 

@@ -120,7 +120,7 @@ def _opened(path: Path, job: Job, patience: float) -> Submission:
 def _candidates(submission: Submission, job: Job, given: Path) -> list[Found]:
     def wanted(path: Path) -> bool:
         shown, pattern = submission.shown(path).lower(), (job.file or "*").lower()
-        fits = fnmatch(shown, pattern) or fnmatch(shown, f"*/{pattern}")
+        fits = fnmatch(f"/{shown}", pattern if pattern[0] == "/" else f"*/{pattern}")
         return fits if given.is_dir() else path == given
 
     paths = list(filter(wanted, submission.files))
