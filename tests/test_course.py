@@ -59,11 +59,9 @@ def run(command, capsys):
 def test_a_weeks_commands_pass_the_solution_and_name_the_slip(week, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     solution, phrase, careless, slip = HANDED_IN[week]
-    Path(f"week{week}").mkdir()
     with zipfile.ZipFile(f"week{week}.zip", "w") as download:
         for name, work in {"ann.py": solution, "bo.py": solution.replace(phrase, careless)}.items():
             download.writestr(name, work)
-            Path(f"week{week}", name).write_text(work, "utf-8")
     *_, printed = (run(command, capsys) for command in commands(WEEKS[week - 1]))
     if (marks := Path(f"week{week}.csv")).exists():
         ann, bo = csv.DictReader(marks.read_text("utf-8-sig").splitlines(True))

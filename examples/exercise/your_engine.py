@@ -144,7 +144,8 @@ def check_the_steps():
     with check_training(net) as watched:
         train(net, rows, targets, steps=500, rate=0.05)
     yield watched
-    print("XOR is 0, 1, 1, 0. Your network gives", [round(net(x)[0].data, 2) for x in rows])
+    outputs = [f[0] if isinstance(f, list) else f for f in map(net, rows)]
+    print("XOR is 0, 1, 1, 0. Your network gives", [round(f.data, 2) for f in outputs])
 
 
 reports = []

@@ -103,6 +103,25 @@ def test_a_wrong_loop_is_named(engine, kind, body):
     assert kinds(trained(model, f, body, constant=constant)) == [kind]
 
 
+@pytest.mark.parametrize("engine", ["theirs", "ours"])
+@pytest.mark.parametrize("rows", ["range(4)", "[k % 4]"])
+def test_predictions_that_are_made_before_the_loop_are_an_old_loss(engine, rows):
+    model, f, _ = setting(engine)
+    body = f"zero(); sum((fs[i] - Y[i]) ** 2 for i in [0, *{rows}]).backward(); step()"
+    assert kinds(trained(model, f, body, fs=[*map(f, X)])) == ["old_loss"]
+
+
+def test_features_of_a_frozen_layer_may_be_computed_once():
+    net = tg.MLP(3, [4, 1], activation="tanh", seed=0)
+    hs = {tuple(x): net.layers[0](x) for x in X}
+    assert trained(net, lambda x: net.layers[1](hs[tuple(x)]), f"{BACK}; step(0.02, ps[-5:])").ok
+
+
+def test_a_long_loop_with_one_update_is_not_told_to_run_longer():
+    report = trained(*setting("ours")[:2], f"{BACK}; step(0.02 * (k == 11))")
+    assert kinds(report) == ["unchecked"] and "12 times" in report.slips[0].headline
+
+
 @pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "LBFGS"])
 def test_pytorchs_optimisers_pass_also_when_they_go_on(name):
     model, f, _ = setting("torch")

@@ -38,7 +38,8 @@ class Slip(Printed):
 
 def unchecked(why: str, explanation: str = "") -> Slip:
     """The only slip of a report in which nothing could be judged. `why` is a clause."""
-    return Slip("unchecked", f"{why[:1].upper()}{why[1:].rstrip('.')}.", "", explanation)
+    sentence = f"{why[:1].upper()}{why[1:].rstrip('.')}"
+    return Slip("unchecked", sentence + "." * (sentence[-1:] != "?"), "", explanation)
 
 
 @dataclass(repr=False)

@@ -40,7 +40,7 @@ class Notes:
     calls: int = 0
     arrivals: int = 0  # watched calls that changed a weight's gradient
     linked: bool = False  # whether a loss that gave no gradient had a path to a weight
-    old_loss: str = ""  # whether the second loss is the "same" as the first, or "held" it
+    old_loss: str = ""  # whether the second loss is the "same" as the first, "held" it, or a "part"
     latest: float = math.nan
     peak: float = -math.inf
 
@@ -74,6 +74,11 @@ def _doubt(notes: Notes, steps: list[Step], error: BaseException | None) -> str:
         return "the loss stopped being finite: look for log(0) or 0/0, and try a lower rate"
     if notes.calls and not notes.arrivals and not error:
         return "every gradient was 0, as when all units are dead or saturated, or the loss is flat"
+    if len(steps) == 1 and notes.calls > 3:
+        return (
+            f"backward ran {notes.calls:,} times, but the weights moved only once. Is the update "
+            "inside the loop, or did that one step leave every gradient 0?"
+        )
     if len(steps) < 2:
         return f"too few steps ran to judge: it takes 2, and {len(steps)} moved the weights"
     downhill = [s.change @ s.grads < 0 for s in steps if s.grads.any()]
@@ -109,12 +114,16 @@ def _standing_still(notes: Notes) -> Iterator[Slip]:
 def _old_loss(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
     first = steps[0]
     should_change = all(abs(s.change @ s.grads) > 1e-3 * abs(s.loss) for s in steps)
-    stuck = len(steps) > 2 and all(
-        s.loss == first.loss and s.grads @ first.grads > 0 for s in steps
-    )
+    stuck = len(steps) > 2 and all(s.loss == first.loss for s in steps)
+    stuck = stuck and not np.allclose(steps[2].w, first.w)  # as when it hops across a valley
     if notes.old_loss == "held":
         evidence = f"The loss of step 2 is computed from that of step 1, {number(first.loss)}."
         yield slip("old_loss", "The loss still holds the earlier losses.", evidence)
+    elif notes.old_loss == "part":
+        evidence = (
+            "The weights moved, but step 2 uses nodes that were computed from them in step 1."
+        )
+        yield slip("old_loss", "The forward pass is not run again for each step.", evidence)
     elif notes.old_loss or (stuck and should_change and first.loss and notes.latest == first.loss):
         evidence = f"The weights moved, but step 2 ran backward on the same {number(first.loss)}."
         yield slip("old_loss", "The forward pass is not run again for each step.", evidence)
@@ -230,6 +239,7 @@ def _remarks(notes: Notes, steps: list[Step], ok: bool) -> Iterator[str]:
         yield "Gradients are cleared between the calls of one step, so only the last ones count."
     if len(steps) > 1:
         pulled = np.all([abs(s.grads) > 1e-3 * abs(s.grads).max() for s in steps], axis=0)
+        pulled &= np.all([s.change == 0 for s in steps], axis=0)
         if (still := pulled & (notes.weights.read("data") == notes.first_w)).any():
             names = listing(map(notes.weights.name, np.flatnonzero(still).tolist()), 4)
             yield f"Some weights got gradients but never moved, as if frozen: {names}."

@@ -124,11 +124,23 @@ class _Watch:
             self.earlier = None
             return
         if len(steps) == 1:
-            mark = self.earlier.grad_fn if self.is_torch else self.earlier
-            is_in = mark is not None and any(node is mark for node in self.engine.graph(loss))
-            notes.old_loss = "same" if loss is self.earlier else "held" if is_in else ""
+            notes.old_loss = self._reused(loss, steps[0])
         steps.append(Step(notes.latest, w, self.grads, self.grads))
         self.earlier = loss
+
+    def _reused(self, loss: Any, first: Step) -> str:
+        """What the second step's graph has of the first's, which was made with other weights."""
+        mark = self.earlier.grad_fn if self.is_torch else self.earlier
+        now = {id(node): node for node in self.engine.graph(loss)}
+        if loss is self.earlier or (mark is not None and id(mark) in now):
+            return "same" if loss is self.earlier else "held"
+        if self.is_torch:  # which refuses an old graph by itself
+            return ""
+        moved = {id(self.weights.nodes[k]) for k in self.weights.owner[first.change != 0]}
+        foreign = self.theirs.foreign
+        old = (v for v in self.engine.graph(self.earlier) if id(v) in now and foreign.is_node(v))
+        edges = (edge for v in old if foreign.find(v, "parents") for edge in foreign.edges(v))
+        return "part" if any(id(parent) in moved for parent, _ in edges) else ""
 
     def _has_seen_enough(self) -> bool:
         return len(self.notes.steps) == _WATCHED and self.notes.steps[-1].moved_to is not None
