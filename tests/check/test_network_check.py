@@ -1,8 +1,8 @@
 import random
 
+import engines
 import numpy as np
 import pytest
-from engines import STYLES
 from networks import ARRAYS, MATRICES, network
 
 import tinygrad_edu as tg
@@ -42,6 +42,7 @@ STACKS = {
 OTHERS = {
     "a constant node": [KEEP, f"{KEEP}; self.leak = Value(0.1)", BEND, "z.relu() + self.leak * z"],
     "dropout": [BEND, "z.tanh() * float(random.random() < 0.5)"],
+    "dropout at the end": ["return h[0] if", "return h[0] * float(random.random() < 0.3) if"],
     "a short cut": ["h = layer(h)", "h = [a + h[0] for a in layer(h)]"],
     "the largest unit": ["h = layer(h)", "h = [max(layer(h), key=lambda v: v.data)] * 4"],
     "a step": [BEND, "Value(float(z.data > 0))"],
@@ -99,7 +100,7 @@ def test_right_work_passes(name):
     assert ("bends, and units that start alike" in report.tried) == (name in STACKS)
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", engines.STYLES)
 def test_any_engine_will_do(style):
     assert check_network(network(style=style), [0, 1, 0]).ok
     assert kinds(check_network(network(", self.b)", ")", style=style), X)) == ["unused"]
@@ -145,6 +146,52 @@ def test_other_layouts_pass_and_are_copied(text):
     assert MLP.from_model(model).layers[1].W.tolist() == np.transpose(W).tolist()
 
 
+def test_x_is_tried_as_it_is_given():
+    rows_only = "def __call__(self, x):\n        assert x.data.shape == (1, 3)"
+    model = network("def __call__(self, x):", rows_only, text=ARRAYS)
+    assert check_network(model, type(model.Ws[0])([X])).ok
+    assert check_network(network("h = x", "h = x + ()"), tuple(X)).ok
+
+
+def test_weights_may_be_of_a_subclass_that_is_made_from_a_shape():
+    weight = (
+        "class Weight(Tensor):\n"
+        "    def __init__(self, *shape): super().__init__(np.random.randn(*shape))\n"
+        "class MLP:"
+    )
+    swaps = "Tensor(np.random.randn(m, n))", "Weight(m, n)", "class MLP:", weight
+    assert check_network(network(*swaps, text=ARRAYS), X).ok
+
+
+def test_a_crash_on_a_batch_or_on_a_form_that_we_made_up_is_not_their_bug():
+    picky = network("def __call__(self, x):", "def __call__(self, x):\n        x.id", text=ARRAYS)
+    for model, x in (network(), [X, X]), (picky, X):
+        report = check_network(model, x)
+        assert kinds(report) == ["unchecked"] and "Give x as your own code does" in str(report)
+
+
+def test_a_weight_that_a_call_assigns_to_is_not_said_to_be_drawn():
+    adds = "for w, xi in zip(self.w, x): self.b += w * xi\n        z = self.b"
+    (slip,) = check_network(network(SUM, adds), X).slips
+    assert slip.kind == "redrawn" and "overwrites a weight" in slip.headline
+
+
+def test_a_plain_number_among_the_parameters_cannot_learn():
+    (slip,) = check_network(network(BIAS, "self.b = 0.0", "def zero_grad", "def z"), X).slips
+    assert (slip.kind, slip.headline) == ("cut", "parameters() lists 9 plain numbers.")
+
+
+def test_nested_lists_of_parameters_get_a_note():
+    report = check_network(network(LIST, "return [self.w, self.b]", "def zero_grad", "def z"), X)
+    assert report.ok and "nested lists" in report.notes[0]
+
+
+def test_a_network_that_is_older_than_its_engines_class_is_told_so():
+    model = network()
+    exec(engines.source("micrograd"), type(model).__init__.__globals__)  # the cell, run again
+    assert "Value was defined again" in str(check_network(model, X))
+
+
 def test_our_own_modules_pass_with_ties_and_without_bends():
     tied = MLP(3, [3, 3, 1], seed=0)
     tied.layers[1] = tied.layers[0]
@@ -182,6 +229,8 @@ def test_the_tools_show_the_gradients_of_their_own_backward():
     theirs = [[w.grad for w in n.w] for n in model.layers[0].neurons]
     assert pytest.approx(np.array(theirs)) == tg.error_flow(model, X, 1).layers[0].dW
     assert tg.compare(model, X, 1).ok
+    nodes = [*map(type(model.parameters()[0]), X)]
+    assert pytest.approx(np.array(theirs)) == tg.error_flow(model, nodes, 1).layers[0].dW
     assert "3-4-1 network" in tg.draw_network(model).source
     assert len(tg.curvature(model, [X], [1]).eigenvalues) == 21
     assert str(tg.diagnose(model, [X], [1])) == str(tg.diagnose(MLP.from_model(model), [X], [1]))

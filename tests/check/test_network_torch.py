@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tinygrad_edu import MLP, check_network, diagnose, error_flow
+from tinygrad_edu import MLP, check_network, diagnose, draw_dot, error_flow
 
 torch = pytest.importorskip("torch")
 nn, X = torch.nn, [2.0, 3.0, -1.0]
@@ -36,6 +36,10 @@ RIGHT = {
     "frozen": lambda: (between(nn.Tanh(), nn.Linear(4, 4).requires_grad_(False), nn.ReLU()), X),
     "tied": lambda: (between(*[nn.Linear(4, 4), nn.Tanh()] * 2), X),
     "tokens": lambda: (nn.Sequential(nn.Embedding(9, 3), between(nn.ReLU())), torch.tensor([1, 2])),
+    "a batch of tokens": lambda: (
+        nn.Sequential(nn.Embedding(9, 1), nn.Flatten(1, 2), between(nn.ReLU())),
+        torch.tensor([[1, 2, 8]]),
+    ),
     "pictures": lambda: (
         nn.Sequential(nn.Conv2d(1, 3, 3), nn.MaxPool2d(2), nn.Flatten(), between(nn.ReLU())),
         torch.ones(1, 1, 4, 4),
@@ -49,6 +53,7 @@ WRONG = {
     "unused": lambda: Net(plain, spare=nn.Linear(4, 4)),
     "cut": lambda: Net(lambda n, x: n.last(n.first(x).detach().tanh())),
     "raises": lambda: between(nn.Linear(5, 4)),
+    "redrawn": lambda: Net(lambda n, x: plain(n, nn.Linear(3, 3)(x).tanh())),
     "symmetric": lambda: between(nn.Tanh()).apply(
         lambda m: [nn.init.zeros_(p) for p in m.parameters()]
     ),
@@ -68,7 +73,7 @@ def test_right_work_passes_and_is_left_as_it_was(name):
 
 @pytest.mark.parametrize("kind", WRONG)
 def test_a_bug_is_named(kind):
-    assert [slip.kind for slip in check_network(WRONG[kind](), X).slips] == [kind]
+    assert [slip.kind for slip in check_network(WRONG[kind](), torch.tensor(X)).slips] == [kind]
 
 
 def test_the_flow_of_a_float32_stack_has_pytorchs_gradients():
@@ -87,3 +92,18 @@ def test_the_advice_on_a_softmax_works():
         MLP.from_model(model)
     loss = error_flow(model[:-1], X, 1, loss="cross_entropy").loss
     assert loss == pytest.approx(-model(torch.tensor(X))[1].log().item(), rel=1e-4)
+
+
+def test_the_advice_on_another_activation_works():
+    model = between(nn.Softsign())
+    with pytest.raises(ValueError, match="from_weights"):
+        MLP.from_model(model)
+    pairs = [(layer.weight, layer.bias) for layer in model[::2]]
+    copy = MLP.from_weights(pairs, activation=lambda z: z / (1 + abs(z)))
+    assert [f.data for f in copy(X)] == pytest.approx(model(torch.tensor(X)).tolist(), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+def test_pytorchs_graph_is_refused_plainly():
+    with pytest.raises(TypeError, match="PyTorch's graph cannot be read"):
+        draw_dot(between()(torch.tensor(X)))

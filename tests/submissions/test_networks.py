@@ -60,6 +60,24 @@ def test_a_required_network_is_made_as_the_teacher_says_and_earns_points(tmp_pat
     assert [test["score"] for test in tests if "network" in test["name"]] == [3, 0]
 
 
+def test_whoever_lacks_what_is_required_is_told_why(tmp_path, capsys):
+    stub = "\nclass MLP:\n    def __call__(self, x): raise NotImplementedError"
+    students = {"named": work("class MLP", "class Brain"), "stub": {"engine.py": ENGINE + stub}}
+    _, rows = marked(tmp_path, students, "--require", "network")
+    assert [row["result"] for row in rows.values()] == ["error", "failed"]
+    assert "--network" in rows["named"]["report"] and "Brain" in capsys.readouterr().out
+    assert "A network is required" in rows["stub"]["report"]
+    _, rows = marked(tmp_path, {}, "--require", "arrays")
+    assert rows["stub"]["result"] == "failed" and "Arrays are required" in rows["stub"]["report"]
+
+
+def test_their_module_comes_before_an_installed_one_despite_a_stray_init(tmp_path):
+    files = {name.replace("engine", "micrograd"): text for name, text in work().items()}
+    files["nn.py"] = files["nn.py"].replace("from engine", "from micrograd")
+    status, _ = marked(tmp_path, {"a": files | {"__init__.py": ""}}, "--require", "network")
+    assert status == 0
+
+
 def test_a_network_that_ends_the_process_costs_the_engine_no_marks(tmp_path):
     status, rows = marked(tmp_path, {"a": work("h = x", "__import__('os')._exit(3)")})
     assert (status, rows["a"]["result"]) == (0, "passed")

@@ -56,6 +56,8 @@ class Foreign:
     def name(self, node: Any, role: str) -> str:
         if name := self.find(node, role):
             return name
+        if hasattr(node, "new_tensor"):
+            raise TypeError("PyTorch's graph cannot be read. error_flow takes a stack of Linears")
         raise TypeError(
             f"cannot find the {role} of this {type(node).__name__}: it has none of the attributes "
             f'{", ".join(self.tried[role])}. Name yours with the keyword {role}="...", or the flag '

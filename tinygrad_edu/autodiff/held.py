@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -95,6 +96,33 @@ def numbers_in(thing: Any, foreign: Foreign) -> Array:
     return numbers_in(getattr(thing, foreign.name(thing, "data")), foreign)
 
 
+def refilled(thing: Any, numbers: Array, foreign: Foreign) -> Any:
+    """The reverse of `numbers_in`. Integers become floats only where they must."""
+    if is_torch(thing):
+        return thing.new_tensor(numbers)
+    if isinstance(thing, list | tuple) or getattr(thing, "dtype", None) == "O":
+        items = [refilled(old, new, foreign) for old, new in zip(thing, numbers, strict=True)]
+        return np.array(items) if isinstance(thing, np.ndarray) else type(thing)(items)
+    if foreign.is_node(thing):
+        node, name = deepcopy(thing), foreign.name(thing, "data")
+        if not np.array_equal(numbers, numbers_in(node, foreign)):
+            setattr(node, name, refilled(getattr(node, name), numbers, foreign))
+        return node
+    cast = numbers.astype(np.asarray(thing).dtype)
+    cast = cast if cast.dtype.kind == "f" or (cast == numbers).all() else numbers
+    return cast if isinstance(thing, np.ndarray) else cast.item()
+
+
+def engine_of(node: Any, foreign: Foreign) -> Any:
+    """The class that makes a node of given numbers. A subclass, such as Parameter, may not."""
+    for kind in () if is_torch(node) else type(node).__mro__:
+        with suppress(Exception):
+            probe = 1.5 if isinstance(foreign.held(node, "data"), REAL) else np.array([1.5])
+            if numbers_in(kind(probe), foreign).item() == 1.5:
+                return kind
+    return type(node)
+
+
 class Weights:
     """Nodes, each of one number or of an array. Entry i of a flat array is in `owner[i]`."""
 
@@ -102,6 +130,7 @@ class Weights:
         self.nodes, self.paths, self.foreign = nodes, paths, foreign
         self.attribute = {role: foreign.name(nodes[0], role) for role in ("data", "grad")}
         self._data = [getattr(node, self.attribute["data"]) for node in nodes]
+        self._grads = [getattr(node, self.attribute["grad"]) for node in nodes]
         self.shapes = [() if type(data) is float else tuple(np.shape(data)) for data in self._data]
         self.are_scalars = all(isinstance(data, REAL) for data in self._data)
         sizes = [int(np.prod(shape)) if shape else 1 for shape in self.shapes]
@@ -134,10 +163,10 @@ class Weights:
         else:
             parts = map(np.reshape, np.split(flat.copy(), self.starts[1:-1]), self.shapes)
             new = [_like(old, part) for old, part in zip(self._data, parts)]
-        for node, numbers in zip(self.nodes, new):
-            is_node = role == "grad" and type(getattr(node, self.attribute[role])) is type(node)
+        for node, grad, numbers in zip(self.nodes, self._grads, new):
+            is_node = role == "grad" and isinstance(node, type(grad))
             wrap = is_node and not is_torch(node)  # some engines keep a gradient in a node
-            setattr(node, self.attribute[role], type(node)(numbers) if wrap else numbers)
+            setattr(node, self.attribute[role], type(grad)(numbers) if wrap else numbers)
 
 
 def _like(old: Any, new: Array) -> Any:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.foreign import Foreign
 from ..autodiff.gradients import grad
+from ..autodiff.held import numbers_in
 from ..autodiff.ops import as_list
 from ..autodiff.rows import flattened
 from ..engine import Value
@@ -60,7 +62,9 @@ def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:
 
 
 def data_of(values: Sequence[Any]) -> list[Any]:
-    return [v.data if isinstance(v, Value) else v for v in values]
+    """The numbers in nodes, be they ours or those of another engine."""
+    ours, foreign = (v.data if isinstance(v, Value) else v for v in values), Foreign()
+    return [numbers_in(v, foreign) if foreign.is_node(v) else v for v in ours]
 
 
 def one_row(values: Any, name: str) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..autodiff.gradients import value_array
+from ..autodiff.held import is_torch
 from ..engine import Value
 from ..support.arrays import Array, as_array, as_rows
 from ..support.text import listing
@@ -143,7 +144,8 @@ class MLPBase(_Plain):
         """The network with these (W, b) pairs. W is (nout, nin); b is None for no bias."""
         if isinstance(layers, Mapping):
             raise TypeError("from_weights takes a list of pairs, as in [(W1, b1), (W2, b2)]")
-        pairs = [(np.atleast_2d(as_array(W, "W")), b) for W, b in layers]
+        plain = ([part.tolist() if is_torch(part) else part for part in pair] for pair in layers)
+        pairs = [(np.atleast_2d(as_array(W, "W")), b) for W, b in plain]
         if not pairs:
             raise ValueError("from_weights needs at least one (W, b) pair")
         if not _fit_together(pairs) and _fit_together([(W.T, b) for W, b in pairs]):

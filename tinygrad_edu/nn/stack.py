@@ -31,8 +31,9 @@ _ENDS = _BENDS | {
     "log_softmax": lambda z: z - np.logaddexp.reduce(z),
 }
 _BY_HAND = (
-    "Build the copy by hand with MLP.from_weights([(W1, b1), (W2, b2)], activation=...), or any "
-    "other shape as a Module of Layers. If it is meant to be a plain stack, run check_network"
+    "If it is meant to be a plain stack, run check_network. If only its activation is another, use "
+    "MLP.from_weights([(W1, b1), (W2, b2)], activation=...). Any other shape, such as a CNN or an "
+    "RNN, cannot be copied: use gradcheck on it"
 )
 
 
@@ -132,7 +133,8 @@ def read_stack(theirs: Theirs, weights: Weights) -> Stack | None:
                 break
         return left[0] if left else None
 
-    with theirs.foreign.restoring(weights.nodes, "data"):
+    restoring = theirs.foreign.restoring  # assigning to .data may clear .grad
+    with restoring(weights.nodes, "grad"), restoring(weights.nodes, "data"):
         for layout in _likeliest(weights):
             hidden = len(layout) - 1
             alike = dict.fromkeys((g,) * hidden for g in _BENDS)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.foreign import Foreign
-from ..autodiff.held import Held, Path, Weights, is_torch, numbers_in
+from ..autodiff.held import Held, Path, Weights, engine_of, is_torch, numbers_in, refilled
 from ..support.arrays import Array
 from ..tape.random_generators import generators
 
@@ -29,20 +29,23 @@ class Theirs:
         has = [name for name in LISTERS if hasattr(model, name)]
         self.lister = max(has, key=lambda name: callable(getattr(model, name)), default="")
         self.form: Callable[[Any], Any] = np.ndarray.tolist  # how it takes a row of inputs
+        self.x: Any = None  # a row as the user gave it, which is the first form to be tried
+        self.entries: list[Any] = []  # what `parameters()` last gave
         self.rng = np.random.default_rng(0)
 
     def listed(self) -> list[Any]:
         """What `parameters()` gives, with any repeats."""
         given = getattr(self.model, self.lister, [])
         given = given() if callable(given) else given
-        held = Held(list(given) if isinstance(given, Iterator) else [given], self.foreign)
+        self.entries = list(given) if isinstance(given, Iterator | list | tuple) else [given]
+        held = Held(self.entries, self.foreign)
         return [node for node in held.nodes for _ in held.paths[id(node)]]
 
     def leaves(self) -> list[Any]:
         """The nodes that it holds and that could be trained."""
-        return [n for n in self.held.nodes if not self._is_computed(n) and not is_frozen(n)]
+        return [n for n in self.held.nodes if not self.is_computed(n) and not is_frozen(n)]
 
-    def _is_computed(self, node: Any) -> bool:
+    def is_computed(self, node: Any) -> bool:
         if is_torch(node):
             return not node.is_leaf
         parents = self.foreign.held(node, "parents")
@@ -88,18 +91,29 @@ class Theirs:
     def learn_to_call(self, row: Array) -> Array:
         """Its outputs for the form of this row that suits it. If none does, the first error."""
         errors, results = [], {}
-        for form in self._forms():
+        given = [] if self.x is None else [self._as_given]
+        if is_torch(self.x):
+            given.append(lambda row: self._as_given(row)[None])
+        for form in given + self._forms():
             self.form = form
             try:
                 results[form] = self.outputs(row)
             except Exception as error:
                 errors.append(error)
-            if results and not self._takes_arrays():
+            if results and (self.foreign.is_node(self.x) or not self._takes_arrays()):
                 break
         if not results:
-            raise errors[0]
+            raise errors[0 if self.x_is_ready() else len(given)]
         self.form = min(results, key=lambda form: len(results[form]))  # a wrong shape may broadcast
         return results[self.form]
+
+    def x_is_ready(self) -> bool:
+        """Whether it can be expected to take x as it is. For arrays, a list must be converted."""
+        arrays = self._takes_arrays() or any(map(is_torch, self.held.nodes))
+        return self.foreign.is_node(self.x) or not arrays
+
+    def _as_given(self, row: Array) -> Any:
+        return refilled(self.x, row.reshape(numbers_in(self.x, self.foreign).shape), self.foreign)
 
     def _takes_arrays(self) -> bool:
         node = next(iter(self.held.nodes), None)
@@ -111,8 +125,13 @@ class Theirs:
         node = next(iter(self.leaves()), self.held.nodes[0])
         if is_torch(node):
             tensor = node.new_tensor
-            return [tensor, lambda x: tensor(x[None]), lambda x: tensor(x).long()]
-        make = type(node)
+            return [
+                tensor,
+                lambda x: tensor(x[None]),
+                lambda x: tensor(x).long(),
+                lambda x: tensor(x[None]).long(),
+            ]
+        make = engine_of(node, self.foreign)
 
         def nodes(x: Any) -> Any:
             return [nodes(item) for item in x] if x.ndim else make(float(x))

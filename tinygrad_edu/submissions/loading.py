@@ -85,10 +85,13 @@ class Submission(Loader):
         return f"{found.name} in {printable(self.shown(found.path), 80)}"
 
     def _search_in(self, folder: Path) -> None:
-        """Their packages come before installed ones, but a module within a package does not."""
+        """Their packages come before installed ones, but a module within a package does not.
+
+        The root is the exception, since a stray __init__.py there is common.
+        """
         package = (folder / "__init__.py").exists()
         sys.path.insert(0, str(folder.parent if package else folder))
-        sys.path.append(str(folder))
+        sys.path.insert(1 if folder == self.root else len(sys.path), str(folder))
         self._folders |= {folder, Path(sys.path[0])}
 
     @contextmanager

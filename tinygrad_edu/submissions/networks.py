@@ -14,12 +14,13 @@ from ..check.engine.trial import describe
 from ..check.network.search import check_network
 from ..check.verdict import Report, unchecked
 from ..nn.stack import input_width
-from ..nn.theirs import Theirs
+from ..nn.theirs import LISTERS, Theirs
 from ..support.text import printable
 from .finding import Found
 from .loading import NotLoaded, Submission
 
 _NAMED = re.compile(r"mlp|net(work)?$|multi.*perceptron|model$|^nn$", re.IGNORECASE)
+_PART = re.compile(r"neuron|layer|linear|dense|module", re.IGNORECASE)
 _USUAL = "3, [4, 4, 1]", "[3, 4, 4, 1]", "3, [4, 4], 1", "3, 4, 1", "3, 4, 4, 1", ""
 _ADVICE = '--network "Net(3, 4, 1)" --inputs 3 says how to make one, and how many inputs it takes.'
 
@@ -34,9 +35,12 @@ def network_report(
         best = {c.name: c for c in reversed(classes)}
         classes = [best[name] for name in named if name in best]
     else:
-        classes = [
-            c for c in classes if _NAMED.search(c.name) and c.written & {"__call__", "forward"}
-        ]
+        callables = [c for c in classes if c.written & {"__call__", "forward"}]
+        classes = [c for c in callables if _NAMED.search(c.name)]
+        others = [c.name for c in callables if c.written & {*LISTERS} and not _PART.search(c.name)]
+        if others and not classes:
+            why = f"no class has a name like MLP. If it is {others[0]}, say so with --network"
+            return _not_checked("The network", why)
     for found in classes:
         try:
             scope = {c.name: submission.load(c) for c in (classes if call else [found])}

@@ -13,7 +13,7 @@ from ..check.engine.ops import OP_OF, OPS
 from ..check.engine.report import EngineReport
 from ..check.engine.search import engine_report
 from ..check.engine.trial import describe
-from ..check.verdict import Report, unchecked
+from ..check.verdict import Report, Slip, unchecked
 from ..support.text import listing
 from .finding import Found, best_engines
 from .loading import NotLoaded, Submission
@@ -41,6 +41,10 @@ FURTHER: dict[str, Callable[[Submission, Any, EngineReport, Job], Report | None]
         submission, job.network, job.inputs, job.names
     ),
 }
+_LACKING = {
+    "arrays": "Arrays are required, but this engine's nodes hold single numbers.",
+    "network": "A network is required, but no class like MLP has a finished __call__ or forward.",
+}
 PARTS = ["backward", *OPS]  # what the engine's report gives a status for
 
 
@@ -64,11 +68,13 @@ class Result:
     @classmethod
     def of(cls, engine: Report, others: Mapping[str, Report | None], job: Job) -> "Result":
         further = {word: _status(report) for word, report in others.items()}
-        passed = engine.ok and all(
-            further[word] == "ok" for word in further if word in job.required
-        )
-        verdict = "passed" if passed else "failed" if engine._checked else "error"
-        text = "\n\n".join(r._text() for r in [engine, *others.values()] if r is not None)
+        lacking = [word for word in others if others[word] is None and word in job.required]
+        reports = {word: report for word, report in others.items() if report is not None}
+        reports |= {w: Report(f"The {w}", [Slip("missing", _LACKING[w])]) for w in lacking}
+        faults = [r for r in [engine, *(reports[w] for w in reports if w in job.required)] if not r]
+        failed = engine._checked and any(r._checked for r in faults)
+        verdict = "failed" if failed else "error" if faults else "passed"
+        text = "\n\n".join(r._text() for r in [engine, *reports.values()])
         return cls(verdict, engine._summary(), text, engine._statuses(), further, engine.ok)
 
 

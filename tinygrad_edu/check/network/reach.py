@@ -80,6 +80,10 @@ class Reach:
                 continue
             yield before, before * np.nan
 
+    def repeats_itself(self) -> bool:
+        """With dropout, two calls may agree by chance, but not those of all the trials."""
+        return all(np.array_equal(*pair, equal_nan=True) for pair in self._moved(self.reached, 0))
+
     def nudge_shows(self, nodes: Any) -> str:
         """Evidence that the output has a slope by them. Once may be a kink, so it takes twice."""
         moved = (m for m in self._moved(nodes, 0.01) if (abs(m[1] - m[0]) > _noise(m[0])).any())

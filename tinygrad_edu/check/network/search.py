@@ -13,6 +13,7 @@ from ...nn.matrices import NeuronBase
 from ...nn.stack import read_stack
 from ...nn.theirs import NoOutput, Theirs
 from ...support.arrays import Array
+from ...support.errors import REAL
 from ...support.text import count, listing, number, vector
 from ..engine.trial import describe, their_line
 from ..verdict import Report, Slip, unchecked
@@ -38,8 +39,7 @@ def check_network(model: Any, x: Any, **names: str) -> Report:
         row = np.array([])
     if not row.size or not np.isfinite(row).all():
         raise ValueError("x must be one row of finite numbers, such as [2.0, 3.0, -1.0]")
-    if isinstance(x, list) and all(type(xi) is int for xi in x):
-        row = row.astype(int)  # they may be indices
+    theirs.x = x
     search = _Search(theirs, row)
     with theirs.borrowed():
         try:
@@ -52,6 +52,7 @@ def check_network(model: Any, x: Any, **names: str) -> Report:
 class _Search:
     def __init__(self, theirs: Theirs, row: Array) -> None:
         self.theirs, self.row, self.report = theirs, row, Report(theirs.name)
+        self.was_called = False
         self.doing = f"the call with x = {vector(row.ravel())}"
         # Whoever builds on ready-made layers has most likely chosen a tie, or no bend.
         self.ready_made = any(is_torch(h) or isinstance(h, NeuronBase) for h in theirs.held.holders)
@@ -62,6 +63,11 @@ class _Search:
             return Slip("missing", f"Still to be written: {line.name if line else 'a method'}")
         if isinstance(error, NoOutput):
             return Slip("raises", f"{error}.", "", "Each part must hand its result to its caller.")
+        is_batch = self.row.ndim > 1 and not self.theirs.foreign.is_node(self.theirs.x)
+        if not self.was_called and (is_batch or not self.theirs.x_is_ready()):
+            why = f"it takes this x, of the shape {self.row.shape}, in no form that was tried"
+            advice = "Give x as your own code does: one example, of the same type and shape."
+            return unchecked(why, f"{advice} The error was {' '.join(describe(error).split())}")
         if self.doing and line and not isinstance(error, RecursionError | ImportError):
             return slip("raises", f"It crashes in {self.doing}.", describe(error))
         return unchecked(f"it could not be examined: {' '.join(describe(error).split())}")
@@ -73,7 +79,7 @@ class _Search:
                 self.weights = theirs.weights_of(theirs.leaves())
                 report.found += self._repeats(theirs.listed(), theirs.listed())
             return
-        first = theirs.learn_to_call(self.row)
+        first, self.was_called = theirs.learn_to_call(self.row), True
         theirs.held = earlier = Held(theirs.model, theirs.foreign)  # a call may have made weights
         self.doing, doing = f"{theirs.lister}()", self.doing
         listed, again = theirs.listed(), theirs.listed()
@@ -85,19 +91,43 @@ class _Search:
         self.is_steady = np.array_equal(first, second, equal_nan=True)
         lost = any(id(n) in earlier.paths and id(n) not in theirs.held.paths for n in listed)
         has_nodes = theirs.foreign.is_node(outputs[0])
-        if not self.is_steady and has_nodes and (lost or not kept + listed):
-            evidence = f"For the same x it gave {vector(first)}, and then {vector(second)}."
+        evidence = f"For the same x it gave {vector(first)}, and then {vector(second)}."
+        if not self.is_steady and lost and any(map(theirs.is_computed, listed)):
+            headline = "Each call overwrites a weight with a result."
+            report.found.append(slip("redrawn", headline, evidence, idea="overwritten"))
+        elif not self.is_steady and has_nodes and (lost or not kept + listed or self._new_layers()):
             report.found.append(slip("redrawn", "Each call makes new weights.", evidence))
         elif not kept + listed:
-            report.found.append(unchecked("it holds no weights that are nodes with a gradient"))
+            report.found.append(unchecked("it holds no nodes that have .data, .grad, and + or *"))
         elif not np.isfinite(second).all():
             report.found.append(unchecked(f"its output for this x is {vector(second)}"))
         elif hasattr(self, "engine") or self._engine_is_sound((kept + listed)[0]):
             self.weights = theirs.weights_of(kept + listed)
             nodes, restoring = self.weights.nodes, theirs.foreign.restoring
-            with restoring(nodes, "data"), restoring(nodes, "grad"):
-                checks = self._repeats(listed, again), self._paths(), self._layers()
+            with restoring(nodes, "grad"), restoring(nodes, "data"):
+                checks = (
+                    self._entries(),
+                    self._repeats(listed, again),
+                    self._paths(),
+                    self._layers(),
+                )
                 report.found += chain(*checks, self._zero_grad())
+
+    def _new_layers(self) -> bool:
+        """Whether two calls use different nn.Parameters, as when forward makes a layer."""
+        roots = (out for _ in range(2) for out in self.theirs.run(self.row)[:1] if is_torch(out))
+        graphs = [[*TheirEngine(root, {}).graph(root)] for root in roots]
+        used = [{id(n) for n in graph if type(n).__name__ == "Parameter"} for graph in graphs]
+        return bool(used and used[1] - used[0] - self.theirs.held.paths.keys())
+
+    def _entries(self) -> Iterator[Slip]:
+        entries, lister = self.theirs.entries, f"{self.theirs.lister}()"
+        if plain := [k for k, entry in enumerate(entries) if isinstance(entry, REAL)]:
+            headline = f"{lister} lists {count(len(plain), 'plain number')}."
+            seen = f"{lister}[{plain[0]}] is {number(entries[plain[0]])}, which is no node."
+            yield slip("cut", headline, seen, idea="plain")
+        if self.weights.are_scalars and any(isinstance(entry, list) for entry in entries):
+            self.report.notes.append(f"{lister} gives nested lists. The usual loop needs one list.")
 
     def _engine_is_sound(self, node: Any) -> bool:
         self.engine = TheirEngine(node, self.theirs.names)
@@ -171,11 +201,13 @@ class _Search:
 
         idle = ~reach.reached & ~reach.frozen & ((self.times > 0) | (not lister))
         unread, all_rows = reach.unread(idle), reach.other_rows or not reach.reached.any()
+        if self.is_steady and idle.any() and not reach.is_large:
+            self.is_steady = reach.repeats_itself()
         if reach.frozen.all():
             yield unchecked("none of its weights asks for a gradient")
         elif not idle.any():
             report.tried.append(f"a gradient for each of {count(len(self.weights), 'weight')}")
-        elif not self.is_steady and not reach.reached.any() and reach.in_graph:
+        elif not self.is_steady and not reach.reached.any() and reach.in_graph and unread.any():
             seen = "The same x gives another output each time, and no weight that it holds is used."
             yield slip("redrawn", "Each call makes new weights.", seen)
         elif not self.is_steady:

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from ...autodiff.foreign import Foreign
-from ...autodiff.held import is_torch, numbers_in
+from ...autodiff.held import engine_of, is_torch, numbers_in
 from ...engine import Value
 from ...support.text import listing
 from ..engine.adapter import HOLDERS, Engine
@@ -18,7 +18,8 @@ from ..verdict import Slip, unchecked
 
 class TheirEngine:
     def __init__(self, node: Any, names: dict[str, str]) -> None:
-        self.node, self.kind, self.names, self.foreign = node, type(node), names, Foreign(**names)
+        self.node, self.names, self.foreign = node, names, Foreign(**names)
+        self.kind = engine_of(node, self.foreign)
         self.is_trusted = is_torch(node) or self.kind is Value
 
     def backward_from(self, root: Any) -> None:
@@ -41,6 +42,8 @@ class TheirEngine:
 
     def excuse(self, bugs: list[Slip]) -> Slip:
         name = self.kind.__name__
+        if getattr(self.kind.__init__, "__globals__", {}).get(name, self.kind) is not self.kind:
+            return unchecked(f"{name} was defined again after this network was made: make it anew")
         return unchecked(
             f"the engine comes first: run check_engine({name})",
             f"It says: {bugs[0].headline} Until that is mended, a wrong number or a crash here "
@@ -61,13 +64,13 @@ class TheirEngine:
     def graph(self, root: Any) -> Iterator[Any]:
         """The nodes that `root` was computed from. For PyTorch: its ops, and the leaves."""
         torch, name = is_torch(root), self.foreign.find(root, "parents")
-        stack, seen = [root.grad_fn if torch else root], set()
+        stack, seen = [root.grad_fn if torch else root], {}
         while stack:
             node = stack.pop()
             if isinstance(node, list | tuple | set | dict):
                 stack += node
             elif id(node) not in seen:
-                seen.add(id(node))
+                seen[id(node)] = node  # kept, or its id could be given to another
                 yield getattr(node, "variable", node) if torch else node
                 stack.append(getattr(node, "next_functions" if torch else name, ()))
 

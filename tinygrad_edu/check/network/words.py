@@ -29,6 +29,10 @@ _IDEAS = {
     "leaves standing becomes part of the next step.",
     "redrawn": "Learning is kept in the weights. If each call draws new ones, the weights that a "
     "step has just improved are never used again.",
+    "overwritten": "A call should only read the weights. If it assigns to one, as += does, the "
+    "next call starts from this call's result, and the weight that was there is no longer listed.",
+    "plain": "Only a node has a .grad, and a .data that a step can change. A plain number cannot "
+    "learn, and the usual loop over parameters() crashes at it.",
     "raises": "Read the error, and follow your code to that line with the same row. If the row "
     "has not the size or the type that the network is made for, the fault may be the row's.",
     "no_backward": "The forward pass only computes the loss. No weight has a gradient to follow "
