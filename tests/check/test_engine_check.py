@@ -320,6 +320,20 @@ def test_slopes_that_are_kept_by_operand_are_found_out_when_one_node_is_both():
     assert named(check_engine(Value)) == [("overwrites", "-")]
 
 
+def test_a_relu_that_wipes_the_gradient_when_it_is_off_is_named():
+    step = "self.grad += (float(x > 0)) * out.grad"
+    report = check_engine(Value := edited(step, "self.grad = self.grad + out.grad if x > 0 else 0"))
+    assert [(slip.kind, slip.op) for slip in report.slips] == [("overwrites", "relu")]
+    assert_evidence_holds(report, Value)
+
+
+def test_an_op_that_keeps_its_numbers_in_one_place_for_all_calls_is_named():
+    changes = "y = other\n", "y = Value.y = other\n", "(y * x ** (y - 1))"
+    report = check_engine(Value := edited(*changes, "(Value.y * x ** (Value.y - 1))"))
+    assert [slip.headline for slip in report.slips] == ["In **, one call disturbs another."]
+    assert_evidence_holds(report, Value)
+
+
 def test_a_backward_whose_order_cannot_be_tried_is_no_pass():
     class V:
         def __init__(self, data, parent=None):

@@ -34,6 +34,7 @@ STACKS = {
     ],
     "links back": ["range(nout)]", "range(nout)]\n        for n in self.neurons: n.layer = self"],
     "object arrays": [KEEP, f"{KEEP}; self.w = np.array(self.w)", LIST, "return [*self.w, self.b]"],
+    "takes a batch": ["h = x", "(h,) = x"],
     "prints": [SUM, f"print(x); {SUM}"],
     "no zero_grad": ["def zero_grad", "def other"],
     "no parameters": ["parameters", "everything"],
@@ -217,7 +218,7 @@ def test_bad_arguments_are_refused():
     assert kinds(check_network(lambda x: sum(x), X)) == ["unchecked"]
 
 
-@pytest.mark.parametrize("name", [name for name in STACKS if name != "inputs must be nodes"])
+@pytest.mark.parametrize("name", sorted({*STACKS} - {"inputs must be nodes", "takes a batch"}))
 def test_the_copy_gives_their_output(name):
     model = network(*STACKS[name])
     assert MLP.from_model(model)(X).data == pytest.approx(model(X).data)

@@ -78,6 +78,12 @@ def test_their_module_comes_before_an_installed_one_despite_a_stray_init(tmp_pat
     assert status == 0
 
 
+def test_an_mlp_in_a_notebook_comes_before_another_weeks_model(tmp_path):
+    later = "class BigramModel:\n    def forward(self, i): return i"
+    files = {"week1.ipynb": notebook(networks.source()), "week7.py": later}
+    assert marked(tmp_path, {"a": files})[1]["a"]["network"] == "ok"
+
+
 def test_a_network_that_ends_the_process_costs_the_engine_no_marks(tmp_path):
     status, rows = marked(tmp_path, {"a": work("h = x", "__import__('os')._exit(3)")})
     assert (status, rows["a"]["result"]) == (0, "passed")

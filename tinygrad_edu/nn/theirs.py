@@ -137,6 +137,7 @@ class Theirs:
             return [nodes(item) for item in x] if x.ndim else make(float(x))
 
         plain: list[Any] = [np.ndarray.tolist, nodes, np.array, np.ndarray.item]
+        plain.append(lambda x: [x.tolist()])  # a batch of one
         if self._takes_arrays():
             return [lambda x: make(x[None] * 1.0), make, lambda x: make(x[:, None] * 1.0), *plain]
         return plain

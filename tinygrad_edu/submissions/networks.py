@@ -53,8 +53,9 @@ def network_report(
     return None
 
 
-def _preference(found: Found) -> tuple[bool, bool, int]:
-    return found.path.suffix.lower() == ".py", "mlp" in found.name.lower(), len(found.written)
+def _preference(found: Found) -> tuple[bool, bool, bool, int]:
+    name, is_script = found.name.lower(), found.path.suffix.lower() == ".py"
+    return name == "mlp", is_script, "mlp" in name, len(found.written)
 
 
 def _tried(

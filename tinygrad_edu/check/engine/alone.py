@@ -38,12 +38,13 @@ class Case:
         return [op for op in self.trials if not self.uses[op] and op not in bugs]
 
     def firsts(self, op: str) -> Iterator[tuple[Expr, Trial]]:
-        """Each form of the op that runs, at its first point."""
-        forms: dict[Expr, Trial] = {}
+        """Each form of the op that runs, at its first point, and on each side of a kink."""
+        forms: dict[tuple[Expr, bool], Trial] = {}
         for trial in self.trials[op]:
             if not trial.error and not trial.no_numbers:
-                forms.setdefault(trial.steps["out"], trial)
-        return iter(forms.items())
+                side = op in ("relu", "abs") and trial.leaves["a"] < 0
+                forms.setdefault((trial.steps["out"], side), trial)
+        return ((form, trial) for (form, _), trial in forms.items())
 
     def blame(self, op: str, kind: str, trial: Trial, why: str = "") -> None:
         """`why` is a key of the report's reasons, where the evidence singles one out."""

@@ -30,8 +30,8 @@ _WORDS = {
     ),
     "upstream": (
         "the gradient from above is left out",
-        "The op is right when it comes last, where the gradient from above is 1. Anywhere else the "
-        "chain rule scales its local derivative by the gradient of its own result.",
+        "When the op comes last, the gradient from above is 1, and is not missed. Anywhere else "
+        "the chain rule scales its local derivative by the gradient of its own result.",
     ),
     "derivative": (
         "the local derivative is wrong",
@@ -70,6 +70,11 @@ _CLOSER = {
         "the backward step is attached to an operand",
         "An operand can be used by many ops, and each would replace the step of the one before. "
         "A step belongs to the one node that the op makes.",
+    ),
+    "two calls": (
+        "one call disturbs another",
+        "Each of the two is right alone, and they have no operand in common. Look for something "
+        "that a call keeps for its backward step, in a place where the next call replaces it.",
     ),
     "called": (
         "the backward step of the result is None",

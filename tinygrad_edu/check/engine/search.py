@@ -10,12 +10,12 @@ from typing import Any
 from ...support.randomness import keeping_random_state
 from ...support.text import listing, number
 from ..verdict import unchecked
+from . import together
 from .adapter import HOLDERS, Engine, takes
 from .alone import Case, try_backward, try_backwards_share, try_habits, try_op
 from .arrays import is_meant_for_arrays, joined, try_arrays
 from .ops import OP_OF, OPS
 from .report import EngineReport, OpRow, crash_slip, missing_slip, slip_from
-from .together import try_above, try_below, try_beside, try_constant, try_diamonds, try_twice
 from .trial import describe, their_line
 
 _ROOT_CAUSE_FIRST = ["seed", "order", "overwrites", "upstream", "raises", "value", "derivative"]
@@ -107,10 +107,12 @@ class _Search(Case):
             try_op(self, op)
         try_backwards_share(self)
         if self.engine.backward:
-            for attempt in try_twice, try_constant, try_above, try_below, try_beside:
+            for attempt in together.FOR_EACH_OP:
                 for op in self.trials:
                     attempt(self, op)
-            try_diamonds(self)
+            together.try_diamonds(self)
+            for op in self.trials:
+                together.try_two_calls(self, op)
         elif name := self.engine.perhaps_backward:
             self.untried["backward"] = (
                 f'if it is {name}, say backward="{name}" or --backward {name}'

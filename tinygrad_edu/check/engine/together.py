@@ -112,7 +112,8 @@ def _loses_share(case: Case, alone: Trial, name: str) -> Trial | None:
         apart = case.run({**leaves, "c": leaves[name]}, u=form, out=Expr(sign, (u, c)))
         join = Expr(sign, (u, Expr(name)))
         both = case.run(leaves, u=form, out=join)
-        if not (apart.error or both.error) and apart.got["c"] and apart.got[name]:
+        arrives = apart.got.get(name) or not alone.right[name]  # ReLU rightly hands on 0
+        if not (apart.error or both.error) and apart.got["c"] and arrives:
             again = (case.run(leaves, u=form, out=join) for _ in range(2 * _REPEATS))
             lost = all(same(t.got.get(name, 0), apart.got[name]) for t in chain([both], again))
             return both if lost and name in both.wrong else None
@@ -138,3 +139,17 @@ def try_diamonds(case: Case) -> None:
     again = case.run({"a": 3.0, "b": 5.0}, twice=True, out=Expr(signs[0], (a, b)))
     if again.wrong:
         case.blame("backward", "order", again, "old nodes")
+
+
+def try_two_calls(case: Case, op: str) -> None:
+    """Does each call keep its own numbers? Only if all else is right can a failure mean that."""
+    first, *others = case.trials[op]
+    for other in others if "+" in case.trials and not case.found and not case.uses[op] else ():
+        names = {"a": "c", "b": "x"}
+        leaves = {**first.leaves, **{names[name]: n for name, n in other.leaves.items()}}
+        steps = first.steps["out"], other.steps["out"].replacing(names)
+        if (trial := case.run(leaves, u=steps[0], v=steps[1], out=u + v)).wrong:
+            return case.blame(op, "derivative", trial, "two calls")
+
+
+FOR_EACH_OP = try_twice, try_constant, try_above, try_below, try_beside
