@@ -151,6 +151,7 @@ def test_x_is_tried_as_it_is_given():
     rows_only = "def __call__(self, x):\n        assert x.data.shape == (1, 3)"
     model = network("def __call__(self, x):", rows_only, text=ARRAYS)
     assert check_network(model, type(model.Ws[0])([X])).ok
+    assert tg.error_flow(model, type(model.Ws[0])([X]), 1).loss == tg.error_flow(model, X, 1).loss
     assert check_network(network("h = x", "h = x + ()"), tuple(X)).ok
 
 

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from networks import network
+from networks import ARRAYS, network
 
 import tinygrad_edu as tg
 from tinygrad_edu import check_training
@@ -229,3 +229,26 @@ def test_what_cannot_be_judged_is_no_pass():
     assert kinds(report) == ["unchecked"]
     with pytest.raises(TypeError, match="holds no nodes"), check_training([1.0, 2.0]):
         pass
+
+
+def test_an_arrays_gradient_may_be_cleared_with_a_plain_zero():
+    model = network(text=ARRAYS)
+    with check_training(model) as report:
+        for _ in range(4):
+            for p in model.parameters():
+                p.grad = 0
+            out = model(type(model.Ws[0])(X))
+            (out * out).sum().backward()
+            for p in model.parameters():
+                p.data -= 0.01 * p.grad
+    assert report.ok, report
+
+
+def test_a_step_that_kills_the_only_unit_is_not_taken_for_a_missing_update():
+    w = tg.Value(0.3)
+    with check_training([w]) as report:
+        for _ in range(9):
+            w.grad = 0
+            ((w.relu() + 1) ** 2).backward()
+            w.data -= 0.5 * w.grad
+    assert "after that step every gradient was 0" in report.slips[0].headline

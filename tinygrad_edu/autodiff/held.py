@@ -148,7 +148,7 @@ class Weights:
     def read(self, role: str) -> Array:
         """All the data, or all the gradients. A gradient of None is 0."""
         held = [getattr(node, self.attribute[role]) for node in self.nodes]
-        if all(type(number) in (float, int) for number in held):
+        if self.are_scalars and all(type(number) in (float, int) for number in held):
             return np.array(held, float)
         flat = np.zeros(len(self))
         for item, start, end in zip(held, self.starts, self.starts[1:]):

@@ -69,6 +69,8 @@ def data_of(values: Sequence[Any]) -> list[Any]:
 
 def one_row(values: Any, name: str) -> Array:
     array = as_array(data_of(as_list(values)), name)
+    if Foreign().is_node(values):  # their Tensor may be a row or a column
+        array = np.atleast_1d(array.squeeze())
     if array.ndim != 1:
         raise ValueError(f"{name} must be one example, not an array of the shape {array.shape}")
     return array

@@ -75,10 +75,10 @@ def _doubt(notes: Notes, steps: list[Step], error: BaseException | None) -> str:
     if notes.calls and not notes.arrivals and not error:
         return "every gradient was 0, as when all units are dead or saturated, or the loss is flat"
     if len(steps) == 1 and notes.calls > 3:
-        return (
-            f"backward ran {notes.calls:,} times, but the weights moved only once. Is the update "
-            "inside the loop, or did that one step leave every gradient 0?"
-        )
+        once = f"backward ran {notes.calls:,} times, but the weights moved only once"
+        if len(notes.steps) > 1 and not notes.steps[-1].grads.any():
+            return f"{once}: after that step every gradient was 0, as when all units are dead"
+        return f"{once}. Is the update inside the loop?"
     if len(steps) < 2:
         return f"too few steps ran to judge: it takes 2, and {len(steps)} moved the weights"
     downhill = [s.change @ s.grads < 0 for s in steps if s.grads.any()]
@@ -228,9 +228,7 @@ def _rate(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
 
 def _remarks(notes: Notes, steps: list[Step], ok: bool) -> Iterator[str]:
     start = notes.steps[0].loss
-    advice = " If that is no chance of the batch, try another rate." * (
-        ok and notes.latest >= start
-    )
+    advice = " If those were for the same rows, it did not learn." * (ok and notes.latest >= start)
     yield (
         f"In {count(notes.calls, 'call')} of backward, the loss went from {number(start)} to "
         f"{number(notes.latest)}.{advice}"
