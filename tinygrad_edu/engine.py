@@ -251,7 +251,9 @@ def _operator(op: str, rule: Rule, a: Value | float, b: Value | float) -> Value:
             out = object.__new__(Value)
             out.data, out.grad, out.label = value, 0.0, ""
             out.parents = out._operands = a, b
-            out._locals, out._op, out._rule = (da, db), op, rule
+            # All sums share one pair, which leaves the garbage collector less to look through.
+            out._locals = (1.0, 1.0) if da == db == 1.0 else (da, db)
+            out._op, out._rule = op, rule
             return out
     if isinstance(a, _OPERAND) and isinstance(b, _OPERAND):
         return apply(op, rule, a, b)
