@@ -67,8 +67,12 @@ def test_a_hundred_steps_equal_fit_for_every_activation_loss_and_optimiser(
     encoding = Encoding(["u", "v"], [0, 0], [1, 1], **options)
     model = MLP(2, [encoding.n_outputs])
     page = show(lab(model, MOONS, encoding.targets(names), "logistic", encoding=encoding, epochs=0))
+    # Adam magnifies the rounding error of a gradient that cancels, as a bias's can under the hinge
+    # loss. Its runs start with no bias at 0, so that the weight decay outweighs that error.
     script = """(link) => {
-        const start = newRun(setupFrom(link));
+        const setup = setupFrom(link);
+        const shift = setup.optimizer === "adam" ? 0.1 : 0;
+        const start = newRun(setup, newRun(setup).frames[0].weights.map((w) => w + shift));
         const next = continued(start, 0, start.setup);
         advance(next, () => next.trainer.steps < 100);
         [run, task] = [next, next.task];
@@ -83,7 +87,8 @@ def test_a_hundred_steps_equal_fit_for_every_activation_loss_and_optimiser(
                     (tmp_path / name).write_text(text)
                 model, y = load(tmp_path / "start"), load_encoding(tmp_path / "end").targets(names)
                 optimizer = kind(model.parameters(), 0.03, weight_decay=0.01)
-                fit(model, MOONS, y, loss, optimizer=optimizer, epochs=100, backend="numpy")
+                X, y = MOONS[::-1], y[::-1]  # so that no processor adds up in the page's order
+                fit(model, X, y, loss, optimizer=optimizer, epochs=100, backend="numpy")
                 assert flat(load(tmp_path / "end")) == pytest.approx(flat(model), abs=1e-9), link
 
 
