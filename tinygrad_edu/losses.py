@@ -9,6 +9,7 @@ from .engine import Rule, Value, apply
 from .nn import Inputs, Module
 from .nn.matrices import plain_layers
 from .support.errors import RowError
+from .support.named_losses import facts_of
 
 Loss = str | Callable[[Any, Any], Value]
 
@@ -60,7 +61,7 @@ def checked_loss(loss: Loss, model: Module) -> Loss:
             f"unknown loss {loss!r}: use one of {', '.join(LOSSES)}, or a function (f, y) -> Value"
         )
     layers = plain_layers(model)
-    if loss != "squared" and layers and layers[-1].neurons[0].activation == "sigmoid":
+    if facts_of(loss).for_classes and layers and layers[-1].neurons[0].activation == "sigmoid":
         raise ValueError(
             f"the {loss} loss takes raw scores, but this model ends in a sigmoid. "
             "Give it a linear output, or use the squared loss."

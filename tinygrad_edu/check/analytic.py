@@ -18,39 +18,19 @@ from ..nn.layer_flow import LayerFlow, layer_flow
 from ..nn.matrices import LayerBase
 from ..support.arrays import Array
 from ..support.errors import NumericError
+from ..support.named_losses import NAMED, sigmoid
 from .checked_example import checked_input, checked_target
 
 Curve = Callable[[Array], tuple[Array, Array]]  # z -> g(z), g′(z)
-LossSlope = Callable[[Array, Array], Array]  # f, y -> ∂L/∂f
-
-
-def _sigmoid(z: Array) -> Array:
-    return np.asarray(np.exp(-np.logaddexp(0, -z)))
-
-
-def _softmax_minus_one_hot(f: Array, y: Array) -> Array:
-    p = np.exp(f - f.max(axis=1, keepdims=True))
-    p /= p.sum(axis=1, keepdims=True)
-    is_label = np.arange(f.shape[1]) == y
-    others = np.where(is_label, 0, p)
-    return np.asarray(others - is_label * others.sum(axis=1, keepdims=True))
-
 
 CURVES: dict[str, Curve] = {
     "linear": lambda z: (z, np.ones_like(z)),
     "relu": lambda z: (np.maximum(z, 0), np.where(z > 0, 1.0, 0.0)),
     "leaky_relu": lambda z: (np.maximum(z, 0.01 * z), np.where(z > 0, 1.0, 0.01)),
     "tanh": lambda z: (np.tanh(z), 1 / np.cosh(z) ** 2),
-    "sigmoid": lambda z: (_sigmoid(z), _sigmoid(z) * _sigmoid(-z)),
-    "softplus": lambda z: (np.logaddexp(0, z), _sigmoid(z)),
+    "sigmoid": lambda z: (sigmoid(z), sigmoid(z) * sigmoid(-z)),
+    "softplus": lambda z: (np.logaddexp(0, z), sigmoid(z)),
     "step": lambda z: (np.where(z > 0, 1.0, 0.0), np.zeros_like(z)),
-}
-
-LOSS_SLOPES: dict[str, LossSlope] = {
-    "squared": lambda f, y: f - y,
-    "logistic": lambda f, y: (1 - y) * _sigmoid(f) - y * _sigmoid(-f),  # sigmoid(f) − y
-    "cross_entropy": _softmax_minus_one_hot,
-    "hinge": lambda f, y: np.where(y * f < 1, -y, 0.0),
 }
 
 
@@ -86,7 +66,7 @@ def backpropagate(
         h, slope = CURVES[str(layer.activation)](z)
         forward.append((layer, f"layer {k}", W, (inputs, z, h), slope))
 
-    flows, upstream = [], LOSS_SLOPES[loss](h, Y)
+    flows, upstream = [], NAMED[loss].slope(h, Y)
     for layer, name, W, numbers, slope in reversed(forward):
         delta = upstream * slope
         flows.append(layer_flow(layer, name, numbers, (upstream, slope, delta)))

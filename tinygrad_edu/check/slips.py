@@ -14,8 +14,8 @@ from ..engine import Value, topological_order
 from ..losses import Loss
 from ..nn.activations import activation_title, name_of
 from ..support.arrays import Array
+from ..support.named_losses import NAMED
 from ..support.text import number
-from .analytic import LOSS_SLOPES
 from .passes import Batch, slope_at
 
 _MOST_LAYERS = 12  # each variant costs a backward pass
@@ -167,7 +167,7 @@ class _Network:
             for extra in slope_at(g, f), _FROM_H[g](f):
                 yield Variant("other_slope", words, "error", self.batch.errors * extra, f.size == 1)
         if not callable(self.loss):  # with one output these scale every gradient alike
-            slope = LOSS_SLOPES[self.loss]
+            slope = NAMED[self.loss].slope
             yield Variant("", "no last bias", "error", slope(f - self.layers[-1].b, Y))
             yield Variant("", "no target", "error", slope(f, 0 * Y))
 

@@ -7,11 +7,11 @@ from ..check.compare import compare
 from ..draw.flow import draw_flow
 from ..draw.scalar import draw_dot
 from ..explain.flow import Flow, error_flow
-from ..losses import LOSSES
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
 from ..page.stepper import FRAME_FORMATS, backward_steps
 from ..support.files import write_file
+from ..support.named_losses import NAMED
 from ..support.symbols import shown, symbol
 from . import flags
 from .flags import say
@@ -31,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--hidden", type=flags.widths, metavar="3,3", help="hidden layers' widths; 0 for none")
     add("--outputs", type=flags.whole, metavar="N", help="how many outputs")
     add("--activation", choices=ACTIVATIONS, help="default: relu")
-    add("--loss", choices=LOSSES, help="default: squared, or a saved model's own")
+    add("--loss", choices=NAMED, help="default: squared, or a saved model's own")
     add("--seed", type=flags.seed, metavar="N", help="for random weights; default: 0")
     add("--input", metavar="1,0", help="x; default: 1,0")
     add("--target", metavar="0.4", help="y: one per output, or a class from 0")
@@ -61,14 +61,14 @@ def _fresh_example(args: argparse.Namespace) -> tuple[str, Example]:
     args.input, args.target = numbers_of(args, "input") or [1, 0], numbers_of(args, "target")
     args.activation, args.loss = args.activation or "relu", args.loss or "squared"
     model, origin = _network(args)
-    n = len(model.layers[-1].neurons)
-    y = args.target or {"cross_entropy": [0], "squared": [0.4] * n}.get(args.loss, [1] * n)
+    facts = NAMED[args.loss]
+    y = args.target or [facts.example] * (1 if facts.by_index else len(model.layers[-1].neurons))
     return origin, (model, args.input, y, args.loss)
 
 
 def _network(args: argparse.Namespace) -> tuple[MLP, str]:
     hidden = [2] if args.hidden is None else args.hidden
-    outputs = args.outputs or (2 if args.loss == "cross_entropy" else len(args.target or [0]))
+    outputs = args.outputs or (2 if NAMED[args.loss].by_index else len(args.target or [0]))
     sizes = [len(args.input), *hidden, outputs]
     if sizes == [2, 2, 1] and args.hidden is None and args.seed is None:
         W1, b1, w2, b2 = (shown(symbol(letter, k)) for letter, k in zip("Wbwb", (1, 1, 2, 2)))

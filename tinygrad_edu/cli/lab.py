@@ -11,7 +11,6 @@ from typing import Any
 from ..data.encoding import Encoding
 from ..data.model_file import save
 from ..data.table import Split
-from ..losses import LOSSES
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
 from ..optim import SGD, Adam
@@ -19,6 +18,7 @@ from ..page.lab import Lab, collapse_lab, lab
 from ..page.lab_setup import RATES
 from ..page.page import SUFFIXES
 from ..support.errors import NumericError
+from ..support.named_losses import NAMED
 from ..train import History
 from . import flags, lab_table
 from .file_flags import check_outputs, check_suffix, refuse
@@ -43,7 +43,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training (the defaults suit the data)").add_argument
     add("--hidden", type=flags.widths, metavar="8,8", help="hidden layer widths; 0 for none")
     add("--activation", choices=ACTIVATIONS, help="of the hidden units")
-    add("--loss", choices=LOSSES)
+    add("--loss", choices=NAMED)
     add("--optimizer", choices=["adam", "sgd"])
     add("--lr", type=_not_negative, help="the learning rate")
     add("--epochs", type=flags.whole, help="passes over the training rows")

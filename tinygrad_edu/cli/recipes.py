@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..data.encoding import Encoding
 from ..data.table import Split, Table
 from ..data.toy import toy_data
+from ..support.named_losses import NAMED
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ TOYS = {
 def toy_split(name: str, n: int, loss: str, seed: int) -> Split:
     """Toy data is not scaled, and its classes are named by the targets that the loss takes."""
     X, y = toy_data(name, n, seed)
-    nin, signed = X.shape[1], loss in ("squared", "hinge")
+    nin, signed = X.shape[1], NAMED[loss].other_class < 0
     classes = None if name == "sine" else ["-1" if signed else "0", "1"]
     names = ["x"] if nin == 1 else ["x1", "x2"]
     encoding = Encoding(names, [0] * nin, [1] * nin, classes=classes, loss=loss)

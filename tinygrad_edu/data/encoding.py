@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..losses import LOSSES, checked_loss
+from ..losses import checked_loss
 from ..nn import Module
 from ..nn.matrices import plain_layers, sizes_of
 from ..support.arrays import Array, as_array, as_rows
+from ..support.named_losses import NAMED
 from ..support.text import count, listing, printable
 from .categories import one_hot, one_hot_names, positions
 from .csv.sheet import title_key
@@ -59,9 +60,9 @@ class Encoding:
             raise ValueError("the scales of an encoding must be above 0")
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError("an encoding with classes needs at least two")
-        if self.loss not in LOSSES:
-            raise ValueError(f"unknown loss {self.loss!r}: use one of {', '.join(LOSSES)}")
-        if self.classes is None and self.loss != "squared":
+        if self.loss not in NAMED:
+            raise ValueError(f"unknown loss {self.loss!r}: use one of {', '.join(NAMED)}")
+        if self.classes is None and NAMED[self.loss].for_classes:
             raise ValueError(
                 f"the {self.loss} loss is for classes, but {self.target!r} is a number to predict"
             )
@@ -83,7 +84,7 @@ class Encoding:
     @property
     def n_outputs(self) -> int:
         """How many outputs the model must have."""
-        if self.classes is None or (len(self.classes) == 2 and self.loss != "cross_entropy"):
+        if self.classes is None or (len(self.classes) == 2 and not NAMED[self.loss].by_index):
             return 1
         return len(self.classes)
 
@@ -106,10 +107,10 @@ class Encoding:
         if (labels < 0).any():
             name, known = str(list(y)[labels.argmin()]), _listed(self.classes)
             raise ValueError(f"{name!r} is no class of {self.target!r}. Its classes are: {known}")
-        if self.loss == "cross_entropy":
+        if NAMED[self.loss].by_index:
             return labels.astype(float)
         chosen = labels == 1 if self.n_outputs == 1 else labels[:, None] == range(self.n_outputs)
-        return np.where(chosen, 1.0, 0.0 if self.loss == "logistic" else -1.0)
+        return np.where(chosen, 1.0, NAMED[self.loss].other_class)
 
     def decode(self, outputs: Any) -> list[str] | list[float]:
         """What `model.predict` returned, as class names or as numbers in the user's units."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..support.arrays import Array
 from ..support.files import PathLike
+from ..support.named_losses import usual_loss
 from ..support.text import count, listing, printable
 from .categories import GAP, one_hot, one_hot_names
 from .csv import likely_mistakes
@@ -83,9 +84,7 @@ class Table:
         scaled = np.array([*(name not in hot for name in self.features), True])
         *mean, target_mean = np.where(scaled, columns.mean(axis=0), 0.0)
         *scale, target_scale = np.where(scaled & varies, columns.std(axis=0), 1.0)
-        usual = "squared"
         if self.classes:
-            usual = "logistic" if len(self.classes) == 2 else "cross_entropy"
             target_mean, target_scale = 0.0, 1.0
         return Encoding(
             self.features,
@@ -95,7 +94,7 @@ class Table:
             classes=self.classes,
             target_mean=target_mean,
             target_scale=target_scale,
-            loss=loss or usual,
+            loss=loss or usual_loss(len(self.classes or ())),
             categories=dict(self._categories),
         )
 

@@ -9,10 +9,11 @@ import numpy as np
 from ..explain.flow import Flow
 from ..explain.flow_numbers import killer
 from ..explain.flow_text import check_question, conventions, error_symbol, headline, why_no_gradient
-from ..explain.notation import input_name, loss_formulas, unit_name
+from ..explain.notation import input_name, unit_name
 from ..nn.activations import activation_title
 from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
+from ..support.named_losses import SQUARED, facts_of
 from ..support.symbols import shown, symbol
 from ..support.text import count, exact_digits, listing, number, picture_of
 from . import style
@@ -58,7 +59,7 @@ def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> P
     lines = [*filter(None, [headline(flow), why_no_gradient(flow)])] if not blank else []
     if blank:
         flow, legend = _erased(flow), []
-        lines = [_TASK, *[_ONE_HOT] * (flow._loss == "cross_entropy"), *conventions(flow)]
+        lines = [_TASK, *[_ONE_HOT] * facts_of(flow._loss).by_index, *conventions(flow)]
     picture = style.canvas(
         "Which neuron gets the blame?" if title is None else title,
         lines,
@@ -227,7 +228,7 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
     """δ as a product, in symbols over numbers, with the factor that kills it boxed."""
     layer, last = flow.layers[k], flow.layers[-1]
     if layer is last:
-        factors = [(loss_formulas(flow._loss)[1], layer.upstream[i])]
+        factors = [(facts_of(flow._loss).error, layer.upstream[i])]
     elif k == len(flow.layers) - 2 and len(last.z) == 1:
         weight = f"{shown(symbol('w', k + 2))}[{i + 1}]"
         factors = [(error_symbol(flow), last.delta[0]), (weight, last.W[0, i])]
@@ -245,7 +246,7 @@ def _delta_table(flow: Flow, k: int, i: int) -> str:
         box = {"border": 2, "color": INK, "bgcolor": KILLER} if place in boxed else {}
         symbols += [sign, cell(text(name, MUTED))]
         figures += [sign, cell(text(_number(flow, value), bold=bool(box)), **box)]
-    if layer is last and len(factors) == 1 and flow._loss == "squared" and not boxed:
+    if layer is last and len(factors) == 1 and facts_of(flow._loss) is SQUARED and not boxed:
         f, y = _number(flow, layer.h[i]), _number(flow, flow.y[i])
         figures[-1] = cell(text(f"{f} − ({y})" if flow.y[i] < 0 else f"{f} − {y}"))
     return table([symbols, figures], cellspacing=1)
@@ -255,12 +256,12 @@ def _loss_card(flow: Flow) -> str:
     y = listing([_number(flow, yi) for yi in flow.y], 3 + isinstance(flow, _Question))
     rows: list[list[str] | str] = [
         [cell(text("loss", size=15, bold=True), bgcolor=NEUTRAL)],
-        [cell(text(loss_formulas(flow._loss)[0], MUTED))],
+        [cell(text(facts_of(flow._loss).formula, MUTED))],
         [cell(text(f"L = {_number(flow, flow.loss)}", bold=True))],
         "<hr/>",
         [cell(text(f"y = ({y})" if len(flow.y) > 1 else f"y = {y}"))],
     ]
-    if flow._loss == "cross_entropy":  # classes count from 0, but the cards from 1
+    if facts_of(flow._loss).by_index:  # classes count from 0, but the cards from 1
         rows.append([cell(text(f"that is, output {flow.y[0] + 1:g}", MUTED, 13))])
     return f"<{table(rows, border=1, color=MUTED, cellpadding=4)}>"
 

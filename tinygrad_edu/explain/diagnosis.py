@@ -16,6 +16,7 @@ from ..nn.calls import LIST_THEM, by_layer, left_out, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, hits, one_number
 from ..support.errors import NumericError
+from ..support.named_losses import facts_of
 from ..support.progress import waiting
 from ..support.score import Score
 from ..support.text import Printed, count, html_lines, number
@@ -164,18 +165,8 @@ def _with_the_place(
 @np.errstate(all="ignore")
 def _losses(F: Array, Y: Array, loss: str) -> tuple[float, float]:
     """The mean loss of these outputs, and that of the best constant."""
-    if loss == "cross_entropy":
-        shares = np.bincount(Y[:, 0].astype(int)) / len(Y)
-        losses = np.logaddexp.reduce(F, axis=1) - F[range(len(F)), Y[:, 0].astype(int)]
-        return losses.mean(), -np.nansum(shares * np.log(shares))
-    p = Y.mean(axis=0)
-    if loss == "logistic":
-        losses, best = np.logaddexp(0, F) - Y * F, -p * np.log(p) - (1 - p) * np.log1p(-p)
-    elif loss == "hinge":
-        losses, best = np.maximum(1 - Y * F, 0), 1 - abs(p)
-    else:
-        losses, best = (F - Y) ** 2 / 2, Y.var(axis=0) / 2
-    return losses.sum(axis=1).mean(), np.nansum(best)
+    facts = facts_of(loss)
+    return facts.value(F, Y).sum(axis=1).mean(), facts.of_best_constant(Y).sum()
 
 
 def _sample(model: Module, X: Array) -> Any:

@@ -11,6 +11,7 @@ from ..losses import Loss
 from ..nn.activations import activation_title
 from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
+from ..support.named_losses import facts_of
 from ..support.text import Printed, count, listing, number
 
 _FLAT = 0.05  # of an activation's steepest slope
@@ -56,13 +57,14 @@ def _target_range(layers: Sequence[LayerFlow], Y: Array, loss: Loss) -> Iterator
     low, high = np.where(abs(ends) > 1e100, np.copysign(np.inf, ends), ends)
     can_give = f"The {activation_title(g)} output lies in [{number(low)}, {number(high)}]"
     outside = (low > Y) | (high < Y)
-    if loss in ("squared", "hinge") and outside.any():
+    squash = facts_of(loss).squash
+    if not squash and outside.any():
         units = tuple(np.flatnonzero(outside.any(axis=0)).tolist())
         message = (
             f"{can_give}, but {outside.any(axis=1).sum():,} of {len(Y):,} targets are outside that "
             f"range: they run from {number(Y.min())} to {number(Y.max())}."
         )
-    elif loss == "logistic" and low == 0:
+    elif squash == "sigmoid" and low == 0:
         units = tuple(range(Y.shape[1]))
         message = f"{can_give}, a range in which the logistic loss can never predict class 0."
     else:

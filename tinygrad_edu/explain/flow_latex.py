@@ -10,17 +10,12 @@ from ..nn.activations import activation_title
 from ..support import latex
 from ..support.arrays import Array
 from ..support.latex import DOT, MINUS, ODOT, PLUS, Formula, Latex, display, equation, words
+from ..support.named_losses import LOGISTIC, facts_of
 from ..support.symbols import shown, symbol
 from ..support.text import digits_of_sum
 from .flow_numbers import FlowNumbers as Flow
 from .flow_text import NO_LAYERS, check_question, conventions, loss_formula, notes, symbols
 
-# For each loss: what one output adds to it, and ∂L/∂f. A capital F or Y is filled in.
-_LOSSES = {
-    "squared": ("½(F − Y)²", "F − Y"),
-    "logistic": ("log(1 + exp(F)) − Y·F", "σ(F) − Y"),
-    "hinge": ("max(0, 1 − Y·F)", "−Y·[Y·F < 1]"),
-}
 _L = words("L")
 
 
@@ -60,9 +55,9 @@ class _Writer:
     """Each method gives the rows of one block. With `blank`, only the givens show numbers."""
 
     def __init__(self, flow: Flow, blank: bool) -> None:
-        self.flow, self.blank = flow, blank
+        self.flow, self.blank, self.facts = flow, blank, facts_of(flow._loss)
         self.y, self.p = flow.y, flow._f  # the target, and what is compared with it
-        if flow._loss == "cross_entropy" and flow._positions == 1:
+        if self.facts.by_index and flow._positions == 1:
             self.y = np.array(np.arange(len(flow._f)) == flow.y[0], float)
             self.p = np.exp(flow._f - np.logaddexp.reduce(flow._f))
         # Where these two nearly cancel, three digits of each would not give their difference.
@@ -126,7 +121,7 @@ class _Writer:
         return [Term(numbers=piece) for piece in latex.joined(PLUS, terms)]
 
     def filled(self, form: str, f: Array, y: Array) -> Term:
-        """A formula of `_LOSSES`."""
+        """The `term` of a loss, or its slope, with these numbers for its F and Y."""
         terms = {"F": _term("f", f, self.digits), "Y": _term("y", y, self.digits)}
         result, form = Term(), form.replace("·", "⊙" if len(f) > 1 else "·")
         for before, part in pairwise(["", *re.split("([FY])", form)]):
@@ -139,15 +134,15 @@ class _Writer:
         flow, f, loss = self.flow, self.flow._f, np.array([self.flow.loss])
         if callable(flow._loss) or flow._positions > 1:
             return self.worked(_L, loss, Term(words(loss_formula(flow))))
-        if flow._loss == "cross_entropy":
+        if self.facts.by_index:
             formula = words("−") + _name("yᵀ", f) + _call("log", _name("p", f))
             figures = _call("−log", _numbers(self.p[self.y == 1], self.digits))
             return self.worked(_L, loss, Term(formula, figures))
-        form = _LOSSES[flow._loss][0]
+        form = self.facts.term
         if len(f) == 1:
             return self.worked(_L, loss, self.filled(form, f, self.y))
         each = words(form.replace("F", "fᵢ").replace("Y", "yᵢ"))
-        each = latex.bracketed(each) if flow._loss == "logistic" else each
+        each = latex.bracketed(each) if self.facts is LOGISTIC else each  # it has two terms
         return self.worked(_L, loss, Term(Formula(r"\sum_i ", 1.7) + each), *self.summed(form))
 
     def arriving(self, k: int) -> list[Term]:
@@ -158,11 +153,11 @@ class _Writer:
         if k + 1 < len(flow.layers):
             above, (W, *_, delta, _) = flow.layers[k + 1], self.names(k + 1)
             return _product(_turned(W, above.W), _term(delta, above.delta))
-        if flow._loss == "cross_entropy":
+        if self.facts.by_index:
             return [_term("p", self.p, self.digits), _after(MINUS, _term("y", self.y))]
         if callable(flow._loss):
             return []
-        return [self.filled(_LOSSES[flow._loss][1], flow._f, self.y)]
+        return [self.filled(self.facts.term_slope, flow._f, self.y)]
 
     def error(self, k: int) -> list[str]:
         layer, (_, _, z, h, name, _) = self.flow.layers[k], self.names(k)

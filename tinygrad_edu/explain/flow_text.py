@@ -5,10 +5,11 @@ import numpy as np
 from ..nn.activations import activation_title
 from ..nn.weights import matrix_name
 from ..support.arrays import Array
+from ..support.named_losses import facts_of
 from ..support.symbols import shown, symbol
 from ..support.text import exact_digits, listing, number, vector
 from .flow_numbers import FlowNumbers as Flow
-from .notation import layer_name, loss_formulas
+from .notation import layer_name
 
 _MOST_NOTES = 8
 _CONVENTIONS = {
@@ -17,9 +18,6 @@ _CONVENTIONS = {
     "sigmoid": "Here sigmoid(z) = 1 / (1 + exp(−z)).",
     "softplus": "Here softplus(z) = log(1 + exp(z)).",
     "step": "The step is 1 above 0, and 0 elsewhere. Its slope is taken as 0.",
-    "hinge": "The hinge loss has a slope only if y f < 1.\n[y f < 1] is then 1, and otherwise 0.",
-    "logistic": "The logistic loss is log(1 + exp(f)) − y f.\nHere σ(f) = 1 / (1 + exp(−f)).",
-    "cross_entropy": "Here p = softmax(f) = exp(f) / (the sum of exp(f)).",
 }
 NO_LAYERS = [
     "This model calls no Layer or Neuron, so there is no δ to show.",
@@ -37,7 +35,7 @@ def story(flow: Flow) -> str:
 
 def loss_formula(flow: Flow) -> str:
     mean = f"the mean over {flow._positions} positions of " * (flow._positions > 1)
-    return mean + loss_formulas(flow._loss)[0]
+    return mean + facts_of(flow._loss).formula
 
 
 def loss_line(flow: Flow) -> str:
@@ -66,7 +64,7 @@ def is_textbook(flow: Flow) -> bool:
 
 def error_symbol(flow: Flow) -> str:
     """The output's δ as a factor in a formula."""
-    error = loss_formulas(flow._loss)[1]
+    error = facts_of(flow._loss).error
     if flow.layers[-1]._activation != "linear":
         return symbols(flow, len(flow.layers) - 1)[-1]
     return f"({error})" if " " in error else error
@@ -91,8 +89,9 @@ def notes(flow: Flow) -> list[str]:
 
 def conventions(flow: Flow) -> list[str]:
     """What a question must state besides its numbers, whether or not this example needs it."""
-    used = {g for g in (flow._loss, *(c._activation for c in flow.layers)) if isinstance(g, str)}
-    lines = [s for name in _CONVENTIONS if name in used for s in _CONVENTIONS[name].split("\n")]
+    used = {layer._activation for layer in flow.layers if isinstance(layer._activation, str)}
+    lines = [sentence for name, sentence in _CONVENTIONS.items() if name in used]
+    lines += facts_of(flow._loss).convention.splitlines()
     givens = flow.x, flow.y, *(array for layer in flow.layers for array in (layer.W, layer.b))
     if not all(exact_digits(float(x)) for array in givens for x in array.flat):
         lines.append("Some givens are shown rounded, so results from them may differ a little.")
@@ -119,12 +118,8 @@ def why_no_gradient(flow: Flow) -> str:
         reason = "each is δ times an input, and one of the two is 0 for every weight"
     elif last.upstream.any():
         reason = "the output's activation is flat here, so the error stops at once"
-    elif flow._loss == "squared":
-        reason = "f = y, so the error f − y is 0 and there is nothing to send back"
-    elif flow._loss == "hinge":
-        reason = "y f ≥ 1, so the margin is met and the hinge loss is flat"
     else:
-        reason = "the loss is flat at this output: ∂L/∂f = 0"
+        reason = facts_of(flow._loss).flat_because
     return f"Every gradient is 0 because {reason}."
 
 
@@ -155,7 +150,7 @@ def _backward(flow: Flow) -> list[str]:
         W, b, z, h, delta = symbols(flow, k)
         formula, figures = f" ⊙ g′({z})", f" ⊙ {vector(layer.slope)}"
         if h == "f":
-            error = loss_formulas(flow._loss)[1]
+            error = facts_of(flow._loss).error
             if layer._activation == "linear":
                 line = f"{delta} = {error}"
             else:

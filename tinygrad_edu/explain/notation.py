@@ -5,23 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from .. import rules
 from ..engine import Value
-from ..losses import Loss
 from ..support.symbols import Symbol, notation, shown, symbol
 from ..support.text import distinct, factor, number, printable, subscript
 
 _INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
-
-# For each loss: its formula, and ∂L/∂f.
-_LOSSES = {
-    "squared": ("½(f − y)²", "f − y"),
-    "logistic": ("logistic loss", "σ(f) − y"),
-    "cross_entropy": ("−log softmax(f)[y]", "p − onehot(y)"),
-    "hinge": ("max(0, 1 − y f)", "∂L/∂f"),
-}
-
-
-def loss_formulas(loss: Loss) -> tuple[str, str]:
-    return ("loss(f, y)", "∂L/∂f") if callable(loss) else _LOSSES[loss]
 
 
 def input_name(i: int) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..check.checked_example import loss_and_slopes
-from ..explain.notation import loss_formulas
-from ..losses import LOSSES, Loss, loss_of
+from ..losses import Loss, loss_of
 from ..nn import MLP, Layer
 from ..nn.activations import ACTIVATIONS, activation_title
 from ..nn.layer_flow import FLAT
 from ..support.arrays import Array
+from ..support.named_losses import NAMED, facts_of
 from ..support.score import Score
 from ..support.text import number
 from ..tape import record
@@ -55,6 +55,7 @@ def describe(
     if classes and len(columns) > 2:
         inputs = [columns[j]["first"] for j in axes]
         central = [_truest_slice(model, X[shown], inputs, central, threshold)]
+    known = NAMED | {"custom": facts_of(loss)}
     return {
         "sources": {"": source},
         "layers": list(map(_layer, model.layers)),
@@ -62,7 +63,7 @@ def describe(
         "weights": _packed(weights),
         "customLosses": _packed(custom),
         "loss": "custom" if callable(loss) else loss,
-        "words": {name: loss_formulas(name) for name in LOSSES} | {"custom": loss_formulas(loss)},
+        "words": {name: (facts.formula, facts.error) for name, facts in known.items()},
         "titles": {name: activation_title(name) for name in ACTIVATIONS},
         "flat": FLAT,
         "nRows": len(X),

@@ -10,6 +10,7 @@ from ..data.encoding import Encoding
 from ..explain.notation import input_name, output_name
 from ..losses import Loss
 from ..support.arrays import Array, hits
+from ..support.named_losses import facts_of
 from ..support.text import printable
 
 Rows = tuple[Array, Array]  # inputs and targets, both with one row per example
@@ -29,7 +30,8 @@ def source(
     elif callable(loss):  # the page can train on the same targets with the squared loss
         loss, n_outputs = "squared", y.shape[1]
     # One output means the second class when it is above 0, unless it is fitted to 0 and 1.
-    zero_one = not encoding and n_classes and loss == "squared" and n_outputs == 1 and y.min() >= 0
+    fitted = not encoding and n_classes and not facts_of(loss).for_classes
+    zero_one = fitted and n_outputs == 1 and y.min() >= 0
     names = ["x"] if X.shape[1] == 1 else [input_name(j) for j in range(X.shape[1])]
     e = encoding or Encoding(
         names, [0] * len(names), [1] * len(names), target=output_name("y", 0, n_outputs)
@@ -66,7 +68,7 @@ def as_saved(encoding: Encoding) -> dict[str, Any]:
 
 def labels_of(y: Array, loss: Loss) -> Array:
     """Each row's class, if the targets are classes."""
-    if loss == "cross_entropy":
+    if facts_of(loss).by_index:
         return y[:, 0]
     return np.asarray(y[:, 0] > 0.5 if y.shape[1] == 1 else y.argmax(axis=1), dtype=float)
 
@@ -84,7 +86,7 @@ def sample(n_rows: int, n_inputs: int) -> list[int]:
 
 def _n_classes(y: Array, n_outputs: int, loss: Loss) -> int:
     """How many classes these targets stand for: 0 if they are just numbers."""
-    if loss == "cross_entropy":
+    if facts_of(loss).by_index:
         return n_outputs
     if hits(np.zeros((len(y), n_outputs)), y, loss) is None:
         return 0

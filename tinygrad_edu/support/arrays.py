@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import REAL, NumericError
+from .named_losses import facts_of
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -127,22 +128,16 @@ def _suiting(
 ) -> Array:
     if callable(loss):
         return targets
-    if loss == "cross_entropy" and n_outputs < 2:
-        raise ValueError("cross_entropy needs one output per class; for one output use 'logistic'")
-    columns = 1 if loss == "cross_entropy" else n_outputs
+    facts = facts_of(loss)
+    if facts.by_index and n_outputs < 2:
+        raise ValueError(f"{loss} needs one output per class; for one output use 'logistic'")
+    columns = 1 if facts.by_index else n_outputs
     if targets.shape[1] != columns:
         raise ValueError(
             f"with {n_outputs} output(s) the {loss} loss takes {columns} target(s) per {unit}, "
             f"but {name} has {targets.shape[1]}"
         )
-    if loss == "logistic":
-        suits, wanted = (targets >= 0) & (targets <= 1), "targets in [0, 1]"
-    elif loss == "hinge":
-        suits, wanted = abs(targets) == 1, "the labels -1 and +1"
-    elif loss == "cross_entropy":
-        suits, wanted = np.isin(targets, range(n_outputs)), f"class indices 0 to {n_outputs - 1}"
-    else:
-        return targets
+    suits, wanted = facts.takes(targets, n_outputs), facts.targets.format(last=n_outputs - 1)
     if not suits.all():
         row, column = np.argwhere(~suits)[0]
         raise ValueError(
@@ -154,7 +149,7 @@ def _suiting(
 
 def one_number(targets: Array, loss: object) -> bool:
     """Whether all targets are the same, under a loss that does not say that this is a class."""
-    return loss not in ("logistic", "hinge", "cross_entropy") and not np.ptp(targets)
+    return not facts_of(loss).for_classes and not np.ptp(targets)
 
 
 def hits(outputs: Array, targets: Array, loss: object) -> NDArray[np.bool_] | None:
@@ -172,13 +167,14 @@ def hit_test(targets: Array, n_outputs: int, loss: object) -> HitTest | None:
     def same_side(of_f: float, of_y: float) -> HitTest:
         return lambda f, y: np.asarray(((f > of_f) == (y > of_y)).all(axis=1))
 
-    if loss == "cross_entropy":
+    facts = facts_of(loss)
+    if facts.by_index:
         return lambda f, y: f.argmax(axis=1) == y[:, 0]
     if n_outputs != targets.shape[1]:
         return None
-    if loss == "logistic":
-        return same_side(0, 0.5)
-    if loss == "hinge" or ((abs(targets) == 1).all() and targets.min() < 0):
+    if facts.for_classes:
+        return same_side(0, (facts.other_class + 1) / 2)
+    if (abs(targets) == 1).all() and targets.min() < 0:
         return same_side(0, 0)
     if not ((targets == 0) | (targets == 1)).all():
         return None
