@@ -14,17 +14,20 @@ FILES = {
 }
 # Each part of the core may import those before it.
 CORE = ["support", "rules", "guards", "engine", "autodiff", "optim", "tape", "nn", "losses"]
+READERS = {*CORE, "foreign", "layerwise"}
 MAY_IMPORT = {
     **{name: set(CORE[:k]) for k, name in enumerate(CORE)},
     "moved": set(),
-    "check": {*CORE},
-    "submissions": {*CORE, "check"},
-    "data": {*CORE},
-    "train": {*CORE},
-    "explain": {*CORE, "check", "train"},
-    "draw": {*CORE, "check", "explain"},
-    "page": {*CORE, "check", "explain", "draw", "train", "data"},
-    "cli": {*CORE, "check", "explain", "draw", "train", "data", "page", "submissions"},
+    "foreign": {*CORE},
+    "layerwise": {*CORE, "foreign"},
+    "check": {*READERS},
+    "grading": {*READERS, "check"},
+    "data": {*READERS},
+    "train": {*READERS},
+    "explain": {*READERS, "check", "train"},
+    "draw": {*READERS, "check", "grading", "explain"},
+    "page": {*READERS, "check", "explain", "draw", "train", "data"},
+    "cli": {*READERS, "check", "grading", "explain", "draw", "train", "data", "page"},
 }
 
 

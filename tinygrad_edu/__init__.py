@@ -2,28 +2,28 @@
 
 from .autodiff.gradients import grad, jacobian, jvp
 from .autodiff.hessians import hessian, hvp
-from .autodiff.mirror import trace
 from .autodiff.ops import custom_op, dot, logsumexp, maximum, mean, minimum, softmax, total
-from .check.analytic import analytic_gradients
-from .check.arrays.layer import check_layer
 from .check.compare import compare
-from .check.engine.search import check_engine
 from .check.gradcheck import gradcheck
-from .check.network.search import check_network
-from .check.network.watch import check_training
 from .data.encoding import Encoding
 from .data.model_file import load, load_encoding, save
 from .data.table import load_table
 from .data.toy import toy_data
 from .draw import weights as _weights  # noqa: F401  (it registers its pictures)
-from .draw.flow import draw_flow
-from .draw.network import draw_network
-from .draw.scalar import draw_dot
+from .draw.network_view import draw_network
+from .draw.neuron_view import draw_flow
+from .draw.scalar_view import draw_dot
 from .engine import Value, topological_order
 from .explain.chain import chain_rule
 from .explain.curvature import curvature
 from .explain.diagnosis import diagnose
-from .explain.flow import error_flow
+from .explain.error_flow import error_flow
+from .foreign.mirror import trace
+from .grading.engine.check_engine import check_engine
+from .grading.layer.check_layer import check_layer
+from .grading.network.check_network import check_network
+from .grading.training.check_training import check_training
+from .layerwise.closed_form import analytic_gradients
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
 from .moved import add_aliases as _add_aliases
 from .nn import MLP, Embedding, Layer, Module, Neuron

@@ -7,7 +7,7 @@ from types import ModuleType
 _NOW_IN = {
     "activations": ["nn.activations"],
     "errors": ["support.errors", "guards"],
-    "graph": ["autodiff.gradients", "autodiff.mirror"],
+    "graph": ["autodiff.gradients", "foreign.mirror"],
     "ops": ["autodiff.ops"],
     "weights": ["nn.weights", "nn.readonly"],
 }

@@ -19,11 +19,11 @@ from pathlib import Path
 import numpy as np
 
 from tinygrad_edu import check_layer, check_training
-from tinygrad_edu.submissions.downloads import copy, students
-from tinygrad_edu.submissions.finding import Found
-from tinygrad_edu.submissions.loading import Submission
-from tinygrad_edu.submissions.reading import READERS, Unreadable
-from tinygrad_edu.submissions.slicing import binds
+from tinygrad_edu.grading.submissions.downloads import copy, students
+from tinygrad_edu.grading.submissions.finding import Found
+from tinygrad_edu.grading.submissions.loading import Submission
+from tinygrad_edu.grading.submissions.reading import READERS, Unreadable
+from tinygrad_edu.grading.submissions.slicing import binds
 
 SECONDS = 60
 ROWS, XOR = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0.0, 1.0, 1.0, 0.0]

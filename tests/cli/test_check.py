@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 from handed_in import BAD, GOOD, notebook, write, zipped
 
-from tinygrad_edu.check.verdict import Report, Slip
 from tinygrad_edu.cli import check_marks, main
-from tinygrad_edu.submissions.worker import FURTHER, Job, Result
+from tinygrad_edu.grading.feedback import Report, Slip
+from tinygrad_edu.grading.submissions.worker import FURTHER, Job, Result
 
 ROOT = Path(__file__).parents[2]
 ENDLESS = GOOD.replace("v = math.exp(x)", "__import__('time').sleep(600)")

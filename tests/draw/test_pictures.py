@@ -10,7 +10,7 @@ from support import ACTIVATIONS, random_net, svg_texts, xor_net
 
 import tinygrad_edu as tg
 from tinygrad_edu import MLP, Value, draw_dot, draw_flow, draw_network, error_flow
-from tinygrad_edu.draw.scalar import ScalarView
+from tinygrad_edu.draw.scalar_view import ScalarView
 
 
 def width_in_points(picture):

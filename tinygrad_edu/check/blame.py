@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from .. import rules
-from ..autodiff.closures import faults, slopes_unknown
 from ..engine import Value, topological_order
+from ..foreign.closures import faults, slopes_unknown
 from ..support.text import printable
-from .differences import Survey, Verdict, evaluate
+from .finite_differences import Survey, Verdict, evaluate
 
 _CUT = "the graph is cut: a number was taken from .data, or a Value was computed outside f"
 _ORDER = "no op's own slope explains it, so look at how backward() combines them"

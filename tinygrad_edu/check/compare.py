@@ -8,20 +8,26 @@ import numpy as np
 
 from ..autodiff.ops import as_list, mean
 from ..engine import Value
+from ..layerwise.calls import by_layer, result_of, run
+from ..layerwise.checked_example import (
+    as_module,
+    checked_batch,
+    checked_input,
+    data_of,
+    output_shape,
+)
+from ..layerwise.closed_form import backpropagate, has_closed_form
+from ..layerwise.passes import batch_of
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
-from ..nn.calls import by_layer, result_of, run
 from ..nn.matrices import LayerBase
 from ..support.arrays import Array, is_ragged
 from ..support.progress import alive, waiting
-from .analytic import backpropagate, has_closed_form
-from .answers import LAYOUTS, questions_for
-from .checked_example import as_module, checked_batch, checked_input, data_of, output_shape
+from .by_hand.answers import LAYOUTS, questions_for
+from .by_hand.marking import mark
+from .by_hand.mistakes import graph_reference, network_reference
 from .gradcheck import differences, key_of
-from .marking import mark
-from .passes import batch_of
-from .report import Report, Row
-from .slips import graph_reference, network_reference
+from .gradient_report import Report, Row
 
 # Each difference costs a few forward passes, so checking all P parameters grows as P².
 _DIFFERENCE_BUDGET = 500_000

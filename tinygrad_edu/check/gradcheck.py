@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.foreign import HoldsArrayError
 from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
-from ..autodiff.mirror import Mirror
 from ..engine import Value
+from ..foreign.dialect import HoldsArrayError
+from ..foreign.mirror import Mirror
 from ..support import progress
 from ..support.symbols import around
 from ..support.text import distinct, number, printable
-from .answers import Question
 from .arrays.nodes import check_nodes
+from .arrays.numpy_function import check_arrays, holds_arrays
 from .blame import blame
-from .differences import Survey, Verdict, judge, survey
-from .marking import Key, mark
-from .numpy_function import check_arrays, holds_arrays
-from .report import Report, Row
-from .slips import graph_reference
+from .by_hand.answers import Question
+from .by_hand.marking import Key, mark
+from .by_hand.mistakes import graph_reference
+from .finite_differences import Survey, Verdict, judge, survey
+from .gradient_report import Report, Row
 
 
 @progress.waiting()

@@ -11,11 +11,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..autodiff.foreign import USUAL
-from ..check.engine.search import checked_ops
-from ..submissions.downloads import students
-from ..submissions.running import Runner, cores
-from ..submissions.worker import FURTHER, Job, Result
+from ..foreign.dialect import USUAL
+from ..grading.engine.check_engine import checked_ops
+from ..grading.submissions.downloads import students
+from ..grading.submissions.running import Runner, cores
+from ..grading.submissions.worker import FURTHER, Job, Result
 from ..support.text import count, printable
 from . import flags
 from .check_marks import write_csv, write_gradescope, write_reports

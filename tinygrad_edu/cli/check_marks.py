@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..data.csv.cells import inert
-from ..submissions.worker import FURTHER, PARTS, Result
+from ..grading.submissions.worker import FURTHER, PARTS, Result
 from ..support.files import write_file
 
 _TITLES = {"+": "add", "*": "mul", "**": "pow", "-": "sub", "/": "div"}  # a sheet runs a lone sign

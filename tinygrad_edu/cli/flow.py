@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..check.compare import compare
-from ..draw.flow import draw_flow
-from ..draw.scalar import draw_dot
-from ..explain.flow import Flow, error_flow
+from ..draw.neuron_view import draw_flow
+from ..draw.scalar_view import draw_dot
+from ..explain.error_flow import Flow, error_flow
 from ..nn import MLP
 from ..nn.activations import ACTIVATIONS
 from ..page.stepper import FRAME_FORMATS, backward_steps

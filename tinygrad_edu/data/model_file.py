@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
 
+from ..layerwise.calls import layers_in
 from ..nn import MLP, Layer, Module
 from ..nn.activations import ACTIVATIONS, checked_activation
-from ..nn.calls import layers_in
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, as_array
 from ..support.files import PathLike, read_file, write_file

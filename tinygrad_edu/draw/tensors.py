@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from ..autodiff.foreign import Foreign
+from ..foreign.dialect import Foreign
 from ..support.text import count, number, printable
 from . import style
 from .picture import Picture

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from itertools import groupby
 
-from ..autodiff.held import Path, name_of
-from ..check.network.words import Marked, Shared
+from ..foreign.held import Path, name_of
+from ..grading.network.ideas import Marked, Shared
 from ..support.text import picture_of
 from . import style
 from .picture import Picture

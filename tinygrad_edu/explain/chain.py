@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from .. import rules
-from ..autodiff.closures import faults
 from ..autodiff.gradients import flow_along, grad
-from ..autodiff.mirror import Mirror, with_slopes
 from ..engine import Value, topological_order
+from ..foreign.closures import faults
+from ..foreign.mirror import Mirror, with_slopes
 from ..support import latex
 from ..support.errors import size
 from ..support.latex import Formula, Latex

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..check.checked_example import as_module
+from ..layerwise.checked_example import as_module
 from ..losses import Loss
 from ..nn import Module
 from ..support.arrays import Array

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..autodiff.gradients import behind
-from ..check.checked_example import as_module, checked_batch
-from ..check.passes import Batch, batch_of
+from ..layerwise.calls import LIST_THEM, by_layer, left_out, run
+from ..layerwise.checked_example import as_module, checked_batch
+from ..layerwise.passes import Batch, batch_of
 from ..losses import Loss, checked_loss
 from ..nn import Module
 from ..nn.activations import name_of
-from ..nn.calls import LIST_THEM, by_layer, left_out, run
 from ..nn.matrices import plain_layers
 from ..support.arrays import Array, hits, one_number
 from ..support.errors import NumericError

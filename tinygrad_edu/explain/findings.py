@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..check.analytic import CURVES
-from ..check.passes import Batch, slope_at
+from ..layerwise.closed_form import CURVES
+from ..layerwise.layer_flow import LayerFlow
+from ..layerwise.passes import Batch, slope_at
 from ..losses import Loss
 from ..nn.activations import activation_title
-from ..nn.layer_flow import LayerFlow
 from ..support.arrays import Array
 from ..support.named_losses import facts_of
 from ..support.text import Printed, count, listing, number

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..engine import Value
+from ..layerwise.layer_flow import FLAT, LayerFlow
 from ..losses import Loss
-from ..nn.layer_flow import FLAT, LayerFlow
 from ..support.arrays import Array
 from .wiring import Wiring
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..autodiff.gradients import behind, flow_along
 from ..engine import Value, topological_order
-from ..nn.calls import Run
+from ..layerwise.calls import Run
 from .notation import input_name
 
 

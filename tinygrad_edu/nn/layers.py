@@ -13,9 +13,10 @@ from typing import Any
 from ..autodiff.ops import Number, dot
 from ..engine import Value
 from ..support.errors import size
-from . import calls, weights
+from . import weights
 from .activations import Activation, activate, checked_activation, checked_nonlin
 from .matrices import LayerBase, MLPBase, NeuronBase
+from .notes import note
 from .weights import Seed
 
 Inputs = Number | Iterable[Number]
@@ -47,7 +48,7 @@ class Neuron(NeuronBase):
         x = weights.checked_inputs(x, len(self.w), "neuron")
         z = dot(self.w, x, self.b)  # w·x + b
         h = activate(self.activation, z)  # g(z)
-        calls.note(self, x, z, h)  # for the pictures
+        note(self, x, z, h)  # for the pictures
         return h
 
     def parameters(self) -> list[Value]:

@@ -5,12 +5,12 @@ Each class here is the base of its namesake in layers.py, which keeps that file 
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import singledispatch
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..autodiff.gradients import value_array
-from ..autodiff.held import is_torch
 from ..engine import Value
 from ..support.arrays import Array, as_array, as_rows
 from ..support.text import listing
@@ -18,10 +18,15 @@ from . import weights
 from .activations import Activation, activation_title, checked_nonlin
 from .module import Module, Slots, write_slots
 from .readonly import snapshot
-from .stack import copied_layers
 from .weights import shaped
 
 Network = TypeVar("Network", bound="MLPBase")
+
+
+@singledispatch
+def dense_layers(model: object) -> list[tuple[Array, Array | None, str]]:
+    """W, b and the activation of each layer. `foreign/` registers how any network is read."""
+    raise TypeError(f"cannot read a {type(model).__name__} as dense layers")
 
 
 class _Plain(Module):
@@ -144,7 +149,7 @@ class MLPBase(_Plain):
         """The network with these (W, b) pairs. W is (nout, nin); b is None for no bias."""
         if isinstance(layers, Mapping):
             raise TypeError("from_weights takes a list of pairs, as in [(W1, b1), (W2, b2)]")
-        plain = ([part.tolist() if is_torch(part) else part for part in pair] for pair in layers)
+        plain = ([x.tolist() if hasattr(x, "tolist") else x for x in pair] for pair in layers)
         pairs = [(np.atleast_2d(as_array(W, "W")), b) for W, b in plain]
         if not pairs:
             raise ValueError("from_weights needs at least one (W, b) pair")
@@ -167,7 +172,7 @@ class MLPBase(_Plain):
     @classmethod
     def from_model(cls: type[Network], model: Any) -> Network:
         """A copy of a plain stack of dense layers: your own, on your own engine, or PyTorch's."""
-        layers = copied_layers(model)
+        layers = dense_layers(model)
         copy = cls.from_weights((W, b) for W, b, _ in layers)
         for layer, (_, _, activation) in zip(copy.layers, layers):
             for neuron in layer.neurons:

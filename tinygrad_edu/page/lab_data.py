@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..check.checked_example import loss_and_slopes
+from ..layerwise.checked_example import loss_and_slopes
+from ..layerwise.layer_flow import FLAT
 from ..losses import Loss, loss_of
 from ..nn import MLP, Layer
 from ..nn.activations import ACTIVATIONS, activation_title
-from ..nn.layer_flow import FLAT
 from ..support.arrays import Array
 from ..support.named_losses import NAMED, facts_of
 from ..support.score import Score

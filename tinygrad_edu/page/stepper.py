@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..autodiff.gradients import as_root, flow_along, sweep
-from ..autodiff.mirror import Mirror, with_slopes
 from ..draw.frames import Frames
 from ..engine import Value, topological_order
 from ..explain.notation import NodeNames, expression
 from ..explain.steps import Step, is_stale
+from ..foreign.mirror import Mirror, with_slopes
 from ..support.files import PathLike, write_file
 from ..support.text import Printed, count, factor, html_lines, number, printable
 from .page import Page, assemble

@@ -8,9 +8,9 @@ from typing import Any
 from ..autodiff.gradients import stale_node
 from ..autodiff.rows import flattened
 from ..engine import Value, topological_order
+from ..layerwise.calls import LIST_THEM, left_out
 from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
-from ..nn.calls import LIST_THEM, left_out
 from ..optim import SGD, Adam
 from ..support.arrays import (
     Array,

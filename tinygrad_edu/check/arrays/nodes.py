@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.foreign import Foreign, arguments
+from ...foreign.dialect import Foreign, arguments
 from ...support.attributes import replaced
 from ...support.text import distinct, printable
-from ..report import Report, Row
+from ..gradient_report import Report, Row
 from .patterns import MOST_ENTRIES, fits
 from .slopes import Arrays, Function, Mover
 

@@ -1,0 +1,1 @@
+"""Mark gradients that were worked out by hand, and name the mistake."""

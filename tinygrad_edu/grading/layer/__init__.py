@@ -1,0 +1,1 @@
+"""`check_layer`: a backward pass that is written with NumPy."""

@@ -1,0 +1,75 @@
+"""The idea behind each kind of slip in a network or a loop. None of it gives the mend."""
+
+from typing import NamedTuple
+
+from ...foreign.held import Path
+from ..feedback import Slip
+
+_IDEAS = {
+    "unlisted": "A training loop updates and clears only what parameters() gives it. Any other "
+    "weight keeps its first number for good, which is right only if you mean to freeze it.",
+    "unregistered": "PyTorch lists only an nn.Parameter or a module that is itself an attribute. "
+    "It does not look into a plain list or dict, so the optimiser never sees what lies there.",
+    "listed_twice": "A loop makes one update for each entry of parameters(). A weight that stands "
+    "there twice takes two steps, as if it had twice the learning rate.",
+    "shared": "Multiplying a list repeats a reference, and makes nothing new. A default argument "
+    "and an attribute of the class are also made only once. Places that hold one weight can never "
+    "learn different numbers, which is right only if you mean to tie them.",
+    "symmetric": "Units with the same weights in and out compute the same number and get the same "
+    "gradient. Every step changes them alike, so together they can do no more than one unit.",
+    "unused": "A weight can learn only if the output is computed from it. Follow x through your "
+    "code: does each layer read the one before, and is each bias added? zip stops silently at the "
+    "end of the shorter list, so also compare each neuron's size with the row that it gets.",
+    "cut": "backward follows the links from each node to its parents. A plain number has none, so "
+    "the path ends wherever one is taken out of a node, as by .data, .item(), .detach() or a "
+    "function of math, even if it is then put into a new node.",
+    "linear": "W₂(W₁x + b₁) + b₂ is (W₂W₁)x + (W₂b₁ + b₂), which is one layer again. Only a bend "
+    "between the layers lets a network do more than a single layer does, such as XOR.",
+    "zero_grad": "backward adds to the gradient that a weight already has. Whatever zero_grad "
+    "leaves standing becomes part of the next step.",
+    "redrawn": "Learning is kept in the weights. If each call draws new ones, the weights that a "
+    "step has just improved are never used again.",
+    "overwritten": "A call should only read the weights. If it assigns to one, as += does, the "
+    "next call starts from this call's result, and the weight that was there is no longer listed.",
+    "plain": "Only a node has a .grad, and a .data that a step can change. A plain number cannot "
+    "learn, and the usual loop over parameters() crashes at it.",
+    "raises": "Read the error, and follow your code to that line with the same row. If the row "
+    "has not the size or the type that the network is made for, the fault may be the row's.",
+    "no_backward": "The forward pass only computes the loss. No weight has a gradient to follow "
+    "until the chain rule is taken back from that loss.",
+    "cut loss": "Either the loss is made from plain numbers, as .data, .item() and .detach() give "
+    "them, so that no path leads back from it, or it comes from another model than this one.",
+    "old_loss": "A graph records one forward pass, with the weights as they were then. Each step "
+    "needs the loss of the present weights, and of nothing earlier.",
+    "frozen": "There may be no update, or its rate may be 0. The gradients may be cleared before "
+    "it reads them. Or it changes something else than these weights: p = p - … only gives the "
+    "name p to a new node, and an optimiser may hold the weights of an earlier model.",
+    "stale": "backward adds to .grad, since a node that is used twice needs the sum. So a step "
+    "that starts from the old gradients follows the sum of all so far, and overshoots.",
+    "uphill": "The gradient points the way in which the loss grows fastest. A step along it is "
+    "right only if you mean to make that number larger.",
+    "off_gradient": "A step of gradient descent starts from the weight as it is, and changes it by "
+    "a small amount that depends on that weight's own gradient.",
+    "rate": "A gradient holds only near the point where it was taken. A step that is too long "
+    "lands higher on the far side of the valley, where the next gradient is larger still. The "
+    "learning rate is too large for inputs and a loss of this size.",
+}
+
+
+class Marked(NamedTuple):
+    """For a picture: every weight's place, and the places that a slip is about."""
+
+    paths: list[Path]
+    marked: set[Path]
+    meaning: str
+
+
+class Shared(NamedTuple):
+    """For a picture: the names of the places that hold one thing."""
+
+    places: list[str]
+    thing: str
+
+
+def slip(kind: str, headline: str, evidence: str, picture: object = None, idea: str = "") -> Slip:
+    return Slip(kind, headline, evidence, _IDEAS[idea or kind], _picture=picture)

@@ -1,0 +1,1 @@
+"""`check_training`: a training loop, watched as it runs."""
