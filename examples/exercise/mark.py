@@ -19,11 +19,12 @@ from pathlib import Path
 import numpy as np
 
 from tinygrad_edu import check_layer, check_training
-from tinygrad_edu.grading.submissions.downloads import copy, students
-from tinygrad_edu.grading.submissions.finding import Found
-from tinygrad_edu.grading.submissions.loading import Submission
-from tinygrad_edu.grading.submissions.reading import READERS, Unreadable
-from tinygrad_edu.grading.submissions.slicing import binds
+from tinygrad_edu.grading.submissions.classes import Found
+from tinygrad_edu.grading.submissions.entries import copy
+from tinygrad_edu.grading.submissions.loader import Submission
+from tinygrad_edu.grading.submissions.slicer import binds
+from tinygrad_edu.grading.submissions.statements import READERS, Unreadable
+from tinygrad_edu.grading.submissions.students import students
 
 SECONDS = 60
 ROWS, XOR = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0.0, 1.0, 1.0, 0.0]
@@ -80,7 +81,7 @@ def result(exercise, work):
         folder = Path(scratch, "work").resolve()
         command = [sys.executable, Path(__file__).resolve(), exercise, folder, "--copy"]
         try:
-            copy(work, folder)
+            copy(work.entries, folder)
             done = subprocess.run(
                 command, input=b"", capture_output=True, cwd=folder, timeout=SECONDS
             )
@@ -105,7 +106,7 @@ def main():
     if args.path.suffix.lower() in READERS:
         parser.error("give the class's ZIP or folder. One student's file checks itself when run")
     try:
-        works = students(args.path, one=False)
+        works = students(args.path, one=False).works
     except ValueError as error:
         parser.error(str(error))
     for work in works:

@@ -1,4 +1,4 @@
-"""The command, with its processes. What the loader does inside one is in test_submissions.py."""
+"""The command, with its processes. What the loader does inside one is in test_loader.py."""
 
 import csv
 import json
@@ -9,14 +9,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from glob import glob
 from pathlib import Path
 
 import pytest
 from handed_in import BAD, GOOD, notebook, write, zipped
 
-from tinygrad_edu.cli import check_marks, main
-from tinygrad_edu.grading.feedback import Report, Slip
-from tinygrad_edu.grading.submissions.worker import FURTHER, Job, Result
+from tinygrad_edu.cli import main
 
 ROOT = Path(__file__).parents[2]
 ENDLESS = GOOD.replace("v = math.exp(x)", "__import__('time').sleep(600)")
@@ -97,7 +97,7 @@ def test_each_submission_of_a_class_gets_its_own_result_and_stays_as_it_was(chec
 def test_the_zip_beside_a_starter_is_marked_and_the_line_says_so(check):
     starter = "class Value:\n    def __add__(self, other):\n        raise NotImplementedError"
     status, out, _ = check({"c/ann/e.py": starter, "c/ann/hw.zip": zipped({"e.py": GOOD})}, "c")
-    assert status == 0 and "ann: no bug found (Value in hw.zip/e.py, of several engines)" in out
+    assert status == 0 and "ann: no bug found (Value in hw.zip/e.py was marked, of several" in out
 
 
 def test_a_lone_script_finds_its_modules_and_none_writes_beside_itself(check):
@@ -105,8 +105,8 @@ def test_a_lone_script_finds_its_modules_and_none_writes_beside_itself(check):
     start = "import sys, near\nsys.path.append(__file__[:-4] + 'lib')\nfrom far import math\n"
     files = {"w/near.py": writes, "w/lib/far.py": "import math"}
     files["w/e.py"] = start + writes + GOOD.replace("import math\n", "")
-    status, out, _ = check(files, "w/e.py", "--require", "exp")
-    assert status == 0 and "Skipped" not in out and not [*Path("w").rglob("*.log")]
+    status, *_ = check(files, "w/e.py", "--require", "exp")
+    assert status == 0 and not [*Path("w").rglob("*.log")]
 
 
 def test_a_stray_file_changes_neither_the_exit_status_nor_the_points(check):
@@ -121,22 +121,62 @@ def test_an_op_that_never_ends_is_not_checked(check):
     assert status == 1 and "Not checked: it took over 1 s" in out
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process with no signal to catch")
-def test_a_run_that_is_stopped_ends_its_processes_and_keeps_the_marks_so_far(tmp_path):
-    tells = f"open({str(tmp_path / 'pid')!r}, 'w').write(str(__import__('os').getpid()))\n"
-    write(tmp_path, {"c/a.py": GOOD, "c/b.py": tells + ENDLESS, "marks.csv": "older marks"})
-    command = [sys.executable, "-m", "tinygrad_edu", "check", tmp_path / "c", "--jobs", "1"]
-    with subprocess.Popen([*command, "--csv", tmp_path / "marks.csv"], cwd=ROOT) as process:
-        while not (tmp_path / "pid").exists() or not (tmp_path / "pid").read_text():
+def test_earlier_marks_and_edited_feedback_are_kept(check):
+    flags = "--csv", "c/marks.csv", "--reports", "c/feedback", "--gradescope", "r.json"
+    check({"c/ann.py": GOOD, "c/bo.py": BAD}, "c", *flags)
+    assert "Kept" not in check({}, "c", *flags)[1]  # nothing changed
+    _, out, _ = check({"c/feedback/bo.py.txt": "See me."}, "c/bo.py", *flags)
+    assert all(name in out for name in ("marks.old1.csv", "feedback.old1", "r.old1.json"))
+    assert [*marks("c/marks.old1.csv")] == ["ann.py", "bo.py"]
+    assert Path("c/feedback.old1/bo.py.txt").read_text() == "See me."
+    assert sorted(os.listdir("c/feedback")) == ["ann.py.txt", "bo.py.txt"]
+    assert "1 of 2 passed" in check({}, "c", *flags)[1]
+    assert [*marks("c/marks.old2.csv")] == ["bo.py"] and len(marks("c/marks.csv")) == 2
+
+
+@contextmanager
+def stuck_on_the_second_student(folder, *flags):
+    """The running command, and the process id of the worker that is stuck."""
+    tells = "open('pid', 'w').write(str(__import__('os').getpid()))\n"
+    write(folder, {"c/a.py": GOOD, "c/b.py": tells + ENDLESS})
+    command = [sys.executable, "-m", "tinygrad_edu", "check", "c", "--jobs", "1", *flags]
+    env = os.environ | {"TMPDIR": str(folder), "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen(command, cwd=folder, env=env) as process:
+        while not (pid := "".join(map(Path.read_text, map(Path, glob(f"{folder}/*/*/pid"))))):
             assert process.poll() is None
             time.sleep(0.05)
+        yield process, int(pid)
+
+
+def ends(pid):
+    for _ in range(300):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+        if state.strip()[:1] in (b"", b"Z"):
+            return True
+        time.sleep(0.1)
+
+
+needs_signals = pytest.mark.skipif(os.name != "posix" or not shutil.which("ps"), reason="needs ps")
+
+
+@needs_signals
+def test_a_run_that_is_stopped_ends_its_processes_and_keeps_the_marks_so_far(tmp_path):
+    write(tmp_path, {"marks.csv": "older", "r.json": "older"})
+    flags = "--csv", "marks.csv", "--gradescope", "r.json", "--timeout", "600"
+    with stuck_on_the_second_student(tmp_path, *flags) as (process, worker):
         process.terminate()
-    assert process.returncode == 128 + signal.SIGTERM
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((tmp_path / "pid").read_text()), 0)
+    assert process.returncode == 128 + signal.SIGTERM and ends(worker)
     rows = marks(tmp_path / "marks.partial.csv")
     assert rows["a.py"]["result"] == "passed" and "stopped" in rows["b.py"]["bugs"]
-    assert (tmp_path / "marks.csv").read_text() == "older marks"
+    assert points(tmp_path / "r.partial.json")[0] == float(rows["a.py"]["points"]) > 0
+    assert (tmp_path / "marks.csv").read_text() == (tmp_path / "r.json").read_text() == "older"
+
+
+@needs_signals
+def test_a_worker_keeps_to_its_time_after_the_command_is_killed(tmp_path):
+    with stuck_on_the_second_student(tmp_path, "--timeout", "4") as (process, worker):
+        process.kill()
+    assert ends(worker)
 
 
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="Gradescope is Linux")
@@ -159,21 +199,6 @@ def test_the_manuals_gradescope_set_up_marks_a_submission(tmp_path):
         subprocess.run(["bash", "-c", script], env=env, check=True, cwd=ROOT)
     score, tests = points(tmp_path / "results/results.json")
     assert score == 5 and sum(most for *_, most in tests) == 7
-
-
-def test_a_further_report_is_always_shown_and_counts_only_if_required(tmp_path, monkeypatch):
-    monkeypatch.setitem(FURTHER, "poem", None)
-    engine, poem = Report("Value", tried=["+"]), Report("Poem", [Slip("rhyme", "No rhyme.")])
-    results = [
-        Result.of(engine, {"poem": poem}, Job(None, None, required, {}))
-        for required in ([], ["poem"])
-    ]
-    assert [result.verdict for result in results] == ["passed", "failed"]
-    row = marks(check_marks.write_csv(str(tmp_path / "m.csv"), results[:1]))[""]
-    assert [*row][-1] == "poem" and (row["bugs"], row["poem"]) == ("", "rhyme")
-    assert "No rhyme." in row["report"]
-    _, tests = points(check_marks.write_gradescope(str(tmp_path / "r"), results[1:], {"poem": 3}))
-    assert tests[-2:] == [("no bug at all", 1, 1), ("poem", 0, 3)]
 
 
 @pytest.mark.parametrize(

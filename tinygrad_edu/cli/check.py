@@ -6,21 +6,25 @@ import math
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ..foreign.dialect import USUAL
+from ..foreign.expressions import OPS
 from ..grading.engine.check_engine import checked_ops
-from ..grading.submissions.downloads import students
-from ..grading.submissions.running import Runner, cores
-from ..grading.submissions.worker import FURTHER, Job, Result
-from ..support.text import count, printable
+from ..grading.submissions.mark_engine import NO_BUG
+from ..grading.submissions.result import Job, Result
+from ..grading.submissions.runner import Runner, cores
+from ..grading.submissions.students import students
+from ..support.text import printable
 from . import flags
-from .check_marks import write_csv, write_gradescope, write_reports
+from .check_outputs import Scheme, labelled, unlabelled, write_csv, write_gradescope, write_reports
 from .file_flags import check_outputs, check_suffix
 from .flags import say
+
+_BESIDE_OPS = "backward", "arrays", "network"
 
 
 class _Terminated(KeyboardInterrupt):
@@ -33,7 +37,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("path", type=Path, help="a .py file, a notebook, or a folder or ZIP of a class's work")
-    add("--one", action="store_true", help="the folder or ZIP is one student's work")
+    group = parser.add_mutually_exclusive_group().add_argument
+    group("--one", action="store_true", help="the folder or ZIP is one student's work")
+    group("--depth", type=flags.whole, metavar="N", help="each student's lies N levels down in it")
     add("--file", metavar="PATTERN", help='where to look for the class, as in "engine*"')
     add("--class", dest="name", metavar="NAME", help="default: the most complete engine")
     add("--require", default="", metavar="tanh=2,exp", help="what must be there, and its points")
@@ -52,30 +58,47 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--gradescope": args.gradescope}, reads=[])
     check_suffix("--gradescope", args.gradescope, ".json")
-    points: dict[str, float] = {}
+    scheme = _scheme({})
     try:
-        points = _points(args.require)
-        runner = _runner(args, points)
+        scheme = _scheme(points := _points(args.require))
+        names = {role: name for role in USUAL if (name := getattr(args, role))}
+        job = Job(args.name, args.file, [*points], names, _call(args.network), args.inputs)
+        works, how = students(args.path, args.one, args.depth, is_ours=_outputs(args))
     except (ValueError, OSError) as error:
         if args.gradescope:  # without the file, a student would read that the autograder failed
             result = replace(Result.not_checked(str(error)), name=args.path.name)
-            write_gradescope(args.gradescope, [result], points)
+            write_gradescope(Path(args.gradescope), [result], scheme)
         raise
+    runner = Runner(works, job, args.timeout)
     try:
-        with _signals_as_interrupts():
-            _show(runner, args)
+        with _signals_as_interrupts(), closing(runner.run(args.jobs or cores())) as results:
+            if how:
+                _show_class(results, len(works), how)
+            else:
+                _show_one(next(results))
     except KeyboardInterrupt as stop:
-        _write(runner.results, args, points, partial=True)
+        _write(runner.results, args, scheme, label="partial")
         return 128 + (stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)
-    _write(runner.results, args, points)
+    _write(runner.results, args, scheme)
     return 0 if all(result.verdict in ("passed", "skipped") for result in runner.results) else 1
+
+
+def _scheme(required: dict[str, float]) -> Scheme:
+    """Points for each op that is required (if none is, written), and one for having no bug."""
+
+    def worth(result: Result) -> dict[str, float]:
+        written = [op for op in OPS if result.statuses.get(op, "missing") != "missing"]
+        ops = [word for word in required if word in OPS] or written
+        return dict.fromkeys(["backward", "+", "*", *ops, NO_BUG], 1.0) | required
+
+    return Scheme(["backward", *OPS, "arrays", "network"], worth)
 
 
 def _points(require: str) -> dict[str, float]:
     points = {}
     for item in filter(str.strip, require.split(",")):
         word, equals, worth = (part.strip().lower() for part in item.partition("="))
-        (word,) = [word] if word in ("backward", *FURTHER) else checked_ops([word or item])
+        (word,) = [word] if word in _BESIDE_OPS else checked_ops([word or item])
         try:
             points[word] = float(worth) if equals else 1
         except ValueError:
@@ -85,7 +108,8 @@ def _points(require: str) -> dict[str, float]:
     return points
 
 
-def _runner(args: argparse.Namespace, points: dict[str, float]) -> Runner:
+def _outputs(args: argparse.Namespace) -> Callable[[Path], bool]:
+    """Check the paths, and return what tells the files of this and of earlier runs."""
     check_outputs({"--csv": args.csv, "--gradescope": args.gradescope}, reads=[])
     check_suffix("--csv", args.csv, ".csv")
     if args.reports:
@@ -95,9 +119,7 @@ def _runner(args: argparse.Namespace, points: dict[str, float]) -> Runner:
                 f"--reports needs a folder of its own, but {args.reports} has other files"
             )
     ours = [Path(path).resolve() for path in (args.csv, args.gradescope, args.reports) if path]
-    names = {role: name for role in USUAL if (name := getattr(args, role))}
-    job = Job(args.name, args.file, [*points], names, _call(args.network), args.inputs)
-    return Runner(students(args.path, args.one, ours), job, args.timeout)
+    return lambda path: path.resolve() in ours or unlabelled(path.resolve()) in ours
 
 
 def _call(code: str | None) -> str | None:
@@ -107,39 +129,31 @@ def _call(code: str | None) -> str | None:
     raise ValueError(f'--network needs a call, such as "Net(3, 4, 1)", but got {code!r}')
 
 
-def _show(runner: Runner, args: argparse.Namespace) -> None:
-    works, n = runner.works, sum(not work.stray for work in runner.works)
-    many = len(works) > 1 or works[0].name not in (args.path.name, args.path.resolve().name)
-    if many:
-        warning = "This is no sandbox: their code can do all that you can."
-        say(f"Running {count(n, 'submission')}. {warning}", file=sys.stderr)
-    with closing(runner.run(args.jobs or cores())) as results:
-        for k, result in enumerate(results, 1):
-            further = "".join(
-                f"; {word}: {status}"
-                for word, status in result.further.items()
-                if status != "ok" and (status != "missing" or word in runner.job.required)
-            )
-            line = f"[{k}/{len(works)}] {printable(result.name, 80)}: {result.summary}{further}"
-            chosen = result.chosen and f" ({result.chosen}, of several engines)"
-            say(line + chosen if many else result.report)
-    if many:
-        say(f"{sum(result.verdict == 'passed' for result in runner.results)} of {n} passed.")
-        if 2 * sum("defines no class" in result.summary for result in runner.results) >= n:
-            say("If all this is the work of one student, add --one.", file=sys.stderr)
+def _show_one(result: Result) -> None:
+    say(result.report, *(f"note: {note}." for note in result.notes))
+
+
+def _show_class(results: Iterator[Result], n: int, how: str) -> None:
+    say(how, "Their code is guarded against accidents, but this is no sandbox.", file=sys.stderr)
+    marked = []
+    for k, result in enumerate(results, 1):
+        notes = "".join(f" ({note})" for note in result.notes)
+        say(f"[{k}/{n}] {printable(result.name, 80)}: {result.summary}{notes}")
+        marked += [result] * (result.verdict != "skipped")
+    say(f"{sum(result.verdict == 'passed' for result in marked)} of {len(marked)} passed.")
+    if 2 * sum("defines no class" in result.summary for result in marked) >= len(marked):
+        say("If all this is the work of one student, add --one.", file=sys.stderr)
 
 
 def _write(
-    results: list[Result], args: argparse.Namespace, points: dict[str, float], partial: bool = False
+    results: list[Result], args: argparse.Namespace, scheme: Scheme, label: str = ""
 ) -> None:
-    """The marks of a run that was stopped do not replace older ones."""
-    label = ".partial" if partial else ""
     if args.csv:
-        say(f"Wrote {write_csv(f'{args.csv[:-4]}{label}{args.csv[-4:]}', results)}")
+        write_csv(labelled(Path(args.csv), label), results, scheme)
     if args.reports:
-        say(f"Wrote {write_reports(f'{Path(args.reports).resolve()}{label}', results)}")
+        write_reports(labelled(Path(args.reports).resolve(), label), results)
     if args.gradescope:
-        say(f"Wrote {write_gradescope(args.gradescope, results, points)}")
+        write_gradescope(labelled(Path(args.gradescope), label), results, scheme)
 
 
 @contextmanager

@@ -13,8 +13,15 @@ from typing import NamedTuple
 from ...support.files import read_file
 
 _MOST_BYTES = 100_000_000
-# A line of IPython's own: %magic, !command, files = !ls, ?help or help?
-_MAGIC = re.compile(r"(\s*)(?:([\w, ]+=\s*)?[%!]|\?|[\w.*]+\?\??\s*$)")
+# Lines of IPython's own, each with the Python that stands for it. The first that fits counts.
+_IPYTHONS = {
+    r"([^=#]+=\s*)?%time\s+(.+)": r"\1\2",
+    r"%run\s+(?:-\w\s+)*(?:\./)?([^\W\d]\w*)(\.py|\.ipynb)?(\s.*)?": r"from \1 import *",
+    r"%pylab\b.*": "from pylab import *; import numpy as np",
+    r"([^=#]+=\s*)?[%!].*": "pass",  # %magic, !command, files = !ls
+    r"\?.*|[^\s#]+\?": "pass",  # help
+}
+_PROMPT = re.compile(r"\s*(>>>|\.\.\.:?|In \[\d*\]:)( |$)")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)")
 _RUNS_ITS_BODY = "time", "capture", "prun"
 
@@ -28,6 +35,7 @@ class Statement(NamedTuple):
     origin: str  # the file's name in a traceback
     cell: int = 0
     error: SyntaxError | None = None  # then `node` is only an outline of what could not be read
+    words: frozenset[str] = frozenset()  # and these are all the names in that
 
 
 def read(path: Path) -> list[Statement]:
@@ -82,20 +90,32 @@ def modules_named(node: ast.stmt) -> Iterator[str]:
 
 def _statements(source: str, origin: str, cell: int = 0) -> list[Statement]:
     """It is read as Python. Only a line at which that fails is taken for IPython's."""
-    lines = re.split(r"\r\n|\r|\n", source.replace("\0", "?"))
+    lines = re.split(r"\r\n|\r|\n", source.replace("\0", "?").replace("\xa0", " "))
     first = next((line for line in lines if line.strip()), "")
-    lines = [line.removeprefix(first[: -len(first.lstrip())]) for line in lines]
+    if _PROMPT.match(first):  # a pasted session, whose other lines are its output
+        lines = [line[m.end() :] if (m := _PROMPT.match(line)) else "" for line in lines]
+    else:
+        lines = [line.removeprefix(first[: -len(first.lstrip())]) for line in lines]
     while True:
         try:
             tree = ast.parse("\n".join(lines), Path(origin).name)
             return [Statement(node, origin, cell) for node in tree.body]
         except SyntaxError as error:
-            k = min(error.lineno or 1, len(lines)) - 1
-            if not (magic := _MAGIC.match(lines[k])):
-                return [Statement(node, origin, cell, error) for node in _outline(source)]
-            goes_on, lines[k] = lines[k].endswith("\\"), f"{magic[1]}pass"
-            while goes_on and (k := k + 1) < len(lines):
-                goes_on, lines[k] = lines[k].endswith("\\"), ""
+            if not _translate(lines, min(error.lineno or 1, len(lines)) - 1):
+                words = frozenset(re.findall(r"\w+", source))
+                return [Statement(node, origin, cell, error, words) for node in _outline(source)]
+
+
+def _translate(lines: list[str], k: int) -> bool:
+    """Put Python in place of line k, if that is one of IPython's."""
+    line, indent = lines[k].strip(), lines[k][: -len(lines[k].lstrip())]
+    for pattern, python in _IPYTHONS.items():
+        if match := re.fullmatch(pattern, line):
+            lines[k] = indent + match.expand(python)
+            while python == "pass" and line.endswith("\\") and (k := k + 1) < len(lines):
+                line, lines[k] = lines[k], ""
+            return True
+    return False
 
 
 def _outline(source: str) -> list[ast.stmt]:

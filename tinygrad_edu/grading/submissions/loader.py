@@ -10,11 +10,11 @@ import ast
 import builtins
 import os
 import re
-import shutil
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,9 +25,9 @@ from typing import Any
 from ...foreign.adapter import BACKWARD
 from ...support.text import listing, printable
 from ..engine.trial import describe
-from .finding import Found, classes_of
-from .reading import Statement, Unreadable, read
-from .slicing import Slicer, changes
+from .classes import Found, classes_of
+from .slicer import Slicer, changes
+from .statements import READERS, Statement, Unreadable, modules_named, read
 
 _TOP = "submission"  # the package that the root stands for, so that `from . import ops` works
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
@@ -35,6 +35,22 @@ _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
 class NotLoaded(BaseException):
     """Their code needs a name that we could not give it. No check may take that for a bug."""
+
+
+def opened(path: Path, pattern: str | None, patience: float, backward: str = "") -> "Submission":
+    """A folder, of which `pattern` chooses files, or one file with the modules beside it."""
+    if path.is_dir():
+        paths = sorted(p for p in path.rglob("*") if p.suffix.lower() in READERS and p.is_file())
+        submission = Submission(path, paths, patience, backward)
+        submission.choose(pattern)
+        return submission
+    named = {name for statement in read(path) for name in modules_named(statement.node)}
+    root, paths = path.parent, [path, *(path.parent / f"{name}.py" for name in sorted(named))]
+    while (root / "__init__.py").exists() and (root.parent / "__init__.py").exists():
+        root = root.parent
+    submission = Submission(root, filter(Path.is_file, paths), patience, backward)
+    submission.chosen = [path]
+    return submission
 
 
 class Submission(Loader):
@@ -58,10 +74,18 @@ class Submission(Loader):
                 self.problems[path] = str(error)
         self.classes = classes_of(self.files)
         self.modules: dict[Path, _Module] = {}
-        self.copies: Path | None = None  # a folder into which `__file__` leads, in place of theirs
+        self.chosen = [*self.files, *self.problems]  # the files that the teacher means
         self._named: dict[str, Path] = {}
         self._folders: set[Path] = set()  # those of sys.path in which their modules lie
         sys.meta_path.insert(0, self)
+
+    def choose(self, pattern: str | None) -> None:
+        glob = (pattern or "*").lower()
+        glob = glob if glob[0] == "/" else f"*/{glob}"
+        self.chosen = [p for p in self.chosen if fnmatch(f"/{self.shown(p).lower()}", glob)]
+        if not self.chosen:
+            wanted = f"file like {pattern}" if pattern else ".py or .ipynb file"
+            raise Unreadable(f"it has no {wanted}")
 
     def load(self, found: Found) -> Any:
         """Any of `classes`. Those of one submission fit together, as they do for the student."""
@@ -107,8 +131,6 @@ class Submission(Loader):
     # What Python's import system asks of a finder and a loader.
 
     def find_spec(self, name: str, where: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
-        if self.copies:  # a folder that they added by way of `__file__` means the original
-            sys.path[:] = [str(folder).removeprefix(str(self.copies)) for folder in sys.path]
         if not (path := self._named.get(name)):
             spec = PathFinder.find_spec(name, where)
             origin = Path(spec.origin if spec and spec.origin else "")
@@ -133,9 +155,6 @@ class Submission(Loader):
             return
         if path not in self.files:
             self.files[path] = read(path)
-        if self.copies:
-            os.makedirs(folder := self.copies.joinpath(*path.parent.parts[1:]), exist_ok=True)
-            module.__file__ = str(shutil.copyfile(path, folder / path.name))
         self.modules[path] = made = _Module(module, self.files[path], self)
         if self.patience and path.suffix.lower() == ".py":
             made.run_whole()
@@ -192,6 +211,9 @@ class _Module:
             return ""
         last = self.slicer.definition(name)
         binders = self.slicer.binders.get(name, []) if last is None else [last]
+        unread = [s.error for s in self.statements if s.error and name in s.words]
+        if unread and not binders:
+            return describe(unread[-1])
         return next((self.failures[k] for k in binders[::-1] if k in self.failures), "")
 
     def skipped(self) -> str:

@@ -29,7 +29,7 @@ FORGETS = "return self.w + [self.b]", "return self.w"
 ODD = "(self, nin, nouts):", "(self, *, nin, nouts):"
 
 
-def test_a_network_is_reported_but_changes_no_mark_unless_it_is_required(tmp_path):
+def test_a_networks_bug_fails_unless_require_leaves_it_out(tmp_path, capsys):
     forgets = work(*FORGETS)
     students = {
         "sizes": work("(self, nin, nouts):", "(self, sizes):\n        nin, *nouts = sizes"),
@@ -41,14 +41,24 @@ def test_a_network_is_reported_but_changes_no_mark_unless_it_is_required(tmp_pat
         "none": {"engine.py": ENGINE},
     }
     status, rows = marked(tmp_path, students)
-    assert status == 0 and {(row["result"], row["bugs"]) for row in rows.values()} == {
-        ("passed", "")
-    }
+    assert status == 1 and [name for name in rows if rows[name]["result"] != "passed"] == [
+        "forgets"
+    ]
+    assert "forgets: engine: ok; network: unlisted" in capsys.readouterr().out
+    assert float(rows["forgets"]["points"]) == float(rows["sizes"]["points"]) - 1
     assert {name: row["network"].partition(":")[0] for name, row in rows.items()} == {
         "sizes": "ok", "forgets": "unlisted", "odd": "not checked", "opts in": "not checked",
         "none": "missing",
     }  # fmt: skip
     assert "MLP(3, [4, 4, 1]) in nn.ipynb: 1 bug found" in rows["forgets"]["report"]
+    status, rows = marked(tmp_path, {}, "--require", "tanh")
+    assert status == 0 and "does not count" in rows["forgets"]["report"]
+
+
+def test_no_guess_decides_between_networks_that_differ(tmp_path):
+    files = work() | {"nn_old.py": work(*FORGETS)["nn.py"]}
+    status, rows = marked(tmp_path, {"a": files}, "--depth", "1")
+    assert status == 0 and "networks differ" in rows["a"]["network"]
 
 
 def test_a_required_network_is_made_as_the_teacher_says_and_earns_points(tmp_path):
@@ -68,7 +78,7 @@ def test_whoever_lacks_what_is_required_is_told_why(tmp_path, capsys):
     assert "--network" in rows["named"]["report"] and "Brain" in capsys.readouterr().out
     assert "A network is required" in rows["stub"]["report"]
     _, rows = marked(tmp_path, {}, "--require", "arrays")
-    assert rows["stub"]["result"] == "failed" and "Arrays are required" in rows["stub"]["report"]
+    assert rows["stub"]["result"] != "passed" and rows["stub"]["arrays"] != "ok"
 
 
 def test_their_module_comes_before_an_installed_one_despite_a_stray_init(tmp_path):

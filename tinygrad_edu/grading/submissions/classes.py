@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...foreign.adapter import BACKWARD
 from ...foreign.expressions import OP_OF
-from .reading import Statement, modules_named
-from .slicing import at_top, classes_in
+from .slicer import at_top, classes_in
+from .statements import Statement, modules_named
 
 
 class Found(NamedTuple):
@@ -88,6 +88,11 @@ def best_engines(found: Sequence[Found], files: Mapping[Path, Sequence[Statement
     best, *others = sorted(found, key=size, reverse=True)
     peers = (c for c in others if c.name == best.name or not (c.inherited or best.inherited))
     rivals = [best, *(c for c in peers if kind(c) == kind(best) and c.is_complete)]
+    return _scripts_in_use(rivals, files) or rivals
+
+
+def _scripts_in_use(rivals: list[Found], files: Mapping[Path, Sequence[Statement]]) -> list[Found]:
+    """A script at the top, or one that is imported, makes the notebooks its drafts or tests."""
     top, users = min(len(c.path.parts) for c in rivals), files.keys() - {c.path for c in rivals}
 
     def importers(c: Found) -> list[Path]:
@@ -95,7 +100,7 @@ def best_engines(found: Sequence[Found], files: Mapping[Path, Sequence[Statement
 
     scripts = [c for c in rivals if c.path.suffix.lower() == ".py" and c.is_complete]
     if not any(len(c.path.parts) == top or importers(c) for c in scripts):
-        return rivals
-    # The notebooks are then its drafts or tests. An import from further down proves nothing
-    # against another script, as a copy of the lecture's package imports its own engine too.
+        return []
+    # An import from further down proves nothing against another script, as a copy of the
+    # lecture's package imports its own engine too.
     return [c for c in scripts if any(len(p.parts) <= top for p in importers(c))] or scripts

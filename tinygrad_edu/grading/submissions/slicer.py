@@ -5,7 +5,7 @@ import symtable
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from .reading import Statement, modules_named
+from .statements import Statement, modules_named
 
 _DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _SCOPE = _DEFINITION | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -19,7 +19,6 @@ class Slicer:
         """`extenders` are the modules that attach methods to one of `classes` when imported."""
         self.nodes = [statement.node for statement in statements]
         self.binders, self.changers = defaultdict[str, list[int]](list), defaultdict(list)
-        self.always: list[int] = []
         imports = [n for n in self.nodes if isinstance(n, ast.Import | ast.ImportFrom)]
         imported = {name for node in imports for name in binds(node)}
         functions = (node for node in self.nodes if isinstance(node, ast.FunctionDef))
@@ -29,12 +28,11 @@ class Slicer:
                 self.binders[name].append(k)
             for name in changes(node, imported):
                 self.changers[name].append(k)
-            calls = [node.value] if isinstance(node, ast.Expr) else []
-            by_setter = setters & {*map(_root, [*calls, *getattr(node, "decorator_list", [])])}
-            registers = {*map(_root, getattr(node, "decorator_list", []))} - imported
-            if by_setter or registers or any(name in extenders for name in modules_named(node)):
-                self.always.append(k)
-        self.always += self.binders.get("*", [])
+        self.always = self.binders.get("*", []) + [
+            k
+            for k, node in enumerate(self.nodes)
+            if _acts_unseen(node, setters, imported) or {*modules_named(node)} & {*extenders}
+        ]
 
     def definition(self, name: str) -> int | None:
         """The last class of this name. An import of someone else's may come after it."""
@@ -62,6 +60,14 @@ class Slicer:
                 if not isinstance(self.nodes[k], _MAY_NOT_RUN):
                     break
         return found + [k for k in self.changers.get(name, []) if min(found, default=-1) < k < end]
+
+
+def _acts_unseen(node: ast.stmt, setters: set[str], imported: set[str]) -> bool:
+    """Whether it may change a class, or what can be imported, without naming that."""
+    if isinstance(node, ast.Expr):
+        return _root(node.value) in setters or ast.unparse(node).startswith("sys.path.")
+    decorators = {*map(_root, getattr(node, "decorator_list", []))}
+    return bool(decorators & setters or decorators - imported)
 
 
 def at_top(node: ast.AST) -> Iterator[ast.AST]:

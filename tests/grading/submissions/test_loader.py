@@ -6,9 +6,10 @@ import sys
 import pytest
 from handed_in import BAD, GOOD, notebook, write
 
-from tinygrad_edu.grading.submissions.loading import Submission
-from tinygrad_edu.grading.submissions.reading import read
-from tinygrad_edu.grading.submissions.worker import Job, check
+from tinygrad_edu.grading.submissions.loader import Submission
+from tinygrad_edu.grading.submissions.result import Job
+from tinygrad_edu.grading.submissions.statements import read
+from tinygrad_edu.grading.submissions.worker import check
 
 BARE = GOOD.replace("import math\n", "")
 NEVER = "\nraise SystemExit('this stands for training, and must not be needed')\n"
@@ -60,6 +61,7 @@ def checked(tmp_path):
         ["%%time\nimport math", "%%bash\nmath=3", "this is no Python", BARE],
         ["from math import *\nONE = 0\nONE += 1", USES_ONE.replace("ONE", "cos(0) * ONE")],
         ["K = {}\nK['one'] = 1.0", GOOD.replace("self.grad = 1.0", "self.grad = K['one']")],
+        ["%time import math", "ONE = %time math.cos(0)", USES_ONE.replace("import math\n", "")],
         [BAD, GOOD, "%%writefile old.py\n" + BAD],
         [BAD, "%%writefile engine.py\n" + GOOD + NEVER, "from engine import Value"],
         ["%%writefile engine.py\n" + GOOD],
@@ -67,7 +69,7 @@ def checked(tmp_path):
         [GOOD.replace("def exp", "def _exp"), "class Value(Value):\n    exp = Value._exp"],
         [GOOD.replace("    def backward", "def backward"), NEVER],
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_notebook_gives_its_last_class_and_runs_only_what_that_needs(checked, cells):
     result = checked({"n.ipynb": notebook(*cells)}, required=["exp"])
@@ -85,6 +87,10 @@ def test_a_notebook_gives_its_last_class_and_runs_only_what_that_needs(checked, 
         "!echo it's \\\n  (long\nimport math",
         "%matplotlib inline\nimport math\nx = (7\n% 2)",
         "try:\n    import math\nexcept ImportError:\n    %pip install x",
+        ">>> import math\n>>> if math:\n...     x = 1",
+        "In [1]: import math",
+        "import math\nx = [1]\nx[0]?",
+        "import math\nd = {}\nd['a'] = !echo 1",
     ],
 )
 def test_a_cell_is_read_as_ipython_reads_it(tmp_path, cell):
@@ -221,6 +227,8 @@ def test_a_pattern_chooses_the_file(checked):
         ({"n.ipynb": notebook(GOOD)[:-9]}, "cut short"),
         ({"n.ipynb": notebook("from absent import ONE", USES_ONE)}, "No module named 'absent'"),
         ({"n.ipynb": notebook("from absent import *", USES_ONE)}, "No module named 'absent'"),
+        ({"n.ipynb": notebook("import math\npip install x", BARE)}, "code cell 1"),
+        ({"n.ipynb": notebook("%run absent.py", USES_ONE)}, "No module named 'absent'"),
         ({"e.py": "class MLP: pass"}, "no class Value. It has MLP"),
     ],
 )
