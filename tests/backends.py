@@ -29,11 +29,16 @@ def assert_close(actual, expected, rtol=1e-9):
 
 
 class Counted:
-    """A function that counts its calls, to show that a replay did not fall back on it."""
+    """A function that counts its calls, to show that a replay did not fall back on it.
+
+    The count lies under a name of Python's own kind, where the tape does not look for state.
+    """
 
     def __init__(self, fn):
-        self.fn, self.calls = fn, 0
+        self.fn, self.__calls__ = fn, 0
 
     def __call__(self, *args):
-        self.calls += 1
+        self.__calls__ += 1
         return self.fn(*args)
+
+    calls = property(lambda self: self.__calls__, lambda self, n: setattr(self, "__calls__", n))

@@ -19,8 +19,8 @@ import numpy as np
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value
+from tinygrad_edu.train.examples import Order
 from tinygrad_edu.train.job import Job
-from tinygrad_edu.train.loop import _orders
 from tinygrad_edu.train.trainers import TapeTrainer
 
 HELD_OUT, EPOCHS, LEAN_STEPS, ROUNDS = 1000, 5, 15, 3
@@ -57,7 +57,7 @@ def gpt(path):
     held_out, rows, weights = rows[:HELD_OUT], rows[HELD_OUT:], gpts.first_weights()
 
     few = rows[:6]
-    in_fits_order = [few[i] for i in _orders(len(few), True, 0)(1)]
+    in_fits_order = [few[i] for i in Order(len(few), True, 0).next(1)]
     same_weights = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-12)
     expected = gpts.lean(weights, in_fits_order)
     same_weights(gpts.lean(weights, in_fits_order, Value), expected)

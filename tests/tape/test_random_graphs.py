@@ -27,6 +27,12 @@ RISKY = [Value.log, Value.sqrt, Value.log1p, lambda v: (400 * v).exp().tanh(), l
 MANY = [tg.total, tg.mean, tg.logsumexp, sum, tg.l2_penalty, lambda vs: tg.cross_entropy(vs, 1)]
 
 
+@pytest.fixture(autouse=True)
+def no_further_calls(monkeypatch):
+    """These functions seed a generator of their own, for which each would be tried 40 times."""
+    monkeypatch.setattr("tinygrad_edu.tape.trace._MOST_CALLS", 0)
+
+
 def random_program(seed, params, frozen, risky):
     def fn(row):
         rng, pool = random.Random(seed), [*row, *params, *frozen]

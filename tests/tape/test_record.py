@@ -245,7 +245,7 @@ def test_predict_and_features_match_the_matrix_formula():
 def test_predict_replays_many_rows():
     activation = Counted(Value.tanh)
     MLP(3, [1], output=activation).predict(np.zeros((1000, 3)))
-    assert activation.calls == 3  # two recordings, and the last row
+    assert activation.calls == 2  # to record it
 
 
 def test_predict_works_on_a_model_that_cannot_be_recorded():

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import itertools
 import math
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from tinygrad_edu import RecordError, Value, dot, record
+from tinygrad_edu.tape.placeholder import Log, Unknown, hidden
 
 
 def swallowing(x, w):
@@ -66,7 +66,13 @@ LOOKS = {
     "a deep copy": lambda x, w: x * copy.deepcopy(w),
     "a swallowed use": swallowing,
 }
-calls, own_random = itertools.count(), random.Random(0)
+own_random, flags = random.Random(0), {}
+
+
+def is_first():
+    return not flags and not flags.update(seen=True)
+
+
 OTHERS = {
     "assigns to .data": [overwriting, resetting],
     "_backward of its own": [hand_made, with_closure],
@@ -76,9 +82,9 @@ OTHERS = {
         lambda x, w: x * Value(own_random.random()),
     ],
     "two different graphs": [
-        lambda x, w: x * next(calls),
-        lambda x, w: x * Value(next(calls)),
-        lambda x, w: x + w if next(calls) % 2 else x - w,
+        lambda x, w: x * is_first(),
+        lambda x, w: x * Value(is_first()),
+        lambda x, w: x + w if is_first() else x - w,
     ],
 }
 
@@ -128,10 +134,10 @@ def test_a_node_kept_from_the_first_call_is_refused():
     assert "one call to the next" in refusal(fn)
 
 
-def test_a_value_kept_from_an_earlier_recording_is_refused():
-    kept = []
-    record(lambda row: kept.append(row[0]) or row[0], [], 1)
-    assert "one call to the next" in refusal(lambda x, w: kept[0] * w)
+def test_a_recording_leaves_no_value_without_a_number_behind():
+    kept = {}
+    tape = record(lambda row: kept.update(x=row[0]) or row[0], [], 1)
+    assert tape([3]).tolist() == [3] and kept == {}
 
 
 def test_the_functions_own_error_comes_through_and_the_parameters_are_restored():
@@ -172,9 +178,8 @@ def test_an_op_whose_rule_ignores_the_parameter_records():
 def test_another_thread_that_meets_a_recording_gets_an_ordinary_error_and_does_it_no_harm():
     w = Value(2)
 
-    def fn(row):
-        with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="another thread"):
-            pool.submit(lambda: (repr(w), w * 3)).result()
-        return w * row[0]
-
-    assert record(fn, [w], 1)([4]).tolist() == [8]
+    log = Log()
+    refused = pytest.raises(RuntimeError, match="another thread")
+    with hidden([w], Unknown(log)), ThreadPoolExecutor(1) as pool, refused:
+        pool.submit(lambda: (repr(w), w * 3)).result()
+    assert (w.data, log.misuses(), log.shown) == (2, [], [])

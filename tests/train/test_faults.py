@@ -82,7 +82,7 @@ def test_training_goes_on_through_huge_finite_numbers(backend):
     optimizer = SGD(model.parameters(), 2.0**199)
     fit(model, [2.0**-100], [0], loss, optimizer=optimizer, epochs=200, backend=backend)
     assert weights_of(model).tolist() == [2.0**400]
-    assert loss.calls == 2 + (200 if backend == "eager" else 0)
+    assert loss.calls == (3 + 200 if backend == "eager" else 2)
 
 
 @all_backends

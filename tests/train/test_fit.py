@@ -98,7 +98,6 @@ def test_each_epoch_sees_every_row_once_in_a_new_order_with_a_short_last_batch()
         return f
 
     fit(model, X, range(11), loss, optimizer=Watcher(), epochs=2, batch_size=4, seed=0)
-    del batches[0][:2]  # fit first makes two calls, to see that the graph is built anew
     assert list(map(len, batches)) == [4, 4, 3, 4, 4, 3, 0]
     first, second = sum(batches[:3], []), sum(batches[3:], [])
     assert sorted(first) == sorted(second) == list(range(11)) and first != second
@@ -264,7 +263,7 @@ def test_a_custom_rule_that_reads_a_parameter_sees_every_step():
 )
 def test_a_loss_that_looks_at_numbers_runs_eagerly_and_says_so_once(loss):
     mine, theirs = net(), net()
-    with pytest.warns(UserWarning, match="eagerly.*test_train.py") as caught:
+    with pytest.warns(UserWarning, match="eagerly.*test_fit.py") as caught:
         assert fit(mine, X, SIDE, loss, epochs=5).backend == "eager"
     assert [warning.filename for warning in caught] == [__file__]
     by_hand(theirs, Adam(theirs.parameters(), 0.01), 5, loss, SIDE)
@@ -289,7 +288,7 @@ def test_any_module_and_any_loss(backend):
     optimizer = SGD(wave.parameters(), 0.4)
     fit(wave, xs, 3 * np.sin(2 * xs) - 1, loss, optimizer=optimizer, epochs=80, backend=backend)
     assert weights_of(wave) == pytest.approx([3, -1])
-    assert loss.calls == 2 + (9 * 80 if backend == "eager" else 0)
+    assert loss.calls == (3 + 9 * 80 if backend == "eager" else 2)
 
 
 def test_an_optimiser_of_ones_own_runs_eagerly():

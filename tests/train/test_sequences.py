@@ -10,6 +10,7 @@ from backends import Counted, all_backends, assert_close, replays, weights_of
 import tinygrad_edu as tg
 from tinygrad_edu import SGD, Adam, Embedding, Layer, RecordError, Value, accuracy, fit
 from tinygrad_edu.losses import LOSSES
+from tinygrad_edu.tape.state import Snapshot
 from tinygrad_edu.tape.trace import trace
 from tinygrad_edu.train import recordings, trainers
 
@@ -273,7 +274,8 @@ def test_tapes_that_would_grow_too_large_are_refused_early(monkeypatch):
 def test_a_look_up_adds_as_much_to_a_tape_whatever_the_size_of_the_table():
     def operands(n, length):
         emb = Embedding(n, 4)
-        graph = trace(lambda row: [v for i in row for v in emb(i)], emb.parameters(), length)
+        state = Snapshot({}, wary=True)
+        graph = trace(lambda row: [v for i in row for v in emb(i)], emb.parameters(), length, state)
         return sum(len(operands) for _, operands in graph.nodes.values())
 
     assert operands(500, 11) - operands(500, 1) == operands(2, 11) - operands(2, 1) == 10 * 4 * 2
@@ -342,8 +344,8 @@ def test_a_model_that_carries_state_is_not_recorded():
             self.state = (self.w * self.state + row[0]).detach()
             return self.w * self.state
 
-    with pytest.raises(RecordError, match="one call to the next"):
-        Carrying().predict([[1]] * 50)
+    with pytest.warns(UserWarning, match="eagerly.*`model.state` from one call to the next"):
+        assert_close(Carrying().predict([[1]] * 50), 1 - 0.5 ** np.arange(1, 51))
     with pytest.warns(UserWarning, match="eagerly.*one call to the next"):
         assert fit(Carrying(), [[1]] * 5, [1] * 5, epochs=1).backend == "eager"
 

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import random
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..support.arrays import Array
-from ..tape.random_generators import generators
+from ..support.randomness import keeping_random_state
 from .dialect import Foreign
 from .held import Held, Path, Weights, engine_of, is_torch, numbers_in, refilled
 
@@ -69,14 +68,7 @@ class Theirs:
         with ExitStack() as stack, redirect_stdout(io.StringIO()), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             stack.enter_context(self.held.restoring())
-            for generator in generators(self.model):
-                if isinstance(generator, np.random.Generator):
-                    bits = generator.bit_generator
-                    stack.callback(setattr, bits, "state", bits.state)
-                elif generator is random or isinstance(generator, random.Random):
-                    stack.callback(generator.setstate, generator.getstate())
-                else:
-                    stack.callback(generator.set_state, generator.get_state())
+            stack.enter_context(keeping_random_state())
             if torch := sys.modules.get("torch"):
                 stack.callback(torch.set_rng_state, torch.get_rng_state())
                 stack.enter_context(torch.enable_grad())

@@ -1,6 +1,7 @@
 """Record a function of Values once, then replay it over batches of rows.
 
 trace.py    runs the function without numbers (placeholder.py), and keeps its graph
+state.py    sees whether a call changes any of the places (places.py) that it can reach (reach.py)
 fuse.py     rewrites that graph into fewer kinds of op
 siblings.py groups the nodes that can be computed together
 program.py  makes each group a step, and lays the steps out in memory

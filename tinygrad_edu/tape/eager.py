@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import rules
 from ..autodiff.ops import Number, as_list
 from ..autodiff.rows import Cell, cells
-from ..engine import Value, backpropagate, topological_order
+from ..engine import Value, backpropagate
 from ..support.arrays import Array, Indices
 from ..support.attributes import replaced
 from ..support.errors import naming, real
@@ -34,6 +35,26 @@ def evaluate(fn: RowFunction, rows: Array, row_numbers: Indices) -> Array:
     return np.array([numbers(call(fn, *pair)) for pair in zip(rows, row_numbers)]).T
 
 
+def _up_to_detach(root: Value) -> list[Value]:
+    """`topological_order`, without what lies behind a `detach`.
+
+    No gradient goes there, and behind a running mean lie the graphs of all rows so far.
+    """
+    order, seen, path = [], set(), [(root, iter(root.parents))]
+    while path:
+        for parent in path[-1][1]:
+            if id(parent) not in seen:
+                seen.add(id(parent))
+                if parent._rule is rules.detach or not parent.parents:
+                    order.append(parent)
+                else:
+                    path.append((parent, iter(parent.parents)))
+                    break
+        else:
+            order.append(path.pop()[0])
+    return order
+
+
 class Gradients(ExitStack):
     """Adds up gradients in the leaves' `.grad`, one graph at a time, so memory stays small.
 
@@ -49,7 +70,7 @@ class Gradients(ExitStack):
     def add(self, root: Number, weight: float) -> None:
         if not isinstance(root, Value):
             return
-        order = topological_order(weight * root)
+        order = _up_to_detach(weight * root)
         leaves = [node for node in order if not node.parents and not isinstance(node, Cell)]
         self._borrow(leaves)
         backpropagate(order)

@@ -15,19 +15,12 @@ from typing import Any, NoReturn
 from .. import rules
 from ..engine import Rule, Value
 from ..support.attributes import replaced
-from ..support.errors import RecordError, UnknownData
+from ..support.errors import UnknownData
 
 # Held while Values hold placeholders, and to read Values that another thread may be recording.
 LOCK = threading.RLock()
 
-# What a Value that outlives its recording holds, as when a model keeps its attention to look at.
-LEFTOVER = float("nan")
-
 _PACKAGE = __name__.partition(".")[0]
-
-
-class CarriedState(RecordError):
-    """The function reads what an earlier call left behind, and recording has overwritten that."""
 
 
 class Log:
@@ -45,9 +38,9 @@ class Log:
     def __enter__(self) -> Log:
         return self
 
-    def __exit__(self, error: object, *details: object) -> None:
+    def __exit__(self, *details: object) -> None:
         for v in self.inputs + self.made:
-            v.data = 0.0 if error is CarriedState else LEFTOVER  # fit goes on eagerly from 0
+            v.data = math.nan
         self.made, self.datas, self.tables = [], [], {}  # or cycles would keep the graph alive
 
     def note(self, node: Value) -> Any:

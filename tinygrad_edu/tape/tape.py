@@ -16,6 +16,7 @@ from .backends import checked_backend, choose, make_replay
 from .eager import RowFunction
 from .program import Program
 from .replay import Replay, seconds
+from .state import Snapshot
 from .trace import trace
 
 _PIECE = 64 * 64  # rows that are replayed together
@@ -38,7 +39,8 @@ class Tape:
         self._lock = threading.Lock()
         self.backend = "numpy" if backend == "auto" else backend
         if backend != "eager":
-            self._graph = trace(fn, self._params, self._n_inputs)
+            state = Snapshot({"fn": fn}, wary=False)
+            self._graph = trace(fn, self._params, self._n_inputs, state)
             self._program = Program(self._graph, len(self._params))
             self._replays = {self.backend: make_replay(self.backend, self._program)}
 

@@ -7,7 +7,7 @@ graph can be replayed. Anything else is refused with a RecordError.
 import dis
 import gc
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,14 +21,11 @@ from ..autodiff.rows import cells
 from ..engine import Rule, Value, has_own_backward
 from ..support.errors import RecordError, UnknownData, real
 from .eager import RowFunction
-from .placeholder import LEFTOVER, CarriedState, Log, Unknown, hidden
-from .random_generators import generators, states
+from .placeholder import Log, Unknown, hidden
+from .state import Snapshot, StateError
 
-_IMPURE = (
-    "the function {}, so one recording cannot stand for every call. It must be pure: "
-    "draw random numbers outside it, and pass them in as further inputs."
-)
-
+_MOST_CALLS, _MOST_NODES = 40, 20_000  # in the further calls of a function that is in doubt
+_CARRIES = "carries Values from one call to the next"
 
 Ids = tuple[int, ...]
 Node = tuple[Rule, Ids]  # a rule, and the numbers of its operands
@@ -46,6 +43,7 @@ class Graph:
     names: dict[Rule, str] = field(default_factory=dict)
     outputs: list[int] = field(default_factory=list)
     returns_list: bool = False
+    keeps_values: bool = False  # whether a call leaves some behind, as a model its attention
 
     def new(self) -> int:
         self.size += 1
@@ -87,22 +85,21 @@ def collector_paused() -> Iterator[None]:
 
 
 @collector_paused()
-def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int, trusted: bool = False) -> Graph:
-    """The graph of `fn`. The parameters must be distinct.
+def trace(
+    fn: RowFunction, params: Sequence[Value], n_inputs: int, state: Snapshot, trusted: bool = False
+) -> Graph:
+    """The graph of `fn`. The parameters must be distinct, and `state` current, as it is afterwards.
 
     A second call shows whether the function is pure, and which nodes are older than the first.
     One that is `trusted`, from rows of another length, is spared it if it raises neither question.
     """
-    watched = generators(fn)
-    before = states(watched)
-    with Log() as log, Log() as second_log:
+    with Log() as log, Log() as second_log, state.rehearsal():
         first = _run(fn, params, n_inputs, log)
-        between = states(watched)
-        if trusted and before == between and not first.unchanged:
+        changed_nothing = state.is_current()
+        if trusted and changed_nothing and not first.unchanged:
             return _flatten(first, params, set())
-        second = _run(fn, params, n_inputs, second_log)
-    if before != between != states(watched):
-        raise RecordError(_IMPURE.format("draws random numbers"))
+        between = state if changed_nothing else state.anew()
+        second = _run_again(partial(_run, fn, params, n_inputs, second_log), log, between)
     older = first.unchanged.keys() & second.unchanged.keys()
     for node in first.ignoring:
         if id(node) in older:
@@ -111,22 +108,35 @@ def trace(fn: RowFunction, params: Sequence[Value], n_inputs: int, trusted: bool
                 "recording began, so it would not follow that parameter. Compute it inside the "
                 "function."
             )
-    graph, again = _flatten(first, params, older), _flatten(second, params, older)
-    if not graph.same_as(again):
-        raise RecordError(_IMPURE.format("built two different graphs in two calls"))
+    graph = _flatten(first, params, older)
+    # Unknown code may draw random numbers, and dropout on a few units often repeats its mask.
+    more = min(_MOST_CALLS, _MOST_NODES // graph.size) if state.met_unknown and graph.size else 0
+    for run in chain([second], (_run_alone(fn, params, n_inputs, state) for _ in range(more))):
+        if not graph.same_as(_flatten(run, params, older)):
+            raise StateError("built two different graphs in two calls")
+    graph.keeps_values = not changed_nothing
     return graph
 
 
-@collector_paused()
-def retrace(graph: Graph, fn: RowFunction, params: Sequence[Value]) -> Graph | None:
-    """The graph anew, from one call where `trace` takes two, or None if its ops have changed."""
-    watched = generators(fn)
-    before = states(watched)
-    with Log() as log:
-        run = _run(fn, params, graph.n_inputs, log)
-    again = _flatten(run, params, {*map(id, graph.leaves.values())})
-    same = before == states(watched) and not run.ignoring and graph.same_as(again)
-    return again if same else None
+def _run_alone(fn: RowFunction, params: Sequence[Value], n_inputs: int, state: Snapshot) -> _Run:
+    with Log() as log, state.rehearsal():
+        return _run(fn, params, n_inputs, log)
+
+
+def _run_again(run: Callable[[], _Run], first_log: Log, between: Snapshot) -> _Run:
+    """The first call may fill a cache, or keep Values to look at. The second must add nothing to
+    that, and read none of those Values.
+    """
+    n_made = len(first_log.made)
+    with between.rehearsal():
+        try:
+            second = run()
+        except StateError as error:
+            raise StateError(between.change(kept_too=True) or error.args[0]) from None
+        has_read = len(first_log.made) > n_made or bool(first_log.raised or first_log.shown)
+        if change := between.change(kept_too=has_read):
+            raise StateError(change)
+    return second
 
 
 def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int, log: Log) -> _Run:
@@ -143,7 +153,7 @@ def _run(fn: RowFunction, params: Sequence[Value], n_inputs: int, log: Log) -> _
             _refuse_uses(log.misuses() + ([] if _on_purpose(error) else log.shown))
             if not isinstance(error, UnknownData):
                 raise
-            raise CarriedState(_IMPURE.format("keeps numbers from one call to the next")) from None
+            raise StateError(_CARRIES) from None
         _refuse_uses(log.misuses() + log.shown)
         given = [*params, *inputs]
         if any(v.data is not unknown for v in given) or any(
@@ -202,8 +212,8 @@ def _unchanged(
         node = stack.pop()
         if id(node) in found:
             continue
-        if isinstance(node.data, Unknown) or node.data is LEFTOVER:
-            raise CarriedState(_IMPURE.format("keeps numbers from one call to the next"))
+        if isinstance(node.data, Unknown):
+            raise StateError(_CARRIES)
         if not unknowns.isdisjoint(map(id, node.parents)):
             _refuse_closure(node)
             ignoring.append(node)

@@ -1,10 +1,13 @@
 """Checked rows of inputs and targets, sorted into one table for each shape of row."""
 
+import copy
+import random
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..nn import weights
 from ..support.arrays import Array, HitTest, Indices, rows_of
 
 # The results for a row are the objective (loss + penalty), the loss, and the model's outputs.
@@ -14,6 +17,24 @@ LOSS, OUTPUTS = 1, slice(2, None)
 class Shape(NamedTuple):
     n_inputs: int
     positions: int  # 1 unless the model returns a list of scores per position
+
+
+class Order:
+    """The order in which the rows are visited."""
+
+    def __init__(self, n: int, shuffle: bool, seed: int | None) -> None:
+        stream: Any = weights.stream(seed) or random
+        self._rng = np.random.default_rng(stream.getrandbits(128)) if shuffle else None
+        self._rows = np.arange(n)[None]
+
+    def next(self, epochs: int) -> Indices:
+        """The row numbers for the next few epochs, end to end."""
+        table = self._rows.repeat(epochs, 0)
+        return (self._rng.permuted(table, axis=1, out=table) if self._rng else table).ravel()
+
+    def first(self) -> int:
+        """The row with which `next` will start."""
+        return int(copy.deepcopy(self).next(1)[0]) if self._rng else 0
 
 
 class Examples:

@@ -3,10 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
-from ..autodiff.gradients import stale_node
-from ..autodiff.rows import flattened
+import numpy as np
+
+from .. import rules
+from ..autodiff.formulas import before_detach
+from ..autodiff.gradients import above, stale_node
+from ..autodiff.rows import Cell, flattened
 from ..engine import Value, topological_order
 from ..layerwise.calls import LIST_THEM, left_out
 from ..losses import Loss, checked_loss, loss_of
@@ -22,11 +27,12 @@ from ..support.arrays import (
     one_number,
     rows_of,
 )
-from ..support.errors import NumericError, RowError, naming
-from ..tape.eager import call
+from ..support.errors import NumericError, RowError, naming, size
+from ..tape.eager import call, numbers
 from ..tape.outputs import check_alike
+from ..tape.state import Snapshot, StateError
 from ..tape.tape import distinct_leaves
-from .examples import LOSS, Examples, Shape
+from .examples import LOSS, Examples, Order, Shape
 
 Penalty = Callable[[], Value]
 
@@ -34,10 +40,24 @@ _SAMPLE = 20  # rows to look at, since a loss with a branch may read a parameter
 
 
 class Job:
-    """A model, its data, its loss and its optimiser."""
+    """A model, its data, its loss and its optimiser.
+
+    A model may count its calls, so none is made that a loop by hand would not make, unless all
+    that it changes is put back. The call that shows the shape of the output is the first of the
+    first step, made early.
+    """
 
     def __init__(
-        self, model: Module, X: Any, y: Any, loss: Loss, optimizer: Any, penalty: Penalty | None
+        self,
+        model: Module,
+        X: Any,
+        y: Any,
+        loss: Loss,
+        optimizer: Any,
+        penalty: Penalty | None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+        wary: bool = True,
     ) -> None:
         if not isinstance(model, Module) and not _has_our_values(model):
             raise TypeError(
@@ -52,9 +72,17 @@ class Job:
                 "such as lambda: 0.01 * l2_penalty(model.parameters())"
             )
         inputs, lengths = as_sequences(X, n_inputs(model))
-        shortest = lengths.argmin(0, keepdims=True)
-        result = call(model, rows_of(inputs, lengths, shortest)[0], shortest[0])
-        self._output_shape = flattened(result)[1]
+        n = len(lengths)
+        self.batch_size = n if batch_size is None else min(n, size(batch_size, "batch_size"))
+        self.order = Order(n, self.batch_size < n, seed)
+        self._first = self.order.first()
+        self._first_inputs = rows_of(inputs, lengths, np.array([self._first]))[0]
+        self.state = Snapshot({"model": model, "loss": self.loss, "penalty": penalty}, wary)
+        self._early = [call(self._output, self._first_inputs, self._first)]
+        self._first_call_left_a_trace = not self.state.is_current()
+        if self._first_call_left_a_trace:
+            self.state = self.state.anew()
+        self._output_shape = flattened(self._early[0])[1]
         self.n_outputs, self._per_position = self._output_shape[-1], len(self._output_shape) == 2
         self.data = self._examples(inputs, lengths, y, "y", False)
         self.n_results = 2 + self.n_outputs * max(shape.positions for shape in self.data.shapes)
@@ -86,23 +114,50 @@ class Job:
 
     def results(self, shape: Shape, row: list[Value]) -> list[Any]:
         """The results for one row, leaving out the penalty."""
-        f, y = self.model(row[: shape.n_inputs]), row[shape.n_inputs :]
-        f = list(f) if isinstance(f, Iterator) else f
-        outputs, output_shape = flattened(f)
-        check_alike(output_shape, self._output_shape)
-        if self._per_position:
-            check_positions(output_shape[0], shape.positions)
-            f = [outputs[t : t + self.n_outputs] for t in range(0, len(outputs), self.n_outputs)]
-        loss = loss_of(self.loss, f, y)
-        return [loss, loss, *outputs]
+        return self._judged(self._output(row[: shape.n_inputs]), shape, row)
 
     def results_of(self, data: Examples, i: int) -> list[Any]:
         shape, row = data.row(i)
         return call(partial(self.results, shape), row, i)  # type: ignore[no-any-return]
 
-    def penalised(self, shape: Shape, row: list[Value]) -> list[Any]:
-        objective, *others = self.results(shape, row)
-        return [objective + self.penalty_value() if self.penalty else objective, *others]
+    def next_results(self, i: int) -> list[Any]:
+        """`results_of` the row whose turn it is in an eager step."""
+        if not self._early:
+            return self.results_of(self.data, i)
+        shape, row = self.data.row(i)
+        return call(partial(self._judged, self._early.pop(), shape), row, i)  # type: ignore[no-any-return]
+
+    def leave_first_call_to_the_tape(self) -> None:
+        """Refuse a model whose first call gave what no later one does."""
+        if self._first_call_left_a_trace:
+            with self.state.rehearsal():
+                again = numbers(flattened(call(self._output, self._first_inputs, self._first))[0])
+            if again != numbers(flattened(self._early[0])[0]):
+                raise StateError("gave one row two different outputs")
+        self._early = []
+
+    def recordable(self, shape: Shape, row: list[Value]) -> list[Any]:
+        """The results with the penalty, which a tape adds for each row and a loop only once."""
+        loss, *others = self.results(shape, row)
+        if not self.penalty:
+            return [loss, *others]
+        penalty = self.penalty_value()
+        if any(isinstance(node, Cell) for node in topological_order(penalty)):
+            raise StateError("has a penalty that reads what the model kept from a row")
+        return [loss + penalty, *others]
+
+    def _output(self, x: list[Value]) -> Any:
+        f = self.model(x)
+        return list(f) if isinstance(f, Iterator) else f
+
+    def _judged(self, f: Any, shape: Shape, row: list[Value]) -> list[Any]:
+        outputs, output_shape = flattened(f)
+        check_alike(output_shape, self._output_shape)
+        if self._per_position:
+            check_positions(output_shape[0], shape.positions)
+            f = [outputs[t : t + self.n_outputs] for t in range(0, len(outputs), self.n_outputs)]
+        loss = loss_of(self.loss, f, row[shape.n_inputs :])
+        return [loss, loss, *outputs]
 
     def penalty_value(self) -> Value:
         value = self.penalty() if self.penalty else Value(0)
@@ -116,23 +171,25 @@ class Job:
             return ""
         if len(self.parameters()) > len(set(self.model.parameters())):
             return ""  # the optimiser was given more, perhaps those very layers
-        shape, row = self.data.row(0)
-        with naming("row 0"):
-            sentence = left_out(self.model, row[: shape.n_inputs].tolist())
+        sentence = ""
+        with suppress(StateError), self.state.rehearsal(), naming(f"row {self._first}"):
+            sentence = left_out(self.model, self._first_inputs.tolist())
         return sentence and f"{sentence} {LIST_THEM}"
 
     def run_last_row(self) -> None:
-        """What a model keeps from a call, such as its attention, has no numbers once recorded."""
-        shape, row = self.data.row(len(self.data) - 1)
+        """A model may keep Values from a call, such as its attention, which no replay does."""
         with suppress(NumericError):
-            call(self.model, row[: shape.n_inputs], len(self.data) - 1)
+            self.results_of(self.data, len(self.data) - 1)
+            self.penalty_value()
 
     def check_fresh(self) -> None:
         """Refuse a graph that would not follow the weights. Recording has a check of its own."""
         trained = self.parameters() if self.has_own_optimizer else self.optimizer.params
-        shape, row = self.data.row(0)
-        root, again = (call(partial(self.penalised, shape), row, 0)[0] for _ in range(2))
-        if node := stale_node(root, again, set(trained)):
+        roots = []
+        with suppress(StateError, NumericError), self.state.rehearsal():
+            roots = [self.results_of(self.data, 0)[LOSS] + self.penalty_value() for _ in range(3)]
+        reused = above(_read_by_each(roots))
+        if node := stale_node(reused, reused, set(trained)):
             raise ValueError(
                 f"the model, loss or penalty reuses a {node._op!r} node that was computed from a "
                 "parameter before, so it would not follow training. Compute it on each call, or "
@@ -172,7 +229,23 @@ class Job:
         """Whether the loss depends on one of these, as on a temperature of its own."""
         wanted = {*map(id, params)}
         losses = (self.results_of(self.data, i)[LOSS] for i in range(len(self.data))[:_SAMPLE])
-        return any(id(node) in wanted for loss in losses for node in topological_order(loss))
+        with suppress(StateError), self.state.rehearsal():
+            return any(id(node) in wanted for loss in losses for node in topological_order(loss))
+        return True  # it cannot be tried
+
+
+def _read_by_each(roots: list[Value]) -> list[Value]:
+    """Of the graphs from calls in a row, the older nodes that all the later calls read.
+
+    A state that is carried on is none of them, since each call reads another.
+    """
+    read = []
+    for earlier, later in pairwise(roots):
+        old = {*map(id, topological_order(earlier))}
+        new = [v for v in before_detach(topological_order(later)) if id(v) not in old]
+        parents = (p for v in new if v._rule is not rules.detach for p in v.parents)
+        read.append({id(p): p for p in parents if p.parents and id(p) in old})
+    return [p for some in read[:1] for p in some.values() if all(id(p) in ids for ids in read)]
 
 
 def _has_our_values(model: Any) -> bool:

@@ -1,7 +1,6 @@
 """`fit`: epochs, shuffling, and what is reported along the way."""
 
 import numbers
-import random
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..losses import Loss, checked_loss
-from ..nn import Module, weights
-from ..support.arrays import Array, Indices, as_labels, hits
+from ..nn import Module
+from ..support.arrays import Array, as_labels, hits
 from ..support.errors import NumericError, RecordError, naming, size
 from ..support.progress import report, waiting
 from ..tape.backends import checked_backend
+from ..tape.state import RUNS_EAGERLY
 from .examples import Examples
 from .job import Job, Penalty, check_positions
 from .trainers import TapeTrainer, Trainer
@@ -79,60 +79,80 @@ def fit(
     >>> fit(net, X, y, "logistic").accuracy[-1]
     1.0
     """
-    job = Job(model, X, y, loss, optimizer, penalty)
-    n = len(job.data)
     epochs = 0 if epochs == 0 else size(epochs, "epochs")
-    batch_size = n if batch_size is None else min(n, size(batch_size, "batch_size"))
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the history but is {callback!r}")
+    pending, backend = _snapshot_epochs(snapshots, epochs), checked_backend(backend)
+    wary = backend not in ("numpy", "native")
+    job = Job(model, X, y, loss, optimizer, penalty, batch_size, seed, wary)
     if validation is not None:
         job.validate_on(validation)
-    held_out = job.held_out
-    pending = _snapshot_epochs(snapshots, epochs)
-    orders = _orders(n, batch_size < n, seed)
     if sentence := job.untrained_layers():
         warnings.warn(sentence, stacklevel=2)
     with waiting(progress):
-        trainer = _trainer(job, batch_size, checked_backend(backend), epochs, callback is not None)
-        history, stopped = History(trainer.backend), False
-
-        def snapshot() -> None:
-            trainer.store()
-            history.snapshots[len(history.loss)] = np.array([p.data for p in model.parameters()])
-
-        if 0 in pending:
-            pending.pop()
-            snapshot()
+        run = _Run(_trainer(job, backend, epochs), epochs, pending)
         try:
+            run.keep_snapshot_if_due()
             report(0, epochs, "epoch")
-            while not stopped and (done := len(history.loss)) < epochs:
-                if callback and done:
-                    trainer = _reloaded(trainer, backend)
-                    history.backend = trainer.backend
-                until = min(done + trainer.epochs_at_once, pending[-1] if pending else epochs)
-                order = orders(1 if callback or held_out is not None else until - done)
-                with _naming_the_step(trainer):
-                    _note(trainer.train(order), job.data, history.loss, history.accuracy)
-                if held_out is not None:
-                    with _naming_the_step(trainer, validating=True), naming("the validation data"):
-                        scores = trainer.evaluate(held_out, np.arange(len(held_out)))
-                    _note(scores, held_out, history.val_loss, history.val_accuracy)
-                if pending and pending[-1] == len(history.loss):
-                    pending.pop()
-                    snapshot()
-                report(len(history.loss), epochs, "epoch", ", ".join(history._latest()))
-                if callback:
-                    trainer.finish()
-                    answer = callback(history)
-                    stopped = isinstance(answer, bool | np.bool_) and bool(answer)
-            if stopped and isinstance(snapshots, numbers.Integral):
-                snapshot()
-            trainer.finish()
+            while len(run.history.loss) < epochs:
+                run.advance(one_epoch=callback is not None or validation is not None)
+                if callback and run.is_stopped_by(callback, backend):
+                    break
+            if isinstance(snapshots, numbers.Integral):  # the last, also of a run that was stopped
+                run.keep_snapshot()
+            run.trainer.finish()
         except BaseException:  # which may be a Ctrl-C in the middle of that very store()
-            trainer.store()
+            run.trainer.store()
             raise
-    _warn_of_blow_up(history.loss, job.optimizer)
-    return history
+    _warn_of_blow_up(run.history.loss, job.optimizer)
+    return run.history
+
+
+class _Run:
+    """A call of `fit` under way."""
+
+    def __init__(self, trainer: Trainer, epochs: int, pending: list[int]) -> None:
+        self.trainer, self.job, self.epochs = trainer, trainer.job, epochs
+        self.pending = pending  # the epochs whose snapshots are still to come, last first
+        self.history = History(trainer.backend)
+
+    def advance(self, one_epoch: bool) -> None:
+        """Train for as many epochs as go at once."""
+        trainer, history, held_out = self.trainer, self.history, self.job.held_out
+        left = (self.pending[-1] if self.pending else self.epochs) - len(history.loss)
+        order = self.job.order.next(1 if one_epoch else min(trainer.epochs_at_once, left))
+        with _naming_the_step(trainer):
+            _note(trainer.train(order), self.job.data, history.loss, history.accuracy)
+        if held_out is not None:
+            with _naming_the_step(trainer, validating=True), naming("the validation data"):
+                scores = trainer.evaluate(held_out, np.arange(len(held_out)))
+            _note(scores, held_out, history.val_loss, history.val_accuracy)
+        self.keep_snapshot_if_due()
+        report(len(history.loss), self.epochs, "epoch", ", ".join(history._latest()))
+
+    def keep_snapshot_if_due(self) -> None:
+        if self.pending and self.pending[-1] == len(self.history.loss):
+            self.pending.pop()
+            self.keep_snapshot()
+
+    def keep_snapshot(self) -> None:
+        self.trainer.store()
+        weights = np.array([p.data for p in self.job.model.parameters()])
+        self.history.snapshots.setdefault(len(self.history.loss), weights)
+
+    def is_stopped_by(self, callback: Callable[[History], Any], backend: str) -> bool:
+        """Call it, and take up what it changed."""
+        self.trainer.finish()
+        self.trainer.watch()
+        answer = callback(self.history)
+        if len(self.history.loss) == self.epochs or answer is True or answer is np.True_:
+            return True
+        try:
+            self.trainer.reload()
+        except RecordError as error:
+            steps, self.trainer = self.trainer.steps, _give_way(error, self.job, backend)
+            self.trainer.steps, self.history.backend = steps, self.trainer.backend
+        return False
 
 
 def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
@@ -158,7 +178,7 @@ def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
     return float(right.mean())
 
 
-def _trainer(job: Job, batch_size: int, backend: str, epochs: int, watched: bool) -> Trainer:
+def _trainer(job: Job, backend: str, epochs: int) -> Trainer:
     if job.has_own_optimizer and backend in ("numpy", "native"):
         raise ValueError(
             f"the {backend} backend knows only SGD and Adam. An optimiser of your own runs "
@@ -166,28 +186,21 @@ def _trainer(job: Job, batch_size: int, backend: str, epochs: int, watched: bool
         )
     if backend != "eager" and not job.has_own_optimizer:
         try:
-            return TapeTrainer(job, batch_size, backend, epochs, watched)
+            trainer = TapeTrainer(job, backend, epochs)
+            job.leave_first_call_to_the_tape()
+            return trainer
         except RecordError as error:
-            return _give_way(error, job, batch_size, backend)
+            return _give_way(error, job, backend)
     job.check_fresh()
-    return Trainer(job, batch_size)
+    return Trainer(job)
 
 
-def _reloaded(trainer: Trainer, backend: str) -> Trainer:
-    try:
-        trainer.reload()
-    except RecordError as error:
-        steps, trainer = trainer.steps, _give_way(error, trainer.job, trainer.batch_size, backend)
-        trainer.steps = steps
-    return trainer
-
-
-def _give_way(error: RecordError, job: Job, batch_size: int, backend: str) -> Trainer:
+def _give_way(error: RecordError, job: Job, backend: str) -> Trainer:
     if backend != "auto":
         raise error
     job.check_fresh()
-    warnings.warn(f"fit runs eagerly, which is far slower, because {error}", stacklevel=4)
-    return Trainer(job, batch_size)
+    warnings.warn(f"fit {RUNS_EAGERLY}, because {error}", stacklevel=4)
+    return Trainer(job)
 
 
 def _warn_of_blow_up(losses: list[float], optimizer: Any) -> None:
@@ -213,19 +226,6 @@ def _snapshot_epochs(snapshots: Any, epochs: int) -> list[int]:
         if not isinstance(epoch, numbers.Integral) or not 0 <= int(epoch) <= epochs:
             raise ValueError(f"snapshots must be epochs from 0 to {epochs} but has {epoch!r}")
     return sorted(map(int, wanted), reverse=True)
-
-
-def _orders(n: int, shuffle: bool, seed: int | None) -> Callable[[int], Indices]:
-    """A function that gives the row numbers for the next few epochs, end to end."""
-    stream: Any = weights.stream(seed) or random
-    rng = np.random.default_rng(stream.getrandbits(128)) if shuffle else None
-    rows = np.arange(n)[None]
-
-    def orders(epochs: int) -> Indices:
-        table = rows.repeat(epochs, 0)
-        return (rng.permuted(table, axis=1, out=table) if rng else table).ravel()
-
-    return orders
 
 
 def _note(scores: Array, data: Examples, losses: list[float], accuracies: list[float]) -> None:

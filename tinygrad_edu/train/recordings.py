@@ -9,7 +9,7 @@ from ..support.progress import alive, counted
 from ..tape.backends import make_replay
 from ..tape.program import Program
 from ..tape.replay import Replay, seconds
-from ..tape.trace import Graph, retrace, trace
+from ..tape.trace import trace
 from .examples import Shape
 from .job import Job
 
@@ -18,13 +18,12 @@ _WAY_OUT = "Cut or pad the rows to fewer lengths."
 
 
 class Recordings:
-    def __init__(self, job: Job, watched: bool) -> None:
-        """If the job is `watched` for changes, the graphs are kept to compare with."""
+    def __init__(self, job: Job) -> None:
         self.job = job
         self.programs: dict[Shape, Program] = {}
         self.replays: dict[Shape, Replay] = {}
         self._leaves: dict[Shape, list[Value]] = {}
-        self._graphs: dict[Shape, Graph] = {}
+        self.keep_values = False
         places = dict(_first_rows(job))
         if len(places) > MOST_SHAPES:
             raise RecordError(
@@ -34,8 +33,8 @@ class Recordings:
         params, n_trained, spent, first = job.parameters(), len(job.optimizer.params), 0, None
         for done, shape in enumerate(counted(sorted(places), "recording")):
             with naming(places[shape]):
-                fn, n_columns = partial(job.penalised, shape), job.n_columns(shape)
-                graph = trace(fn, params, n_columns, trusted=done > 0)
+                fn, n_columns = partial(job.recordable, shape), job.n_columns(shape)
+                graph = trace(fn, params, n_columns, job.state, trusted=done > 0)
             size = sum(len(operands) for _, operands in graph.nodes.values())
             # The longer rows that are still to come will take at least as much as this one.
             if len(places) > 1 and spent + size * (len(places) - done) > MOST_OPERANDS:
@@ -44,10 +43,9 @@ class Recordings:
                     f"{MOST_OPERANDS:,} operands. {_WAY_OUT}"
                 )
             self.programs[shape] = Program(graph, n_trained, like=first)
+            self.keep_values |= graph.keeps_values
             self._leaves[shape] = list(graph.leaves.values())
             spent, first = spent + size, first or self.programs[shape]
-            if watched:
-                self._graphs[shape] = graph
 
     def seconds(self, backend: str, batch_size: int) -> float:
         """About how long an epoch takes."""
@@ -67,16 +65,6 @@ class Recordings:
     def read(self) -> None:
         for shape, replay in self.replays.items():
             replay.read(self._leaves[shape])
-
-    def still_hold(self) -> bool:
-        """Whether the job still builds the same graphs."""
-        params = self.job.parameters()
-        for shape, graph in self._graphs.items():
-            again = retrace(graph, partial(self.job.penalised, shape), params)
-            if again is None:
-                return False
-            self._graphs[shape], self._leaves[shape] = again, list(again.leaves.values())
-        return True
 
 
 def _first_rows(job: Job) -> Iterator[tuple[Shape, str]]:

@@ -30,17 +30,14 @@ class Trainer:
     backend = "eager"
     epochs_at_once = 1
 
-    def __init__(self, job: Job, batch_size: int) -> None:
-        self.job, self.batch_size, self._n_rows = job, batch_size, len(job.data)
-        self.steps_per_epoch = math.ceil(len(job.data) / batch_size)
+    def __init__(self, job: Job) -> None:
+        self.job, self.batch_size, self._n_rows = job, job.batch_size, len(job.data)
+        self.steps_per_epoch = math.ceil(len(job.data) / job.batch_size)
         self.steps = 0
 
     def train(self, order: Indices) -> Array:
         """Take the steps of whole epochs, and return the rows' `scores`, epoch after epoch."""
         data, n = self.job.data, self._n_rows
-        if data.tables[1:] and self.batch_size > 1:  # in a batch, rows of one kind go together
-            epoch, place = divmod(np.arange(len(order)), n)
-            order = order[np.lexsort((data.kinds[order], place // self.batch_size, epoch))]
         # The outputs of a long epoch would fill the memory, so they are scored piece by piece.
         size = max(_MOST_RESULTS // self.job.n_results // self.batch_size, 1) * self.batch_size
         scores = []
@@ -55,16 +52,9 @@ class Trainer:
         return np.hstack(scores)
 
     def evaluate(self, data: Examples, rows: Indices) -> Array:
-        """The scores of these rows as in `train`, but kind after kind, and without a step."""
-        scores = []
-        for kind, where in data.by_kind(rows):
-            table = data.tables[kind][data.places[rows[where]]]
-            results = self._results(data.shapes[kind], table, rows[where])
-            scores.append(data.scores(results, rows[where]))
-        return np.hstack(scores)
-
-    def _results(self, shape: Shape, table: Array, numbers: Indices) -> Array:
-        return eager.evaluate(partial(self.job.results, shape), table, numbers)
+        """The scores of these rows as in `train`, but without a step."""
+        each = (eager.numbers(self.job.results_of(data, i)) for i in rows)
+        return np.hstack([data.scores(np.array([row]).T, i[None]) for row, i in zip(each, rows)])
 
     def store(self) -> None:
         """Bring the model and the optimiser up to date."""
@@ -72,8 +62,11 @@ class Trainer:
     def finish(self) -> None:
         """`store`, before the user looks at the model."""
 
+    def watch(self) -> None:
+        """Note how things stand, before the user may change them."""
+
     def reload(self) -> None:
-        """Take up whatever was changed since `store`."""
+        """Take up whatever was changed since `watch`."""
 
     def _batch(self, order: Indices, start: int) -> slice:
         left = self._n_rows - start % self._n_rows
@@ -88,7 +81,7 @@ class Trainer:
         with eager.Gradients(params) as sums:
             for place in range(batch.start, batch.stop):
                 alive()
-                row = job.results_of(job.data, order[place])
+                row = job.next_results(order[place])
                 results[: len(row), place] = eager.numbers(row)
                 sums.add(row[0], 1 / (batch.stop - batch.start))
             sums.add(job.penalty_value(), 1.0)
@@ -128,11 +121,11 @@ class State(NamedTuple):
 class TapeTrainer(Trainer):
     """Trains by replay. A step that is not sound is taken again by the scalar engine."""
 
-    def __init__(self, job: Job, batch_size: int, backend: str, epochs: int, watched: bool) -> None:
-        super().__init__(job, batch_size)
+    def __init__(self, job: Job, backend: str, epochs: int) -> None:
+        super().__init__(job)
         self._state: State | None = None  # None while the model and optimiser are up to date
-        tapes = Recordings(job, watched)
-        numpy_seconds = epochs * tapes.seconds("numpy", batch_size)
+        tapes = Recordings(job)
+        numpy_seconds = epochs * tapes.seconds("numpy", job.batch_size)
         self.backend = choose(backend, tapes.programs.values(), numpy_seconds)
         self._use(tapes)
 
@@ -145,16 +138,29 @@ class TapeTrainer(Trainer):
         memory = _MOST_RESULTS // (len(self.job.data) * self.job.n_results)
         self.epochs_at_once = max(1, min(int(epochs), memory))
 
+    def train(self, order: Indices) -> Array:
+        data = self.job.data
+        if data.tables[1:] and self.batch_size > 1:  # in a batch, rows of one kind go together
+            epoch, place = divmod(np.arange(len(order)), self._n_rows)
+            order = order[np.lexsort((data.kinds[order], place // self.batch_size, epoch))]
+        return super().train(order)
+
+    def watch(self) -> None:
+        self._before = self.job.state.anew(ignored=self.job.parameters())
+
     def reload(self) -> None:
         # A callback can change more than weights: a number in the penalty, an activation, ...
+        if self._before.is_current() and not self.job.has_own_optimizer:
+            return
+        self.job.state = self.job.state.anew()
         if self.job.has_own_optimizer:
             raise RecordError("the callback replaced the optimiser's step, which no replay can run")
-        if not self._tapes.still_hold():
-            self._use(Recordings(self.job, watched=True))
+        self._use(Recordings(self.job))
 
     def finish(self) -> None:
         self.store()
-        self.job.run_last_row()
+        if self._tapes.keep_values:
+            self.job.run_last_row()
 
     def store(self) -> None:
         if self._state is None:
@@ -185,14 +191,20 @@ class TapeTrainer(Trainer):
         self._replay.weights[:] = self._state.weights
         return self._state
 
-    def _results(self, shape: Shape, table: Array, numbers: Indices) -> Array:
-        def results(row: list[Any]) -> list[Any]:
-            self.store()
-            return self.job.results(shape, row)
+    def evaluate(self, data: Examples, rows: Indices) -> Array:
+        """Kind after kind."""
+        scores = []
+        for kind, where in data.by_kind(rows):
+            shape, numbers = data.shapes[kind], rows[where]
+            replay, table = self._tapes.replays[shape], data.tables[kind][data.places[numbers]]
+            replay.weights[:] = self._load().weights
+            results = evaluate(replay, partial(self._eagerly, shape), table, numbers)
+            scores.append(data.scores(results, numbers))
+        return np.hstack(scores)
 
-        replay = self._tapes.replays[shape]
-        replay.weights[:] = self._load().weights
-        return evaluate(replay, results, table, numbers)
+    def _eagerly(self, shape: Shape, row: list[Any]) -> list[Any]:
+        self.store()
+        return self.job.results(shape, row)
 
     def _advance(self, order: Indices, results: Array, start: int) -> int:
         with np.errstate(all="ignore"):
