@@ -27,7 +27,8 @@ MAY_IMPORT = {
     "explain": {*READERS, "check", "train"},
     "draw": {*READERS, "check", "grading", "explain"},
     "page": {*READERS, "check", "explain", "draw", "train", "data"},
-    "cli": {*READERS, "check", "grading", "explain", "draw", "train", "data", "page"},
+    "course": {*CORE},
+    "cli": {*READERS, "course", "check", "grading", "explain", "draw", "train", "data", "page"},
 }
 
 

@@ -1,102 +1,144 @@
-"""Every command and link of "Teach with it", on a class of one good and one careless student."""
+"""The course as it is used: from the built wheel, outside the checkout, by its own READMEs."""
 
 import csv
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
-import networks
+import nbformat
 import pytest
-import tensors
+from handed_in import write, zipped
+from nbclient import NotebookClient
+from solutions import BODIES, BUGS, solve
 
 from tinygrad_edu.cli import main
+from tinygrad_edu.course import notebooks
+from tinygrad_edu.course.weeks import EXAMPLES, WEEKS
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/teaching.md").read_text("utf-8")
-WEEKS = PAGE.split("\n## Week ")[1:]
-NETWORK = networks.source("h[0] if len(h) == 1 else h", "h")
-LOOP = NETWORK + networks.TRAIN
-LAYERS = f"""{(ROOT / "examples/exercise/your_layers.py").read_text("utf-8")}
-def linear_backward(d, cache): return d @ cache[1], d.T @ cache[0]
-def embedding_backward(d, cache): return np.eye(len(cache[1]))[cache[0]].T @ d
-def softmax_backward(d, p): return p * (d - (d * p).sum(1, keepdims=True))
-def norm_backward(d, c): return (d - c[0] * (d * c[0]).mean(1, keepdims=True)) / c[1]
-def attention_backward(d, cache):
-    q, k, v, p = cache
-    scores = softmax_backward(d @ v.T, p) / k.shape[1] ** 0.5
-    return scores @ k, scores.T @ q, p.T @ d
-"""
-# For a week: the solution, a phrase of it, what the careless student has there, and the slip.
-HANDED_IN = {
-    1: (NETWORK[: NETWORK.index("import random")], ".grad +=", ".grad =", "overwrites"),
-    2: (NETWORK, "h = layer(h)", "h = layer(x)", "unused"),
-    4: (LOOP, "net.zero_grad()\n        loss.back", "loss.back", "stale"),
-    5: (tensors.SOURCE, "g.sum(axis=0)", "g.mean(axis=0)", "factor"),
-    6: (LAYERS, "d.T @ cache[0]", "cache[0].T @ d", "misplaced"),
-}
 
 
-def commands(text):
-    return [
-        line for block in re.findall("```sh\n(.*?)```", text, re.S) for line in block.splitlines()
-    ]
+def python(*arguments, **options):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
 
 
-def run(command, capsys):
-    program, *arguments = shlex.split(command)
-    if program == "tinygrad-edu":
-        assert main(arguments) in (0, 1)
-        return capsys.readouterr().out
-    script = [sys.executable, ROOT / arguments[0], *arguments[1:]]
-    return subprocess.check_output(script, encoding="utf-8", env=os.environ | {"PYTHONUTF8": "1"})
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The course, and the environment in which the wheel's package comes first."""
+    pytest.importorskip("hatchling")
+    folder = tmp_path_factory.mktemp("teacher")
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT, check=True)
+    pip = "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile", "--target", "site"
+    python(*pip, *folder.glob("*.whl"), cwd=folder, check=True)
+    env = os.environ | {"PYTHONPATH": str(folder / "site"), "PYTHONUTF8": "1"}
+    where = "from tinygrad_edu.course.weeks import EXAMPLES; print(EXAMPLES)"
+    assert python("-c", where, cwd=folder, env=env).stdout.startswith(str(folder / "site"))
+    arguments = "course", "my-course", "--notation", "superscript"
+    python("-m", "tinygrad_edu", *arguments, cwd=folder, env=env, check=True)
+    return folder / "my-course", env
 
 
-@pytest.mark.parametrize("week", HANDED_IN)
-def test_a_weeks_commands_pass_the_solution_and_name_the_slip(week, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    solution, phrase, careless, slip = HANDED_IN[week]
-    with zipfile.ZipFile(f"week{week}.zip", "w") as download:
-        for name, work in {"ann.py": solution, "bo.py": solution.replace(phrase, careless)}.items():
-            download.writestr(name, work)
-    *_, printed = (run(command, capsys) for command in commands(WEEKS[week - 1]))
-    if (marks := Path(f"week{week}.csv")).exists():
-        ann, bo = csv.DictReader(marks.read_text("utf-8-sig").splitlines(True))
-        assert (ann["result"], bo["result"]) == ("passed", "failed")
-        assert slip in bo["bugs"] + bo["network"] + bo["arrays"]
-        assert len(list(Path(f"feedback{week}").iterdir())) == 2
-    else:
-        ann, bo = printed.splitlines()
-        assert re.fullmatch(r"ann.py: (\w+ ok(; )?)+", ann) and slip in bo
-    assert week != 1 or Path("slides/frames/step-01.pdf").exists()
+def run_alone(made, folder, env):
+    """Its code cells with their outputs, as text, after a run in an empty folder."""
+    folder.mkdir()
+    NotebookClient(made, timeout=600).execute(cwd=str(folder), env=dict(env))
+    return str([cell for cell in made.cells if cell.cell_type == "code"])
 
 
-def test_the_week_on_paper(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    Path("class.txt").write_text("Ann\n")
-    make, mark, exam = commands(WEEKS[2])
-    run(make, capsys)
-    key = next(csv.DictReader(Path("week3/key.csv").read_text("utf-8-sig").splitlines()))
-    columns = Path("week3/answers.csv").read_text("utf-8-sig").splitlines()[0]
-    answers = ",".join(key[column] for column in next(csv.reader([columns])))
-    Path("week3/answers.csv").write_text(f"{columns}\n{answers}\n", "utf-8")
-    assert "9/9" in run(mark, capsys)
-    run(exam, capsys)
-    assert {"question.tex", "working.tex"} <= {path.name for path in Path("exam").iterdir()}
+def commands(week):
+    block = re.search("```sh\n(.*?)```", (week / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    lines = block.replace("tinygrad-edu", "python -m tinygrad_edu").splitlines()
+    return [shlex.split(line)[1:] for line in lines]
 
 
-def test_each_week_has_a_lab_link_that_sets_up_what_it_says(
-    open_page, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.chdir(tmp_path)
-    run(commands(PAGE)[0], capsys)
-    links = [re.search(r"`lab.html(#.*?)`", week)[1] for week in WEEKS]
-    assert len(links) == 6
-    page = open_page(tmp_path / "lab.html")
-    for link in links:
+def marks(week):
+    with (week / "marks.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["submission"]: row for row in csv.DictReader(file)}
+
+
+def solved(path, week, **options):
+    made = nbformat.read(path, 4)
+    for cell, text in zip(made.cells, solve([c.source for c in made.cells], week, **options)):
+        cell.source = text
+    return made
+
+
+@pytest.mark.parametrize("number", BODIES)
+def test_an_exercise_runs_alone_and_the_marker_gives_what_it_showed(installed, tmp_path, number):
+    course, env = installed
+    week = Path(shutil.copytree(course / f"week{number}", tmp_path / "week"))
+    path, (skipped, *_, last) = week / "exercise.ipynb", BODIES[number]
+    works = {
+        "starter": nbformat.read(path, 4),
+        "solved": solved(path, number),
+        "skips": solved(path, number, skip=skipped),
+        "bug": solved(path, number, change=BUGS[number, last][:2]),
+    }
+    shown = {name: run_alone(works[name], tmp_path / name, env) for name in ("starter", "solved")}
+    assert "In all: 0 of 10" in shown["starter"] and "In all: 10 of 10" in shown["solved"]
+    assert "not finished" not in shown["solved"]
+    files = {f"{name}/exercise.ipynb": nbformat.writes(made) for name, made in works.items()}
+    write(week, {f"week{number}.zip": zipped(files)})
+    assert python(*commands(week)[0], cwd=week, env=env).returncode == 1
+    rows = marks(week)
+    assert (rows["starter"]["points"], rows["solved"]["points"]) == ("0", "10")
+    assert [name for name in rows if rows[name]["result"] != "failed"] == ["solved"]
+    assert rows["skips"][skipped] == "missing" and rows["bug"][last] != "ok"
+    assert 0 < float(rows["bug"]["points"]) < 10 and len([*(week / "feedback").iterdir()]) == 4
+
+
+@pytest.mark.parametrize("lesson", sorted(path.stem for path in EXAMPLES.glob("[0-9]*.py")))
+def test_a_lesson_runs_alone_and_shows_a_picture(installed, tmp_path, lesson):
+    (path,) = installed[0].glob(f"week*/{lesson}.ipynb")
+    assert "image/" in run_alone(nbformat.read(path, 4), tmp_path / "alone", installed[1])
+
+
+def test_the_week_on_paper(installed, tmp_path):
+    course, env = installed
+    week = write(Path(shutil.copytree(course / "week3", tmp_path / "week")), {"class.txt": "Ann"})
+    make, mark = commands(week)
+    python(*make, cwd=week, env=env, check=True)
+    shutil.copy(week / "sheets/key.csv", week / "sheets/answers.csv")
+    python(*mark, cwd=week, env=env, check=True)
+    assert marks(week)["Ann"]["points"] == "9" and (week / "feedback/Ann.txt").exists()
+
+
+def test_the_slides_and_the_exam_follow_the_notation_and_the_wheel_is_at_hand(installed):
+    course, _ = installed
+    for week in WEEKS:
+        assert (course / f"week{week}/slides/frames/step-01.pdf").exists()
+    exam = (course / "exam/question.tex").read_text("utf-8")
+    assert "^{(1)}" in exam and "0.53" in exam and len([*course.glob("*.whl")]) == 1
+    assert 'set_notation(\\"superscript' in (course / "week2/04_xor.ipynb").read_text("utf-8")
+
+
+def test_each_weeks_lab_link_sets_up_what_it_says(installed, open_page):
+    page = open_page(installed[0] / "lab.html")
+    for number in WEEKS:
+        redirect = (installed[0] / f"week{number}/lab.html").read_text("utf-8")
+        link = re.search(r'url=\.\./lab\.html(.*?)"', redirect)[1].replace("&amp;", "&")
         page.evaluate("link => { location.hash = link }", link)
         same = "parts => parts.every((part) => `&${fragmentOf(run.setup)}&`.includes(`${part}&`))"
         page.wait_for_function(same, arg=link[1:].split("&"), polling=50, timeout=20_000)
+
+
+def test_it_overwrites_nothing_and_names_a_missing_extra(tmp_path, capsys, monkeypatch):
+    write(tmp_path, {"week2/steps.py": "edited"})
+    assert main(["course", str(tmp_path)]) == 2 and "week2 already" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.rglob("*")] == ["week2", "steps.py"]
+    monkeypatch.setitem(sys.modules, "jupytext", None)
+    assert main(["course", str(tmp_path / "new")]) == 2 and "[course]" in capsys.readouterr().err
+
+
+def test_a_notebook_installs_from_where_the_teacher_did():
+    record = {"url": "https://example.org/t.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    url = notebooks._recorded(record).url
+    made = notebooks.notebook(EXAMPLES / "04_xor.py", url, None).decode()
+    assert "tinygrad-edu[lessons] @ git+https://example.org/t.git@abc" in made
+    with pytest.raises(ValueError, match="--install"):
+        notebooks.origin('https://example.org/"; echo')

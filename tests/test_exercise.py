@@ -1,32 +1,70 @@
-from pathlib import Path
+"""Each step of each exercise, as a student's notebook judges it. test_course.py has the marker."""
 
-import jupytext
-import networks
 import pytest
+from solutions import BODIES, BUGS, solution, starter
 
-PATH = Path(__file__).parents[1] / "examples/exercise/your_engine.py"
-SOLVED = networks.source("h[0] if len(h) == 1 else h", "h") + networks.TRAIN
-ENGINE = SOLVED[: SOLVED.index("import random")]
+from tinygrad_edu import check_steps
+from tinygrad_edu.course import steps_of_week
 
 
-def run(answers):
-    """As a notebook, with the answers typed in after each cell of stubs."""
+def rows(week, source, only=None):
     variables = {}
-    for cell in jupytext.read(PATH).cells:
-        if cell.cell_type == "code":
-            exec(cell.source, variables)
-            if "raise NotImplementedError" in cell.source:
-                exec(answers[len(ENGINE) :] if "class MLP" in cell.source else ENGINE, variables)
-    return [[slip.kind for slip in report.slips] for report in variables["reports"]]
+    exec(source.replace("check_steps(WEEK", "(lambda *_, **__: None)(WEEK"), variables)
+    return {row.name: row for row in check_steps(steps_of_week(week), variables, only).rows}
 
 
-def test_the_solved_exercise_learns_xor(capsys):
-    assert run(SOLVED) == [[]] * 4
-    outputs = eval(capsys.readouterr().out.rpartition("gives")[2])
-    assert outputs == pytest.approx([0, 1, 1, 0], abs=0.05)
+def said(row):
+    return " ".join(str(row.feedback).split())
 
 
-def test_it_stops_at_the_step_that_is_unwritten_or_wrong(capsys):
-    assert run(SOLVED[: SOLVED.index("class Layer")]) == [[]]
-    assert "Step 8 is still to be written" in capsys.readouterr().out
-    assert run(SOLVED.replace("h = layer(h)", "h = layer(x)")) == [[], [], ["unused"]]
+@pytest.mark.parametrize(("week", "step"), [(w, step) for w in BODIES for step in BODIES[w]])
+def test_a_step_that_is_skipped_is_still_to_be_written(week, step):
+    row = rows(week, solution(week, skip=step), step)[step]
+    assert (row.status, row.points) == ("missing", 0) and "still to be written" in said(row)
+
+
+@pytest.mark.parametrize(("week", "step"), BUGS)
+def test_a_usual_bug_costs_its_step_and_no_earlier_one(week, step):
+    *change, words = BUGS[week, step]
+    found = rows(week, solution(week, change=change))
+    assert next(name for name, row in found.items() if row.status != "ok") == step
+    assert words in said(found[step]) and "unchecked" not in {r.status for r in found.values()}
+
+
+def test_every_step_with_points_has_such_a_bug():
+    steps = {(week, name) for week in BODIES for name in rows(week, starter(week))}
+    assert steps - BUGS.keys() == {(4, "earlier work")}
+
+
+def test_the_second_step_is_judged_before_backward_is_written():
+    found = rows(1, solution(1, skip="backward"))
+    assert [row.status for row in found.values()][:3] == ["ok", "ok", "missing"]
+
+
+@pytest.mark.parametrize(
+    ("week", "step", "change", "words"),
+    [
+        (1, "one step back", ("out._backward = back", ""), "hands nothing on yet"),
+        (1, "plain numbers", ("return self * other", "raise NotImplementedError"), "yet: 2 * a."),
+        (2, "minus", ("return -self + number", "raise NotImplementedError"), "subtract_from is"),
+        (5, "relu", ("out._backward = back", ""), "value of a.relu() is right"),
+        (6, "linear", ("dout.T @ x", "None"), "returns 1 of 2 gradients"),
+    ],
+)
+def test_a_half_done_step_says_what_is_left(week, step, change, words):
+    row = rows(week, solution(week, change=change), step)[step]
+    assert row.status == "missing" and words in said(row)
+
+
+def with_earlier_work(week, stand_in, earlier):
+    assert stand_in in (source := solution(week))
+    return source.replace(stand_in, earlier)
+
+
+def test_week_4_runs_on_their_own_engine_and_sees_its_wrong_tanh():
+    second = with_earlier_work(2, "class Value(Week1Value):\n    pass", solution(1))
+    fourth = with_earlier_work(4, "class MLP(Week2MLP):\n    pass", second)
+    assert {row.status for row in rows(4, fourth).values()} == {"ok"}
+    found = rows(4, fourth.replace("1 - out.data**2", "1 - out.data"))
+    assert [name for name, row in found.items() if row.status != "ok"] == ["earlier work", "XOR"]
+    assert "tanh" in said(found["XOR"])

@@ -15,11 +15,12 @@ import pytest
 from typesetting import pdflatex
 
 from tinygrad_edu import MLP, error_flow
+from tinygrad_edu.cli import main
 
 FOLDER = Path(__file__).parents[1] / "examples" / "worksheet"
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(FOLDER)
-    problem, reading, mark = map(importlib.import_module, ["problem", "reading", "mark"])
+    problem, reading, mark = map(importlib.import_module, ["problem", "reading", "steps"])
 
 CODES = [problem.code_for(f"student {i}") for i in range(40)]
 HEADER = "student,code,db2,dw2_1,dw2_2,db1_1,db1_2,dW1_11,dW1_12,dW1_21,dW1_22\n"
@@ -42,12 +43,12 @@ def on_paper(given, decimals=3, slip=None):
     return r([error, *(error * h), *delta, *dW1.flat]).tolist()
 
 
-def script(name, *arguments, encoding="utf-8"):
+def script(name, *arguments):
     return subprocess.run(
         [sys.executable, FOLDER / name, *arguments],
-        env=os.environ | {"PYTHONIOENCODING": encoding},
+        env=os.environ | {"PYTHONIOENCODING": "utf-8"},
         capture_output=True,
-        encoding=encoding,
+        encoding="utf-8",
     )
 
 
@@ -108,12 +109,39 @@ def test_each_usual_slip_is_named_and_taken_for_no_other(slip, score):
         assert (marks.correct, {found.kind for found in marks.slips}) == (score, {slip})
 
 
-def test_feedback_counts_blanks_and_shows_an_answer_just_outside_the_tolerance():
+def marked(answers):
+    """The rows of marks, and the first one's feedback."""
+    out = answers.with_name("marks.csv")
+    main(["check", str(answers), "--steps", str(FOLDER / "steps.py"), "--csv", str(out)])
+    with out.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return rows, " ".join(rows[0]["report"].split())
+
+
+def marked_sheet(tmp_path, code, answers):
+    cells = ("" if answer is None else str(answer) for answer in ["Kim", code, *answers])
+    read(tmp_path, HEADER + ",".join(cells))
+    return marked(tmp_path / "answers.csv")
+
+
+def test_feedback_tells_a_blank_from_an_answer_just_outside_the_tolerance(tmp_path):
     answers = on_paper(problem.problem_for(CODES[0]), 12)
     answers[:3] = answers[0] + 0.019, answers[1] + 0.021, None
-    lines = mark.feedback(reading.Entry("Kim", CODES[0], answers)).splitlines()
-    assert lines[0] == f"Kim ({CODES[0]}): 7/9, 1 blank"
-    assert lines[-1] == f"    dw2_1 is {answers[1] - 0.021:.3f}, not {answers[1]:g}"
+    (row,), feedback = marked_sheet(tmp_path, CODES[0], answers)
+    assert [row[key] for key in ("points", "dw2_1", "dw2_2")] == ["7", "wrong", "missing"]
+    assert f"It is {answers[1] - 0.021:.3f}, not {answers[1]:g}" in feedback
+
+
+def test_feedback_names_the_mistake_once(tmp_path):
+    answers = on_paper(problem.problem_for(CODES[0]), slip="transposed")
+    (row,), feedback = marked_sheet(tmp_path, CODES[0], answers)
+    assert row["points"] == "7" and feedback.count("transposed") == 1
+
+
+def test_namesakes_get_a_row_each(tmp_path):
+    read(tmp_path, HEADER + ROW + ROW.replace(CODES[0], CODES[1]))
+    rows, _ = marked(tmp_path / "answers.csv")
+    assert [row["submission"] for row in rows] == [f"Zoë {code}" for code in CODES[:2]]
 
 
 def test_working_from_the_printed_numbers_gets_full_marks(week):
@@ -127,25 +155,11 @@ def test_working_from_the_printed_numbers_gets_full_marks(week):
         assert re.findall("<small>(.*?)<", page) == HEADER.strip().split(",")[2:]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "ascii"])
-def test_the_key_gets_full_marks_and_the_empty_table_none(week, encoding):
-    for name, score in [("key.csv", "9/9"), ("answers.csv", "0/9, 9 blank")]:
-        lines = script("mark.py", week / name, encoding=encoding).stdout.splitlines()
-        assert [line.rpartition("): ")[2] for line in lines] == [score] * len(NAMES)
-
-
-def test_slips_are_spelled_out_on_a_console_without_their_symbols(tmp_path):
-    answers = on_paper(problem.problem_for(CODES[0]), slip="missing_slope")
-    read(tmp_path, HEADER + ",".join(map(str, ["Kim", CODES[0], *answers])))
-    printed = script("mark.py", tmp_path / "answers.csv", encoding="ascii").stdout
-    assert "3/9" in printed and "g' left out" in printed and "\\" not in printed
-
-
-def test_the_readme_shows_what_marking_prints():
-    code = problem.code_for("Student 1")
-    answers = on_paper(problem.problem_for(code), slip="transposed")
-    readme = (FOLDER.parent / "README.md").read_text(encoding="utf-8")
-    assert mark.feedback(reading.Entry("Student 1", code, answers)) in readme
+def test_the_key_gets_full_marks_and_the_empty_table_none(week):
+    for name, points in [("key.csv", "9"), ("answers.csv", "0")]:
+        rows, _ = marked(week / name)
+        assert [row["points"] for row in rows] == [points] * len(NAMES)
+        assert [row["submission"].removeprefix("'") for row in rows] == NAMES
 
 
 def test_names_stay_text(week):

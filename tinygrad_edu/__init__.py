@@ -22,6 +22,8 @@ from .foreign.mirror import trace
 from .grading.engine.check_engine import check_engine
 from .grading.layer.check_layer import check_layer
 from .grading.network.check_network import check_network
+from .grading.steps.check_steps import check_steps
+from .grading.steps.steps_file import Step
 from .grading.training.check_training import check_training
 from .layerwise.closed_form import analytic_gradients
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, squared_error
@@ -48,6 +50,7 @@ __all__ = [
     "Neuron",
     "NumericError",
     "RecordError",
+    "Step",
     "Value",
     "accuracy",
     "analytic_gradients",
@@ -56,6 +59,7 @@ __all__ = [
     "check_engine",
     "check_layer",
     "check_network",
+    "check_steps",
     "check_training",
     "compare",
     "cross_entropy",

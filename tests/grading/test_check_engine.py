@@ -161,8 +161,8 @@ def test_nodes_that_are_told_apart_by_their_numbers_are_found_out():
 
 
 def test_the_exercise_starts_with_everything_missing_and_follows_the_first_step():
-    exercise = runpy.run_path(Path(__file__).parents[2] / "examples/exercise/your_engine.py")
-    report, Value = exercise["report"], exercise["Value"]
+    exercise = runpy.run_path(Path(__file__).parents[2] / "examples/exercise/week1/exercise.py")
+    report = check_engine(Value := exercise["Value"], require=["+", "*"])
     assert (
         {slip.kind for slip in report.slips} == {row.status for row in report.rows} == {"missing"}
     )

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from ..support.symbols import notation, set_notation
-from . import check, flow, lab, predict
+from . import check, course, flow, lab, predict
 from .flags import Parser, discard, say
 
-_COMMANDS = {"flow": flow, "lab": lab, "predict": predict, "check": check}
+_COMMANDS = {"flow": flow, "lab": lab, "predict": predict, "check": check, "course": course}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

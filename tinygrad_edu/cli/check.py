@@ -1,4 +1,4 @@
-"""Check a student's Value class, or a whole class's. This runs their code, in no sandbox."""
+"""Mark one student's work, or a whole class's. This runs their code, in no sandbox."""
 
 import argparse
 import ast
@@ -6,25 +6,38 @@ import math
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..foreign.dialect import USUAL
 from ..foreign.expressions import OPS
 from ..grading.engine.check_engine import checked_ops
+from ..grading.steps.check_steps import report_on, tried_out
+from ..grading.steps.steps_file import StepsFile
 from ..grading.submissions.mark_engine import NO_BUG
+from ..grading.submissions.mark_steps import result_of
 from ..grading.submissions.result import Job, Result
 from ..grading.submissions.runner import Runner, cores
 from ..grading.submissions.students import students
 from ..support.text import printable
 from . import flags
-from .check_outputs import Scheme, labelled, unlabelled, write_csv, write_gradescope, write_reports
-from .file_flags import check_outputs, check_suffix
+from .check_outputs import (
+    OWN_COLUMNS,
+    Scheme,
+    labelled,
+    unlabelled,
+    write_csv,
+    write_gradescope,
+    write_reports,
+)
+from .file_flags import check_outputs, check_suffix, refuse
 from .flags import say
 
 _BESIDE_OPS = "backward", "arrays", "network"
+_WARNING = "Their code is guarded against accidents, but this is no sandbox."
 
 
 class _Terminated(KeyboardInterrupt):
@@ -40,9 +53,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group().add_argument
     group("--one", action="store_true", help="the folder or ZIP is one student's work")
     group("--depth", type=flags.whole, metavar="N", help="each student's lies N levels down in it")
+    add("--steps", type=Path, metavar="FILE", help="mark by its steps (default: their Value class)")
     add("--file", metavar="PATTERN", help='where to look for the class, as in "engine*"')
     add("--class", dest="name", metavar="NAME", help="default: the most complete engine")
-    add("--require", default="", metavar="tanh=2,exp", help="what must be there, and its points")
+    add("--require", metavar="tanh=2,exp", help="what must be there, and its points")
     add("--network", metavar='"Net(3, 4, 1)"', help="how to make their network (default: guess)")
     add("--inputs", type=flags.whole, metavar="N", help="how many inputs it takes (default: guess)")
     add("--csv", metavar="FILE", help="write a row of marks for each submission")
@@ -58,29 +72,69 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--gradescope": args.gradescope}, reads=[])
     check_suffix("--gradescope", args.gradescope, ".json")
-    scheme = _scheme({})
+    scheme = Scheme([], lambda result: {})
     try:
-        scheme = _scheme(points := _points(args.require))
-        names = {role: name for role in USUAL if (name := getattr(args, role))}
-        job = Job(args.name, args.file, [*points], names, _call(args.network), args.inputs)
-        works, how = students(args.path, args.one, args.depth, is_ours=_outputs(args))
+        steps = _steps(args) if args.steps else None
+        points = _points(args.require or "")
+        scheme = _scheme_of_steps(steps) if steps else _scheme(points)
+        is_ours = _outputs(args)
+        if steps and steps.read_work:
+            return _mark_answers(steps.read_work(args.path), steps, args, scheme)
+        job = _job(args, [*points])
+        works, how = students(args.path, args.one, args.depth, is_ours)
     except (ValueError, OSError) as error:
         if args.gradescope:  # without the file, a student would read that the autograder failed
             result = replace(Result.not_checked(str(error)), name=args.path.name)
             write_gradescope(Path(args.gradescope), [result], scheme)
         raise
-    runner = Runner(works, job, args.timeout)
+    return _mark_code(Runner(works, job, args.timeout), how, args, scheme)
+
+
+def _mark_code(runner: Runner, how: str, args: argparse.Namespace, scheme: Scheme) -> int:
     try:
         with _signals_as_interrupts(), closing(runner.run(args.jobs or cores())) as results:
             if how:
-                _show_class(results, len(works), how)
+                say(how, _WARNING, file=sys.stderr)
+                _show_class(results, len(runner.works))
             else:
                 _show_one(next(results))
     except KeyboardInterrupt as stop:
         _write(runner.results, args, scheme, label="partial")
         return 128 + (stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)
-    _write(runner.results, args, scheme)
-    return 0 if all(result.verdict in ("passed", "skipped") for result in runner.results) else 1
+    return _write(runner.results, args, scheme)
+
+
+def _mark_answers(
+    answers: dict[str, dict[str, Any]], steps: StepsFile, args: argparse.Namespace, scheme: Scheme
+) -> int:
+    """Answers that are no code need no process of their own."""
+    results = [
+        replace(result_of(report_on(steps.steps, given)), name=student)
+        for student, given in answers.items()
+    ]
+    _show_class(results, len(results))
+    return _write(results, args, scheme)
+
+
+def _job(args: argparse.Namespace, required: list[str]) -> Job:
+    names = {role: name for role in USUAL if (name := getattr(args, role))}
+    steps = args.steps and str(args.steps.resolve())
+    return Job(args.name, args.file, required, names, _call(args.network), args.inputs, steps)
+
+
+def _steps(args: argparse.Namespace) -> StepsFile:
+    if args.name:
+        raise ValueError("--class does not apply to --steps")
+    refuse(args, ["require", "network", "inputs", *USUAL], "--steps")
+    file = tried_out(args.steps)
+    if taken := OWN_COLUMNS & {step.name for step in file.steps}:
+        raise ValueError(f"{args.steps}: a step is named {min(taken)!r}, as another column is")
+    return file
+
+
+def _scheme_of_steps(file: StepsFile) -> Scheme:
+    points = {step.name: step.points for step in file.steps}
+    return Scheme([*points], lambda result: points)
 
 
 def _scheme(required: dict[str, float]) -> Scheme:
@@ -110,7 +164,7 @@ def _points(require: str) -> dict[str, float]:
 
 def _outputs(args: argparse.Namespace) -> Callable[[Path], bool]:
     """Check the paths, and return what tells the files of this and of earlier runs."""
-    check_outputs({"--csv": args.csv, "--gradescope": args.gradescope}, reads=[])
+    check_outputs({"--csv": args.csv, "--gradescope": args.gradescope}, reads=[args.path])
     check_suffix("--csv", args.csv, ".csv")
     if args.reports:
         check_outputs({"--reports": str(Path(args.reports, "report.txt"))}, reads=[])
@@ -118,7 +172,8 @@ def _outputs(args: argparse.Namespace) -> Callable[[Path], bool]:
             raise ValueError(
                 f"--reports needs a folder of its own, but {args.reports} has other files"
             )
-    ours = [Path(path).resolve() for path in (args.csv, args.gradescope, args.reports) if path]
+    paths = args.csv, args.gradescope, args.reports, args.steps
+    ours = [Path(path).resolve() for path in paths if path]
     return lambda path: path.resolve() in ours or unlabelled(path.resolve()) in ours
 
 
@@ -133,8 +188,7 @@ def _show_one(result: Result) -> None:
     say(result.report, *(f"note: {note}." for note in result.notes))
 
 
-def _show_class(results: Iterator[Result], n: int, how: str) -> None:
-    say(how, "Their code is guarded against accidents, but this is no sandbox.", file=sys.stderr)
+def _show_class(results: Iterable[Result], n: int) -> None:
     marked = []
     for k, result in enumerate(results, 1):
         notes = "".join(f" ({note})" for note in result.notes)
@@ -145,15 +199,15 @@ def _show_class(results: Iterator[Result], n: int, how: str) -> None:
         say("If all this is the work of one student, add --one.", file=sys.stderr)
 
 
-def _write(
-    results: list[Result], args: argparse.Namespace, scheme: Scheme, label: str = ""
-) -> None:
+def _write(results: list[Result], args: argparse.Namespace, scheme: Scheme, label: str = "") -> int:
+    """It returns the exit status that goes with these marks."""
     if args.csv:
         write_csv(labelled(Path(args.csv), label), results, scheme)
     if args.reports:
         write_reports(labelled(Path(args.reports).resolve(), label), results)
     if args.gradescope:
         write_gradescope(labelled(Path(args.gradescope), label), results, scheme)
+    return 0 if all(result.verdict in ("passed", "skipped") for result in results) else 1
 
 
 @contextmanager

@@ -17,6 +17,8 @@ from ..support.files import write_file
 from .flags import say
 
 _TITLES = {"+": "add", "*": "mul", "**": "pow", "-": "sub", "/": "div"}  # a sheet runs a lone sign
+_BEFORE, _AFTER = ["submission", "result", "points", "bugs"], ["notes", "report"]
+OWN_COLUMNS = {*_BEFORE, *_AFTER}
 
 
 class Scheme(NamedTuple):
@@ -39,7 +41,7 @@ def unlabelled(path: Path) -> Path:
 
 def write_csv(path: Path, results: Sequence[Result], scheme: Scheme) -> None:
     titles = (_TITLES.get(part, part) for part in scheme.columns)
-    rows = [["submission", "result", "points", "bugs", *titles, "notes", "report"]]
+    rows = [[*_BEFORE, *titles, *_AFTER]]
     for r in results:
         points = "" if r.verdict == "skipped" else str(_plain(sum(scheme.earned(r).values())))
         bugs = "" if r.verdict == "passed" else r.summary

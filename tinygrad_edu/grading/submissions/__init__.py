@@ -13,4 +13,5 @@ classes.py       the classes in them, and which is the engine
 slicer.py        which statements a name needs
 loader.py        runs them, as modules that can import each other
 mark_engine.py   the marks for an engine, with mark_network.py
+mark_steps.py    or the marks by a teacher's steps
 """

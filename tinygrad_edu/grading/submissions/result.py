@@ -15,6 +15,7 @@ class Job(NamedTuple):
     names: dict[str, str]  # the keywords of check_engine
     network: str | None = None  # a call that makes it
     inputs: int | None = None
+    steps: str | None = None  # the path of a file of steps, which takes the place of all but `file`
 
 
 class Task(NamedTuple):

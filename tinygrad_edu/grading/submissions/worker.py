@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..engine.trial import describe
+from ..steps.steps_file import load_steps
 from .guard import confine
 from .loader import NotLoaded, opened
 from .mark_engine import mark_engine
+from .mark_steps import mark_steps
 from .result import Job, Result, Task
 from .statements import Unreadable
 
@@ -26,8 +28,9 @@ def check(
 ) -> Result:
     """`keep` gets the marks so far, in case the next check never ends."""
     try:
+        steps = load_steps(job.steps) if job.steps else None  # before their modules can be found
         submission = opened(path, job.file, patience, job.names.get("backward", ""))
-        return mark_engine(submission, job, keep)
+        return mark_steps(submission, steps, keep) if steps else mark_engine(submission, job, keep)
     except (Unreadable, NotLoaded) as error:
         return Result.not_checked(str(error))
     except BaseException as error:  # sys.exit() too
