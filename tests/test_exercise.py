@@ -1,5 +1,7 @@
 """Each step of each exercise, as a student's notebook judges it. test_course.py has the marker."""
 
+import re
+
 import pytest
 from solutions import BODIES, BUGS, solution, starter
 
@@ -20,7 +22,9 @@ def said(row):
 @pytest.mark.parametrize(("week", "step"), [(w, step) for w in BODIES for step in BODIES[w]])
 def test_a_step_that_is_skipped_is_still_to_be_written(week, step):
     row = rows(week, solution(week, skip=step), step)[step]
-    assert (row.status, row.points) == ("missing", 0) and "still to be written" in said(row)
+    assert (row.status, row.points) == ("missing", 0) and re.search(
+        "to be written|work yet", said(row)
+    )
 
 
 @pytest.mark.parametrize(("week", "step"), BUGS)

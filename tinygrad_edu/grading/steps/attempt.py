@@ -1,5 +1,6 @@
 """One step on one student's work. An error counts against them only if their code raised it."""
 
+import builtins
 import io
 import random
 import sys
@@ -38,8 +39,8 @@ class Work:
         except KeyError:
             raise NotImplementedError(f"There is no {name} yet.") from None
         if isinstance(thing, type | FunctionType):
-            module = sys.modules.get(thing.__module__)
-            if module and _is_installed(vars(module)):
+            module = sys.modules.get(thing.__module__)  # "builtins" if it was made by exec
+            if module and module is not builtins and _is_installed(vars(module)):
                 home = thing.__module__.partition(".")[0]
                 raise NotImplementedError(f"{name} comes from {home}, and is not your own.")
         return thing

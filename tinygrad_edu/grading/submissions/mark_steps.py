@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ def _is_begun(report: StepsReport, file: StepsFile) -> bool:
 def _report(
     submission: Submission, path: Path, file: StepsFile, keep: Callable[[Result], object]
 ) -> StepsReport:
-    work = Work(partial(_find, submission, path))
+    work = Work(cache(partial(_find, submission, path)))
     stuck = "This step or an earlier one ran out of time: is there an endless loop?"
     report = StepsReport(file.steps, [StepRow(s.name, "unchecked", 0, stuck) for s in file.steps])
     for k, step in enumerate(file.steps):
