@@ -178,7 +178,7 @@ def test_the_short_way_for_two_values_builds_the_node_that_apply_builds(op):
     a, b = Value(1.5), Value(-2)
     quick = getattr(a, f"__{op}__")(b)
     usual = apply(quick._op, quick._rule, a, b)
-    for slot in Value.__slots__[:-1]:
+    for slot in (*Value.__slots__[:-1], "_operands"):
         assert getattr(quick, slot) == getattr(usual, slot)
     with pytest.raises(NumericError, match="is not a finite"):
         getattr(Value(1e308), f"__{op}__")(Value({"sub": -1e308, "truediv": 0}.get(op, 1e308)))

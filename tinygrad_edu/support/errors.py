@@ -27,7 +27,7 @@ class UnknownData(BaseException):
     """
 
     def forgive(self) -> Any:
-        """Accept this use as that of an op, and return a blank node for the op's result."""
+        """Accept this use as that of an op, and return a `new_node` for results without numbers."""
         raise NotImplementedError
 
 

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from .. import rules
-from ..engine import Rule, Value
+from ..engine import How, Rule, Value, new_node
 from ..support.attributes import replaced
 from ..support.errors import UnknownData
 
@@ -43,24 +43,22 @@ class Log:
             v.data = math.nan
         self.made, self.datas, self.tables = [], [], {}  # or cycles would keep the graph alive
 
-    def note(self, node: Value) -> Any:
-        """Keep the node, and return its data."""
+    def new_node(self, _: float, parents: Any, slopes: Any, how: How) -> Value:
+        """The result of an op on a placeholder, which gets one of its own."""
         data = object.__new__(Unknown)  # which is quicker than calling the class
         data._log = self
-        self.made.append(node)
         self.datas.append(data)
-        return data
+        self.made.append(node := new_node(data, parents, slopes, how, Pending))
+        return node
 
     def misuses(self) -> list[str]:
         return [_users_line([*traceback.walk_tb(use.__traceback__)][::-1]) for use in self.raised]
 
 
 class _Use(UnknownData):
-    def forgive(self) -> Value:
-        log, node = self.args[0], Pending(0.0)
-        log.raised.remove(self)
-        node.data = log.note(node)
-        return node
+    def forgive(self) -> Any:
+        self.args[0].raised.remove(self)
+        return self.args[0].new_node
 
 
 class Unknown:
@@ -114,15 +112,13 @@ class Pending(Value):
 
 def _shortcut(name: str, op: str, rule: Rule) -> None:
     usual, reflected, slopes = getattr(Value, name), name.startswith("__r"), (math.nan, math.nan)
+    how = op, rule, None
 
     def method(self: Any, other: Any) -> Any:
         if not isinstance(other, Value) or type(self.data) is not Unknown:
             return usual(self, other)
-        out = object.__new__(Pending)
-        out.parents = out._operands = (other, self) if reflected else (self, other)
-        out.grad, out.label, out._locals = 0.0, "", slopes
-        out.data, out._op, out._rule = self.data._log.note(out), op, rule
-        return out
+        parents = (other, self) if reflected else (self, other)
+        return self.data._log.new_node(math.nan, parents, slopes, how)
 
     setattr(Pending, name, method)
 

@@ -19,27 +19,25 @@ GENERATOR = "a random generator"
 class Place(NamedTuple):
     name: str  # if it ends in a dot or is empty, the key of an entry completes it
     read: Callable[[], Any]  # a shallow copy: a list, a dict or bytes
-    write: Callable[[Any], Any]
+    write: Callable[[Any], Any]  # takes what `pick` leaves of a copy
+    pick: Callable[[Any], Any] = lambda copy: copy  # the part of a copy that the function names
 
 
 def of_dict(name: str, entries: dict[Any, Any], pick: Pick = dict) -> Place:
-    def read() -> dict[Any, Any]:
-        return pick(entries)
-
     def write(old: dict[Any, Any]) -> None:
-        for key in read() if pick is dict else read().keys() - old.keys():
-            del entries[key]
+        for key in pick(entries).keys() - ({} if pick is dict else old).keys():
+            del entries[key]  # of a plain dict all, since their order counts too
         for key, thing in old.items():
             entries[key] = thing
 
-    return Place(name, read, write)
+    return Place(name, lambda: dict(entries), write, pick)
 
 
 def of_class(kind: type, pick: Pick) -> Place:
-    def read() -> dict[str, Any]:
-        return pick(vars(kind))
+    def write(old: dict[str, Any]) -> None:
+        _assign(kind, pick(vars(kind)), old, type)
 
-    return Place(f"{kind.__name__}.", read, lambda old: _assign(kind, read(), old, type))
+    return Place(f"{kind.__name__}.", vars(kind).copy, write, pick)
 
 
 def of_attributes(name: str, owner: Any, keys: Sequence[str]) -> Place:

@@ -64,8 +64,8 @@ class Snapshot:
         if self._printed.tell():
             return "prints"
         same = is_ if kept_too else _alike
-        for place, old in self._copies:
-            if not _identical(old, now := place.read()) and not same(old, now):
+        for place, old, now in self._differences():
+            if not same(old, now):
                 return _in_words(place.name, old, now, same)
         return ""
 
@@ -79,16 +79,23 @@ class Snapshot:
                 yield
             finally:
                 self._printed.seek(0)
-                for place, old in self._copies:
-                    if not _identical(old, place.read()):
-                        place.write(old)
+                for place, old, _ in self._differences():
+                    place.write(old)
+
+    def _differences(self) -> Iterator[tuple[places.Place, Any, Any]]:
+        for place, old in self._copies:
+            if not _identical(old, now := place.read()):
+                old, now = place.pick(old), place.pick(now)
+                if not _identical(old, now):
+                    yield place, old, now
 
 
 def _identical(old: Any, now: Any) -> bool:
     if isinstance(old, bytes):
         return bool(old == now)
     if isinstance(old, dict):
-        old, now = [*old, *old.values()], [*now, *now.values()]
+        same_keys = len(old) == len(now) and all(map(is_, old, now))
+        return same_keys and all(map(is_, old.values(), now.values()))
     return len(old) == len(now) and all(map(is_, old, now))
 
 

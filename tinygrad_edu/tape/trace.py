@@ -244,22 +244,24 @@ def _flatten(run: _Run, params: Sequence[Value], older: set[int]) -> Graph:
             continue
         if not isinstance(v, Value):
             numbers[key] = graph.constant(real(v))
-        elif v._rule is None or key in older:
+            continue
+        op, rule, xs = v._how
+        if rule is None or key in older:
             if key not in older:
                 _refuse_closure(v)
             numbers[key] = graph.new()
             graph.leaves[numbers[key]] = v
         else:
             try:
-                if len(xs := v._operands) == 2:  # most are, and this is twice as quick
+                if len(xs := xs or v.parents) == 2:  # most are, and this is twice as quick
                     operands: Ids = numbers[id(xs[0])], numbers[id(xs[1])]
                 else:
                     operands = tuple([numbers[id(x)] for x in xs])
             except KeyError:
-                stack += [v, *(x for x in reversed(v._operands) if id(x) not in numbers)]
+                stack += [v, *(x for x in reversed(xs) if id(x) not in numbers)]
                 continue
             numbers[key] = i = graph.new()
-            nodes[i], names[v._rule] = (v._rule, operands), v._op
+            nodes[i], names[rule] = (rule, operands), op
     graph.outputs = [numbers[id(v)] for v in outputs]
     graph.returns_list = isinstance(run.result, list)
     return graph

@@ -32,6 +32,7 @@ from ..tape.eager import call, numbers
 from ..tape.outputs import check_alike
 from ..tape.state import Snapshot, StateError
 from ..tape.tape import distinct_leaves
+from ..tape.trace import collector_paused
 from .examples import LOSS, Examples, Order, Shape
 
 Penalty = Callable[[], Value]
@@ -78,7 +79,8 @@ class Job:
         self._first = self.order.first()
         self._first_inputs = rows_of(inputs, lengths, np.array([self._first]))[0]
         self.state = Snapshot({"model": model, "loss": self.loss, "penalty": penalty}, wary)
-        self._early = [call(self._output, self._first_inputs, self._first)]
+        with collector_paused():
+            self._early = [call(self._output, self._first_inputs, self._first)]
         self._first_call_left_a_trace = not self.state.is_current()
         if self._first_call_left_a_trace:
             self.state = self.state.anew()
@@ -171,9 +173,10 @@ class Job:
             return ""
         if len(self.parameters()) > len(set(self.model.parameters())):
             return ""  # the optimiser was given more, perhaps those very layers
-        sentence = ""
-        with suppress(StateError), self.state.rehearsal(), naming(f"row {self._first}"):
-            sentence = left_out(self.model, self._first_inputs.tolist())
+        sentence, shortest = "", self.data.numbers[0][0]
+        shape, row = self.data.row(shortest)
+        with suppress(StateError), self.state.rehearsal(), naming(f"row {shortest}"):
+            sentence = left_out(self.model, row[: shape.n_inputs].tolist())
         return sentence and f"{sentence} {LIST_THEM}"
 
     def run_last_row(self) -> None:
