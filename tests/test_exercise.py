@@ -60,6 +60,13 @@ def test_a_half_done_step_says_what_is_left(week, step, change, words):
     assert row.status == "missing" and words in said(row)
 
 
+def test_a_class_that_inherits_the_librarys_work_earns_nothing():
+    source = "import tinygrad_edu.course as c\nclass Value(c.Week1Value): pass"
+    assert not any(row.points for row in rows(1, source).values())
+    source = f"{solution(2)}\nimport tinygrad_edu.course as c\nclass MLP(c.Week2MLP): pass"
+    assert "your own work" in said(rows(2, source, "network")["network"])
+
+
 def with_earlier_work(week, stand_in, earlier):
     assert stand_in in (source := solution(week))
     return source.replace(stand_in, earlier)

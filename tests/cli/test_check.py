@@ -17,6 +17,7 @@ import pytest
 from handed_in import BAD, GOOD, notebook, write, zipped
 
 from tinygrad_edu.cli import main
+from tinygrad_edu.grading.submissions import runner
 
 ROOT = Path(__file__).parents[2]
 ENDLESS = GOOD.replace("v = math.exp(x)", "__import__('time').sleep(600)")
@@ -114,6 +115,15 @@ def test_a_stray_file_changes_neither_the_exit_status_nor_the_points(check):
         {"c/e.py": GOOD, "c/a.pdf": ""}, "c", "--gradescope", "r.json", "--require=+"
     )
     assert status == 0 and points()[0] == len(points()[1]) == 4
+
+
+def test_where_a_worker_cannot_fork_each_student_gets_a_new_one(check, monkeypatch):
+    """As on macOS and Windows."""
+    serve = f"import {runner.__package__}.worker as w; w.serve(forks=False)"
+    start = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda c, **k: start([c[0], "-c", serve], **k))
+    _, out, _ = check({"c/a.py": GOOD + "\n1 / 0", "c/b.py": BAD}, "c", "--jobs", "1")
+    assert "a.py: no bug found" in out and "b.py: overwrites" in out
 
 
 def test_an_op_that_never_ends_is_not_checked(check):

@@ -24,7 +24,7 @@ from importlib.util import find_spec
 
 if not find_spec("tinygrad_edu"):
     wheels = glob("tinygrad_edu-*.whl")
-    assert wheels, "Put your teacher's tinygrad_edu-….whl beside this notebook, and run this again."
+    assert wheels, "Put your teacher's .whl file beside this notebook first."
     %pip install -q "{wheels[0]}[lessons]"
 """
 

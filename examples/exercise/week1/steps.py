@@ -14,6 +14,8 @@ def is_near(got, right):
 
 
 def forward(work):
+    homes = {base.__module__.partition(".")[0] for base in work.Value.__mro__}
+    assert not homes & {"tinygrad_edu", "micrograd"}, "Value must not inherit a library's ops."
     for code, (op, value, _) in OPS.items():
         a, b = work.Value(2.0), work.Value(3.0)
         out = op(a, b)
@@ -91,7 +93,7 @@ def plain_numbers(work):
         assert is_near(out.data, form(3)), f"With a = 3, the data of {code} is {out.data!r}."
     if left:
         raise NotImplementedError(f"These do not work yet: {', '.join(left)}.")
-    return engine_is_right(work)
+    return one_step_back(work) and engine_is_right(work)
 
 
 STEPS = [

@@ -5,6 +5,7 @@ from math import isclose, tanh
 from traceback import extract_tb
 
 from tinygrad_edu import Step, check_engine, check_network
+from tinygrad_edu.course import Week1Value
 
 X = [0.5, -1.0]
 
@@ -14,10 +15,16 @@ def report_on(engine):
     return check_engine(engine, require=["**", "exp", "tanh", "relu", "neg", "-", "/"])
 
 
+def refuse_borrowed(kind):
+    homes = {base.__module__.partition(".")[0] for base in kind.__mro__ if base is not Week1Value}
+    assert not homes & {"tinygrad_edu", "micrograd"}, f"{kind.__name__} must be your own work."
+
+
 def ops(names, forms):
     """A step for these ops of `check_engine`, each of which must work in all these forms."""
 
     def check(work):
+        refuse_borrowed(work.Value)
         for code in forms:
             try:
                 eval(code, globals(), {"a": work.Value(3.0), "b": work.Value(2.0)})
@@ -40,6 +47,7 @@ def ops(names, forms):
 
 def fits(code, model, size, right, in_depth=False):
     """It has so many parameters, and gives `right` for X when all of them are 0.3."""
+    refuse_borrowed(type(model))
     out, parameters = model(X), model.parameters()
     kind, nodes = ("a list of Values", out) if isinstance(right, list) else ("a Value", [out])
     assert isinstance(nodes, list) and all(hasattr(node, "grad") for node in nodes), (

@@ -3,6 +3,7 @@
 import builtins
 import io
 import random
+import re
 import sys
 import traceback
 import warnings
@@ -51,6 +52,8 @@ def attempt(step: Step, work: Work) -> StepRow:
         status, feedback = _read(run_quietly(step, work))
     except (Exception, SystemExit) as error:
         status, feedback = _blame(error)
+    if isinstance(feedback, str):  # an address says nothing, and differs from run to run
+        feedback = re.sub(r"<(?:\w+\.)*(\w+) object at 0x\w+>", r"a \1", feedback)
     return StepRow(step.name, status, step.points * (status == "ok"), feedback)
 
 

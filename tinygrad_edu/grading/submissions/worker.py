@@ -5,6 +5,7 @@ safe or not possible, and it ends after one task.
 """
 
 import faulthandler
+import gc
 import json
 import os
 import sys
@@ -55,6 +56,7 @@ def _perform(task: Task) -> NoReturn:
 
 
 def serve(forks: bool) -> None:
+    gc.freeze()  # or each fork would go through all that is loaded, and so copy it
     while line := sys.stdin.readline():
         if not (forks and (child := os.fork())):
             _perform(Task(*json.loads(line)))
