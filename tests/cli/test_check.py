@@ -219,7 +219,7 @@ def test_the_manuals_gradescope_set_up_marks_a_submission(tmp_path):
         (["e.zip"], "damaged"),
         (["e.py", "--require", "tahn"], "'tahn'"),
         (["e.py", "--require", "tanh=two"], "points from 0 up"),
-        (["e.py", "--csv", "e.py"], "ends in .csv"),
+        (["e.py", "--csv", "e.txt"], "ends in .csv"),
         (["e.py", "--reports", "."], "folder of its own"),
     ],
 )
