@@ -64,7 +64,7 @@ def graphs(xor, flow):
         "folded": tg.draw_dot(loss),
         "tensors": tensors(),
         "recurrent": tg.draw_flow(example_in("modules.md", blocks=2)["flow"]),
-        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0]._picture),
+        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0].picture),
     }
 
 

@@ -1,5 +1,6 @@
 """Every way of writing an engine that the tools take, each right or with a wrong slope of tanh."""
 
+import math
 import random
 from typing import NamedTuple
 
@@ -42,6 +43,10 @@ def learner(dialect, bug=False):
     )
 
 
+def _backward(out):
+    out.backward()
+
+
 def _run(text):
     variables = {"__name__": "student"}
     exec(compile(text, "student.py", "exec"), variables)
@@ -70,15 +75,15 @@ def _ours(_, bug):
         def tanh(self):
             return tanh(self)
 
-    tanh = tg.custom_op("tanh", lambda x: (np.tanh(x), 1 - (x if bug else np.tanh(x)) ** 2))
+    tanh = tg.custom_op("tanh", lambda x: (math.tanh(x), 1 - (x if bug else math.tanh(x)) ** 2))
     net = tg.MLP(3, [4, 1], activation=tanh, seed=0)
-    return Learner(Value, Value, net, net, tg.Value.backward)
+    return Learner(Value, Value, net, net, _backward)
 
 
 def _tensors(_, bug):
     variables = _run(networks.ARRAYS.replace("1 - t * t", "1 - t" if bug else "1 - t * t"))
     Tensor, net = variables["Tensor"], variables["MLP"](3, [4, 1])
-    return Learner(Tensor, Tensor, net, lambda x: net(Tensor([x])).sum(), Tensor.backward)
+    return Learner(Tensor, Tensor, net, lambda x: net(Tensor([x])).sum(), _backward)
 
 
 def _torch(_, bug):
@@ -100,4 +105,4 @@ def _torch(_, bug):
         return torch.tensor(x, dtype=torch.float64).as_subclass(Tensor).requires_grad_()
 
     net = torch.nn.Sequential(torch.nn.Linear(3, 4), Tanh(), torch.nn.Linear(4, 1))
-    return Learner(leaf, leaf, net, lambda x: net(torch.tensor(x))[0], torch.Tensor.backward)
+    return Learner(leaf, leaf, net, lambda x: net(torch.tensor(x))[0], _backward)

@@ -61,7 +61,7 @@ def test_a_thousand_correct_expressions_raise_no_alarm_and_nearly_all_resolve():
 
 def test_no_alarm_on_inputs_from_a_millionth_to_a_million():
     for f, wrt in random_cases(1000, lambda rng: rng.choice([-1, 1]) * 10 ** rng.uniform(-6, 6)):
-        assert gradcheck(f, wrt).ok
+        assert "wrong" not in [row.status for row in gradcheck(f, wrt).rows]
 
 
 @pytest.mark.parametrize("exponents", [(-1, 0.5), (-6, 6)])
@@ -106,7 +106,7 @@ def test_wherever_a_row_resolves_an_error_of_a_ten_thousandth_is_caught(exponent
 def test_hard_points(f, at, status):
     x = Value(at)
     report = gradcheck(lambda: f(x), [x])
-    assert (report.rows[0].status, report.ok) == (status, status != "wrong")
+    assert (report.rows[0].status, report.ok) == (status, status == "ok")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_no_alarm_on_custom_ops_that_round_inside(rule):
     op, rng = tg.custom_op("op", rule), random.Random(0)
     for _ in range(200):
         x = Value(10 ** rng.uniform(-6, 2.5))
-        assert gradcheck(lambda x=x: op(x), [x]).ok, x
+        assert gradcheck(lambda x=x: op(x), [x]).rows[0].status != "wrong", x
 
 
 def test_the_parameter_and_the_faulty_op_are_named():
@@ -217,3 +217,22 @@ def test_no_alarm_or_kink_in_the_tails_of_textbook_activations():
                 "ok",
                 "unresolved",
             ), x
+
+
+def test_a_pass_needs_a_gradient_that_was_confirmed_and_no_answer_that_is_wrong():
+    far, v = Value(40.0), Value(3.0)
+    swamped = tg.custom_op("swamped", lambda x: (1e20 + x, 7.0))
+    assert not gradcheck(lambda: swamped(far), [far])
+    assert gradcheck(lambda: v * v, [v], expected=[6])
+    assert not gradcheck(lambda: v * v, [v], expected=[99])
+
+
+def test_of_many_values_a_sample_is_moved():
+    ws, calls = [Value(k / 5000) for k in range(5000)], []
+
+    def f():
+        calls.append(1)
+        return tg.dot(ws * 20, ws * 20)
+
+    report = gradcheck(f, ws)
+    assert report.ok and len(calls) < 500 and "20 parameters, evenly spread" in str(report)

@@ -23,7 +23,7 @@ def by_hand(net, slope=lambda z, h: 1 - h**2, back=lambda W: W.T, scale=1):
 
 def marks(net, mine, **options):
     report = tg.compare(net, X, Y, mine=mine, **options)
-    assert report.ok
+    assert report.ok == report.mine.ok and "wrong" not in [row.status for row in report.rows]
     return report.mine
 
 
@@ -58,7 +58,7 @@ def test_the_usual_slips_are_named(seed, slip, kind):
     net = random_net(seed, [2, 3, 3, 1])
     m = marks(net, rounded(by_hand(net, **slip)))
     assert not m.ok and [s.kind for s in m.slips] == [kind]
-    assert "No usual slip" not in str(m)
+    assert "No usual mistake" not in str(m)
 
 
 @pytest.mark.parametrize("width", [2, 3])
@@ -120,7 +120,7 @@ def test_a_layer_is_judged_at_its_own_scale():
 def test_the_students_verdict_leads():
     net = random_net(0, [2, 2, 1])
     report = tg.compare(net, X, Y, mine=by_hand(net, scale=-1))
-    assert report.ok and str(report).startswith("Yours: 0 right of 9")
+    assert not report and str(report).startswith("Yours: 0 right of 9")
     assert "agree" not in str(report) and report._repr_html_().startswith("<p>Yours: 0 right")
 
 
@@ -191,7 +191,7 @@ def test_a_sheet_rounded_along_the_way_is_called_close_and_passes_with_a_digit_l
 def test_a_slip_is_recognised_on_the_other_slope_of_a_kink():
     mine = [([[-0.6, 0], [1.2, 0]], [-0.6, 1.2]), ([-0.6, 0], -0.6)]
     m = tg.compare(xor_net(), [1, 0], 0.4, mine=mine).mine
-    assert [s.kind for s in m.slips] == ["sign"] and "No usual slip" not in str(m)
+    assert [s.kind for s in m.slips] == ["sign"] and "No usual mistake" not in str(m)
 
 
 def test_a_whole_row_may_be_left_out():
@@ -212,7 +212,7 @@ def test_a_small_gradient_may_round_to_zero_but_not_to_another_sign_or_size(answ
 def test_each_of_two_slips_lists_only_the_answers_that_it_touches():
     net = random_net(0, [2, 2, 1])
     m = marks(net, rounded(by_hand(net, lambda z, h: 1, scale=-1)))
-    assert {s.kind: s.split("explains your ")[1] for s in m.slips} == {
+    assert {s.kind: s.headline.split("explains your ")[1] for s in m.slips} == {
         "sign": "∂L/∂w₂, ∂L/∂b₂, ∂L/∂W₁, ∂L/∂b₁.",
         "missing_slope": "∂L/∂W₁, ∂L/∂b₁.",
     }

@@ -9,7 +9,6 @@ from dialects import ARRAYS, SCALARS, learner
 import tinygrad_edu as tg
 
 X, Y = [[2.0, 1.0, -1.0], [1.5, -1.0, 0.5], [0.5, 2.0, 1.0]], [1.0, -1.0, -1.0]
-pytestmark = pytest.mark.xfail(reason="each tool still reads an engine in its own way")
 any_dialect = pytest.mark.parametrize("dialect", SCALARS + ARRAYS)
 right_and_wrong = pytest.mark.parametrize("bug", [False, True], ids=["right", "wrong"])
 

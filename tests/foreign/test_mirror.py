@@ -7,6 +7,8 @@ from engines import STYLES, engine
 from support import svg_texts
 
 import tinygrad_edu as tg
+from tinygrad_edu.foreign.closures import handed_on
+from tinygrad_edu.foreign.mirror import Mirror
 
 READABLE = [style for style in STYLES if style != "switch"]
 
@@ -42,6 +44,7 @@ def test_every_tool_takes_their_nodes_and_leaves_their_gradients(style):
 def test_a_node_with_no_readable_slopes_still_draws_and_is_checked():
     a, b, f = graph(engine("switch", ("derivative", "exp")))
     (out := f()).backward()
+    out._op = "unheard of"
     texts = svg_texts(tg.draw_dot(out))
     assert "grad 1" in texts and not any("nan" in text for text in texts)
     assert [(r.status, r.note) for r in tg.gradcheck(f, [a, b]).rows] == [("wrong", ""), ("ok", "")]
@@ -136,3 +139,34 @@ def test_a_step_of_training_does_not_make_right_gradients_look_wrong():
     (out := f()).backward()
     a.data += 0.5
     assert "arrows bring" not in tg.draw_dot(out).source
+
+
+def test_a_known_op_has_its_true_slopes_and_says_what_theirs_hands_on():
+    x = engine("micrograd", ("overwrites", "*"))(2.0)
+    u = x * 3
+    (out := u * u + u).backward()
+    assert tg.chain_rule(out, x).total == 39 != x.grad
+    mirror = Mirror()
+    square = next(v for v in tg.topological_order(mirror.graph(out)) if v.data == 36)
+    assert square.parents == (mirror.found(u),) * 2 and square.local_grads == (6, 6)
+    assert handed_on(square, 1.0, {mirror.found(u): 1.0}) == {mirror.found(u): 6}
+    assert handed_on(mirror.found(out), 1.0, dict.fromkeys(mirror.found(out).parents, 0.0)) is None
+
+
+def test_a_name_alone_does_not_make_an_op_known():
+    (out := (a := engine("micrograd")(0.5)).exp())._op = "tanh"
+    assert tg.chain_rule(out, a).total == pytest.approx(math.exp(0.5))
+
+
+def test_a_product_with_a_plain_number_is_not_taken_for_a_square():
+    class Node:
+        def __init__(self, data, parents=(), slopes=()):
+            self.data, self.grad, self._prev, self._op = data, 0.0, set(parents), "*"
+            self._backward = lambda: [
+                setattr(p, "grad", p.grad + d) for p, d in zip(parents, slopes)
+            ]
+
+        def __mul__(self, number):
+            return Node(self.data * number, [self], [number])
+
+    assert tg.chain_rule((a := Node(2.0)) * 2.0, a).total == 2

@@ -100,12 +100,12 @@ def test_arrays_are_tried_only_on_a_class_that_is_meant_for_them():
     assert [slip.kind for slip in tg.check_engine(tg.Value, arrays=True).slips] == ["unchecked"]
 
 
-def test_the_command_always_reports_arrays_but_marks_them_only_if_required(tmp_path, capsys):
+def test_the_command_fails_a_bug_on_arrays(tmp_path, capsys):
     (path := tmp_path / "ann.py").write_text(SOURCE.replace(*MEAN_FOR_SUM))
-    for flags, status, result in (([], 0, "passed"), (["--require", "arrays"], 1, "failed")):
-        assert main(["check", str(path), "--csv", str(tmp_path / "m.csv"), *flags]) == status
+    for flags in [], ["--require", "arrays"]:
+        assert main(["check", str(path), "--csv", str(tmp_path / "m.csv"), *flags]) == 1
         (row,) = csv.DictReader((tmp_path / "m.csv").read_text("utf-8-sig").splitlines(True))
-        assert (row["result"], row["bugs"], row["arrays"]) == (result, "", "factor in +, *")
+        assert (row["result"], row["bugs"], row["arrays"]) == ("failed", *["factor in +, *"] * 2)
         assert "their mean" in capsys.readouterr().out
 
 
@@ -145,3 +145,27 @@ def test_a_picture_shows_shapes_and_marks_a_gradient_of_another_shape():
 def test_a_tool_for_single_numbers_says_that_it_is_one(tool):
     with pytest.raises(TypeError, match=r"array of the shape \(2,\).*single numbers"):
         tool(tensor()(np.ones(2)).sum())
+
+
+def test_arrays_that_are_required_need_a_product_a_sum_and_broadcasting():
+    assert tg.check_engine(tensor(), require=["arrays"]).ok
+    same = (
+        "        def share(",
+        "        assert x.shape == y.shape or not y.ndim\n        def share(",
+    )
+    Tensor = tensor(same, ("def __matmul__", "def _product"))
+    assert tg.check_engine(Tensor).ok
+    slips = tg.check_engine(Tensor, require=["arrays"]).slips
+    assert [(slip.kind, slip.op) for slip in slips] == [
+        ("missing", "@"),
+        ("missing", "broadcasting"),
+    ]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("factor", [1, 2])
+def test_gradcheck_resolves_a_log_near_0(dtype, factor):
+    torch = pytest.importorskip("torch")
+    p = torch.tensor([1e-5, 2e-5], dtype=getattr(torch, dtype), requires_grad=True)
+    report = tg.gradcheck(lambda: (factor * p.log() - (factor - 1) * p.detach().log()).sum(), p)
+    assert [row.status for row in report.rows] == ["ok" if factor == 1 else "wrong"] * 2

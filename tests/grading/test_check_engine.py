@@ -6,6 +6,7 @@ import itertools
 import random
 import re
 import runpy
+import sys
 from pathlib import Path
 
 import pytest
@@ -123,7 +124,7 @@ def test_the_root_cause_comes_first_and_a_notebook_draws_it():
     report = check_engine(engine("micrograd", ("derivative", "tanh"), ("seed", "backward")))
     assert named(report) == [("seed", "backward"), ("derivative", "tanh")]
     assert report._repr_html_().count("<img") == 2
-    picture = tg.support.text.picture_of(report.slips[1]._picture)
+    picture = tg.support.text.picture_of(report.slips[1].picture)
     assert "grad should be 0.786" in picture.source
 
 
@@ -363,3 +364,90 @@ def test_a_backward_whose_order_cannot_be_tried_is_no_pass():
 def test_what_cannot_be_run_is_unchecked_and_no_bug(changes):
     report = check_engine(edited(*changes))
     assert named(report) == [("unchecked", "")] and "not checked" in str(report)
+
+
+def with_method(*lines, **options):
+    return edited(
+        "    def __neg__", "".join(f"    {line}\n" for line in lines) + "    def __neg__", **options
+    )
+
+
+def own_op(slope):
+    return with_method(
+        "def cube(self):",
+        "    out = Value(self.data ** 3, [self], 'cube')",
+        f"    def back(): self.grad {slope}",
+        "    out._backward = back",
+        "    return out",
+    )
+
+
+@pytest.mark.parametrize(
+    ("slope", "kinds"),
+    [
+        ("+= 3 * self.data ** 2 * out.grad", []),
+        ("+= 3 * self.data * out.grad", ["derivative"]),
+        ("+= 3 * self.data ** 2", ["upstream"]),
+        ("= 3 * self.data ** 2 * out.grad", ["overwrites"]),
+    ],
+)
+def test_an_op_of_an_unknown_name_is_held_against_its_own_forward_pass(slope, kinds):
+    report = check_engine(Value := own_op(slope))
+    assert named(report) == [(kind, "cube") for kind in kinds] and "cube" in str(report)
+    assert_evidence_holds(report, Value)
+
+
+def test_a_method_that_is_no_op_is_not_blamed_and_writes_no_file(tmp_path):
+    Value = with_method(
+        "def copy(self): return Value(self.data)",
+        "def zero_grad(self): self.grad = 0.0",
+        f"def save(self): open({str(tmp_path / 'node.txt')!r}, 'w').close()",
+    )
+    report = check_engine(Value)
+    assert report.ok and report.untried == ["its other methods: copy"]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_engine_that_computes_only_when_asked_is_not_checked():
+    class Lazy:
+        def __init__(self, data=None, terms=()):
+            self.data, self.grad, self.parents = data, 0.0, terms
+
+        def __add__(self, other):
+            return Lazy(None, (self, other))
+
+        def compute(self):
+            return sum(term.compute() for term in self.parents) if self.parents else self.data
+
+    report = check_engine(Lazy)
+    assert named(report) == [("unchecked", "")] and "compute()" in str(report)
+
+
+def test_an_op_without_return_is_not_said_to_crash():
+    text = str(check_engine(engine("micrograd", ("none", "tanh"))))
+    assert "In tanh, it returns None." in text and "crash" not in text
+
+
+def test_a_report_lists_no_op_that_nobody_asked_for():
+    assert not re.search("missing|sin|lacks", str(check_engine(engine("micrograd"))))
+    assert "Still to be written: sin" in str(check_engine(engine("micrograd"), require=["sin"]))
+
+
+def test_recursion_is_found_on_a_short_chain():
+    class Node:
+        deepest = 0
+
+        def __init__(self, data, parents=()):
+            self.data, self.grad, self.parents = data, 0.0, parents
+
+        def __add__(self, other):
+            return Node(self.data + other.data, [(self, 1.0), (other, 1.0)])
+
+        def backward(self, share=1.0, depth=0):
+            self.grad, Node.deepest = self.grad + share, max(Node.deepest, depth)
+            for parent, slope in self.parents:
+                parent.backward(share * slope, depth + 1)
+
+    limit, report = sys.getrecursionlimit(), check_engine(Node)
+    assert report.ok and "recursion limit" in report.notes[-1]
+    assert Node.deepest <= 200 and sys.getrecursionlimit() == limit

@@ -274,3 +274,49 @@ def test_a_lone_gradient_that_suits_another_argument_is_not_simply_blamed():
     assert "wrong sign" in slip.headline and "right as the gradient of guess" in slip.evidence
     report = check_layer(fitted, normal(3, 2), normal(2))
     assert report.ok and report.tried == ["w"]
+
+
+class Stepper:
+    def __init__(self, early=False, share=1):
+        self.W, self.early, self.share = normal(3, 2), early, share
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W
+
+    def backward(self, dout, rate):
+        dx = dout @ self.W.T
+        self.W -= rate * self.share * self.x.T @ dout
+        return dout @ self.W.T if self.early else dx
+
+
+@pytest.mark.parametrize(
+    ("options", "found"),
+    [({}, []), ({"early": True}, [("x", "updated_weights")]), ({"share": 2}, [("W", "factor")])],
+)
+def test_a_backward_that_also_takes_the_step_is_checked(options, found):
+    report = check_layer(layer := Stepper(**options), normal(4, 3))
+    assert [(slip.op, slip.kind) for slip in report.slips] == found
+    assert report.tried == ["x", "W"] and (normal(3, 2) == layer.W).all()
+
+
+def test_a_second_argument_that_is_no_rate_is_not_taken_for_one():
+    class Rectifier:
+        def forward(self, x):
+            return np.maximum(x, 0)
+
+        def backward(self, dout, x):
+            return dout * (x > 0)
+
+    report = check_layer(Rectifier(), normal(4, 3))
+    assert [slip.kind for slip in report.slips] == ["unchecked"]
+    assert "<pre>def forward(x, w):\n    ..." in report._repr_html_()
+
+
+@pytest.mark.parametrize(("two", "kinds"), [(2, []), (1, ["factor"])])
+def test_a_loss_and_its_derivative_may_be_two_functions(two, kinds):
+    def loss(y, f):
+        return ((f - y) ** 2).mean()
+
+    report = check_layer((loss, lambda y, f: two * (f - y) / y.size), normal(3), normal(3) + 1)
+    assert [slip.kind for slip in report.slips] == kinds and str(report).startswith("loss, by f")

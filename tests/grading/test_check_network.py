@@ -3,7 +3,7 @@ import random
 import engines
 import numpy as np
 import pytest
-from networks import ARRAYS, MATRICES, network
+from networks import ARRAYS, MATRICES, network, source
 
 import tinygrad_edu as tg
 from tinygrad_edu import MLP, check_network
@@ -98,7 +98,7 @@ def state(model):
 def test_right_work_passes(name):
     report = check_network(network(*(STACKS | OTHERS)[name]), X)
     assert report.ok, report
-    assert ("bends, and units that start alike" in report.tried) == (name in STACKS)
+    assert ("activations, and units that start alike" in report.tried) == (name in STACKS)
 
 
 @pytest.mark.parametrize("style", engines.STYLES)
@@ -126,12 +126,15 @@ def test_the_report_counts_and_names_the_weights_and_draws_them():
 @pytest.mark.parametrize("bug", [("seed", "backward"), ("detached", "tanh"), ("raises", "*")])
 def test_a_broken_engine_is_not_the_networks_fault(bug):
     report = check_network(network(bugs=[bug]), X)
-    assert kinds(report) == ["unchecked"] and "check_engine(Value)" in str(report)
+    assert [(slip.kind, slip.op) for slip in report.slips] == [
+        (engines.KINDS.get(bug[0], bug[0]), bug[1])
+    ]
+    assert "This bug is in the engine. check_engine(Value)" in str(report)
 
 
 def test_what_needs_no_arithmetic_is_found_on_a_broken_engine_too():
     model = network(*WRONG[5][1], bugs=[("seed", "backward")])
-    assert kinds(check_network(model, X)) == ["unchecked", "shared"]
+    assert kinds(check_network(model, X)) == ["seed", "shared"]
 
 
 def test_a_broken_op_that_is_not_used_is_only_a_note():
@@ -243,3 +246,92 @@ def test_what_is_no_stack_is_refused_with_the_reason():
         MLP.from_model(network(*OTHERS["a short cut"]))
     with pytest.raises(TypeError, match="expected a network"):
         tg.error_flow(3, X, 1)
+
+
+@pytest.mark.parametrize("start", ["0.0", "0.1"])
+def test_a_bias_that_is_left_out_is_known_by_what_it_does_and_not_by_its_name(start):
+    swaps = BIAS, f"self.offset = Value({start})", ", self.b)", ", self.offset)"
+    assert kinds(check_network(network(*swaps, LIST, "return self.w"), X)) == ["unlisted"]
+    slope = KEEP, f"{KEEP}; self.beta = Value(0.5)", BEND, "z.relu() + self.beta * z"
+    assert check_network(network(*slope), X).ok
+
+
+def test_a_bug_in_the_engine_hides_none_that_does_not_depend_on_it():
+    report = check_network(network(LIST, "return self.w", bugs=[("derivative", "tanh")]), X)
+    assert kinds(report) == ["derivative", "unlisted"]
+    assert kinds(check_network(network(BEND, "z", bugs=[("seed", "backward")]), X)) == [
+        "seed",
+        "linear",
+    ]
+
+
+def test_a_gradient_that_is_partly_cut_is_found():
+    report = check_network(network(BEND, "z.tanh() + math.sin(z.data)"), X)
+    assert kinds(report) == ["derivative"] and "By the gradients that backward gives" in str(report)
+
+
+def test_an_engine_that_clips_has_right_gradients():
+    clip = "out._backward()", "out.grad = max(-1.0, min(1.0, out.grad)); out._backward()"
+    variables = {}
+    exec(source().replace(*clip), variables)
+    model = variables["MLP"](3, [4, 1])
+    model.layers[1].neurons[0].w[0].data = 9.0
+    assert check_network(model, X).ok
+
+
+def test_a_list_of_layers_and_a_model_with_only_predict_are_networks():
+    assert check_network(network().layers, X).ok
+    assert kinds(
+        check_network(
+            network(
+                ", self.b)",
+                ")",
+                "def __call__(self, x):\n        h",
+                "def predict(self, x):\n        h",
+            ),
+            X,
+        )
+    ) == ["unused"]
+
+
+def test_an_object_that_answers_every_name_does_no_harm():
+    model = network()
+    model.settings = type("Settings", (), {"__getattr__": lambda self, name: None})()
+    assert check_network(model, X).ok
+
+
+def test_each_hidden_layer_may_have_its_own_activation():
+    bends = "[z.sigmoid(), z.tanh(), z.relu(), z.tanh(), z][self.bend]"
+    model = network(
+        "z.tanh() if self.bend else z", bends, "k < len(nouts) - 1", "k", sizes=(3, [3, 3, 3, 3, 1])
+    )
+    activations = [layer.activation for layer in MLP.from_model(model).layers]
+    assert activations == ["sigmoid", "tanh", "relu", "tanh", "linear"]
+
+
+def test_a_network_that_is_too_large_is_refused_before_it_is_run(monkeypatch):
+    monkeypatch.setattr("tinygrad_edu.grading.network.check_network._MOST_NODES", 40)
+    with pytest.raises(ValueError, match="too large.*takes 40 nodes"):
+        check_network(network("h = x", "raise SystemExit"), X)
+
+
+def test_compare_names_the_op_whose_backward_is_wrong_and_still_marks_by_the_truth():
+    model = network(bugs=[("derivative", "tanh")], sizes=(3, [2, 1]))
+    true = tg.analytic_gradients(MLP.from_model(model), X, 1)
+    report = tg.compare(model, X, 1, mine=true)
+    assert (
+        not report and report.mine.ok and "the derivative of the op 'tanh' is wrong" in str(report)
+    )
+    assert {row.status for row in report.rows[:8]} == {"wrong"} and report.rows[-1].status == "ok"
+
+
+def test_the_tools_for_our_models_take_theirs_or_say_how():
+    model = network(DRAW, "Value(0.0)", sizes=(3, [2, 1]))
+    assert tg.curvature(model, [X, [-x for x in X]], [1, -1]).kind == "saddle"
+    with pytest.raises(TypeError, match=r"lab\(MLP.from_model\(model\)"):
+        tg.lab(model, [X], [1])
+
+
+def test_the_idea_of_a_collapse_follows_the_notation():
+    tg.set_notation("superscript")
+    assert "W⁽²⁾(W⁽¹⁾x" in check_network(network(BEND, "z"), X).slips[0].explanation

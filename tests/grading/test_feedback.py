@@ -1,6 +1,7 @@
 """The rules that every report on a student's code obeys."""
 
-from tinygrad_edu.grading.feedback import Report, Slip, unchecked
+from tinygrad_edu.check.slip import Slip
+from tinygrad_edu.grading.feedback import Report, unchecked
 
 
 def test_a_report_is_no_pass_until_something_is_tried():

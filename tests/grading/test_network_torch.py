@@ -107,3 +107,20 @@ def test_the_advice_on_another_activation_works():
 def test_pytorchs_graph_is_refused_plainly():
     with pytest.raises(TypeError, match="PyTorch's graph cannot be read"):
         draw_dot(between()(torch.tensor(X)))
+
+
+def test_inference_mode_and_a_table_that_renormalises_itself_do_no_harm():
+    made_outside = between(nn.Tanh())
+    with torch.inference_mode():
+        assert check_network(made_outside, X).ok and check_network(between(nn.Tanh()), X).ok
+    normed = nn.Sequential(nn.Embedding(4, 3, max_norm=0.5), nn.Linear(3, 1))
+    before = normed[0].weight.detach().clone()
+    check_network(normed, torch.tensor([1]))
+    assert torch.equal(before, normed[0].weight)
+
+
+def test_a_function_holds_the_tensors_that_it_names():
+    W = torch.tensor([0.3, -0.2, 0.1], requires_grad=True)
+    assert "each of 3 weights" in str(check_network(lambda x: (x @ W).tanh(), X))
+    report = check_network(lambda x: (x @ W.detach()).tanh(), X)
+    assert [slip.kind for slip in report.slips] == ["cut"]

@@ -11,7 +11,8 @@ from collections.abc import Callable
 
 from .. import rules
 from ..engine import Value, topological_order
-from ..foreign.closures import faults, slopes_unknown
+from ..foreign.closures import faults
+from ..foreign.mirror import slopes_unknown
 from ..support.text import printable
 from .finite_differences import Survey, Verdict, evaluate
 
@@ -27,31 +28,40 @@ def blame(f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> s
     behind_p.update(node for node in order if not behind_p.isdisjoint(node.parents))
     if any(map(slopes_unknown, behind_p)):
         return ""
-    ends = []
-    for side, signed in ((verdict.left, -step), (verdict.right, step)):
-        root = evaluate(f, p, signed) if side else None
-        moved = topological_order(root) if root else order
-        if [node._op[:2] for node in moved] != [node._op[:2] for node in order]:
-            return ""
-        ends.append(dict(zip(order, moved)))
-    low, high = ends
+    steps = [-step if verdict.left else 0, step if verdict.right else 0]
+    low, high = (_moved_graph(f, p, signed, order) for signed in steps)
+    if low is None or high is None:
+        return ""
     moves = {node: high[node].data - low[node].data for node in order}
-    moves[p] = step * sum(side is not None for side in (verdict.left, verdict.right))
+    moves[p] = steps[1] - steps[0]
 
     shares: dict[str, float] = defaultdict(float)
-    for node in order:
-        if node is not p and here.gradients[node]:
-            terms = [d * moves[q] for q, d in zip(node.parents, node.local_grads) if moves[q]]
-            surplus = moves[node] - sum(terms)
-            cause = _cause(node, low[node], high[node])
-            if not math.isfinite(surplus):
-                return cause
-            shares[cause] += surplus * here.gradients[node]
-    largest = max((abs(s) for s in shares.values() if math.isfinite(s)), default=0.0)
+    for node in (node for node in order if node is not p and here.gradients[node]):
+        terms = [d * moves[q] for q, d in zip(node.parents, node.local_grads) if moves[q]]
+        surplus, cause = moves[node] - sum(terms), _cause(node, low[node], high[node])
+        if not math.isfinite(surplus):
+            return cause
+        shares[cause] += surplus * here.gradients[node]
     missed = abs(moves[order[-1]] - here.gradients.get(p, 0.0) * moves[p])
-    causes = [cause for cause, share in shares.items() if abs(share) > 0.2 * largest]
-    causes = causes if largest > 0.01 * missed else []  # or they are only rounding
-    return "; ".join(causes + faults(node for node in order if node in behind_p)) or _ORDER
+    causes = _largest(shares, missed) + faults(node for node in order if node in behind_p)
+    return "; ".join(dict.fromkeys(causes)) or _ORDER
+
+
+def _moved_graph(
+    f: Callable[[], Value], p: Value, step: float, order: list[Value]
+) -> dict[Value, Value] | None:
+    """For each node its twin after the step, or None if the graph has another shape there."""
+    root = evaluate(f, p, step) if step else None
+    moved = topological_order(root) if root else order
+    same_shape = [node._op[:2] for node in moved] == [node._op[:2] for node in order]
+    return dict(zip(order, moved)) if same_shape else None
+
+
+def _largest(shares: dict[str, float], missed: float) -> list[str]:
+    largest = max((abs(share) for share in shares.values() if math.isfinite(share)), default=0.0)
+    if largest <= 0.01 * missed:  # they are only rounding
+        return []
+    return [cause for cause, share in shares.items() if abs(share) > 0.2 * largest]
 
 
 def _cause(node: Value, low: Value, high: Value) -> str:

@@ -2,35 +2,37 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..autodiff.ops import as_list, mean
 from ..engine import Value
+from ..foreign.stack import read_network
 from ..layerwise.calls import by_layer, result_of, run
 from ..layerwise.checked_example import (
-    as_module,
     checked_batch,
     checked_input,
     data_of,
     output_shape,
 )
 from ..layerwise.closed_form import backpropagate, has_closed_form
-from ..layerwise.passes import batch_of
+from ..layerwise.passes import Batch, batch_of
 from ..losses import Loss, checked_loss, loss_of
-from ..nn import Module, n_inputs
+from ..nn import MLP, Module, n_inputs
 from ..nn.matrices import LayerBase
 from ..support.arrays import Array, is_ragged
+from ..support.named_losses import facts_of
 from ..support.progress import alive, waiting
 from .by_hand.answers import LAYOUTS, questions_for
 from .by_hand.marking import mark
 from .by_hand.mistakes import graph_reference, network_reference
-from .gradcheck import differences, key_of
-from .gradient_report import Report, Row
+from .gradcheck import differences, key_of, on_sampling, spread
+from .gradient_report import GradientReport, Row
+from .their_backward import add_their_backward
 
-# Each difference costs a few forward passes, so checking all P parameters grows as P².
-_DIFFERENCE_BUDGET = 500_000
+_DIFFERENCE_BUDGET = 500_000  # differences × rows × parameters
 _MOST_WORK = 2_000_000  # rows × parameters, for a batch
 
 
@@ -45,64 +47,73 @@ def compare(
     layout: str = "Wx",
     digits: int | None = None,
     tolerance: float = 0,
-) -> Report:
+) -> GradientReport:
     """Check every gradient of the loss on one example, or of its mean over a batch of rows.
 
     `mine` holds your own gradients, as [(dW1, db1), (dW2, db2)] or {"dW1": …, "db1": …}, with None
     for gaps. With `layout="xW"` a column of W is a unit. `report.mine` marks them, to `digits`
-    digits or to within ±`tolerance`. No `.data` or `.grad` is changed.
+    digits or to within ±`tolerance`. No `.data` or `.grad` is changed. For a network on another
+    engine, it is that engine's backward pass that is compared.
     """
     if layout not in LAYOUTS:
         raise ValueError(f'layout is "Wx", for W @ x, or "xW", for x @ W, but not {layout!r}')
-    model = as_module(model)
+    reading = None if isinstance(model, Module) else read_network(model)
+    model = MLP.from_model(reading) if reading else model
     loss = checked_loss(loss, model)
     X, Y = _rows(model, x, y, loss)
     first = run(model, X[0].tolist())
     layers = [(calls[0].path, calls[0].layer) for calls in by_layer(first.calls)]
-    names = {p: name for name, p in model.named_parameters().items()}
-    for path, layer in layers:  # those that the model's parameters() leaves out
-        own = (p for neuron in layer.neurons for p in neuron.parameters())
-        names |= {p: f"{path}.{p.label}" for p in own if p not in names}
+    names = _names(model, layers)
     sample = _sample(list(names), len(X))
-
-    inputs, all_targets = ([row.tolist() for row in rows] for rows in (X, Y))
-
-    def f() -> Value:
-        losses = []
-        for row, targets in zip(inputs, all_targets):
-            alive()
-            losses.append(loss_of(loss, result_of(model, row), targets))
-        return losses[0] if len(losses) == 1 else mean(losses)
-
-    root, rows = differences(f, names, sample)
-    remarks = []
-    if len(sample) < len(names):
-        remarks.append(f"Differences were taken for {len(sample)} parameters, evenly spread.")
+    root, rows = differences(partial(_mean_loss, model, X, Y, loss), names, sample)
     batch = batch_of(model, X, Y, loss) if first.is_chain else None
-    # A later row may take another branch than the first.
-    chain = [flow._layer for flow in batch.layers] if batch and batch.is_chain else []
-    if has_closed_form(chain, loss):
-        exact, *nudged = (_closed_form(chain, Ws, X, Y, str(loss)) for Ws in _nudged(chain))
-        for p in exact.keys() & rows.keys():
-            rounding = max(abs(other[p] - exact[p]) for other in nudged)
-            rows[p] = _with_closed_form(rows[p], exact[p], rounding, moved=p in sample)
-    else:
-        own_part = "activation or loss" if chain else "way of joining layers"
-        remarks.append(f"The closed form is not available for your own {own_part}.")
+    batch = batch if batch and batch.is_chain else None  # a later row may take another branch
+    remarks = on_sampling(sample, names) + _add_closed_form(rows, sample, batch, X, Y, loss)
 
     marks = None
     if mine is not None:
         numbers = {p: k for k, p in enumerate(names)}
-        if batch and chain:
+        if batch:
             layers = [(flow._path, flow._layer) for flow in batch.layers]
             reference = network_reference(batch, Y, loss, numbers)
         else:
             reference = graph_reference(root, list(names))
-        questions = questions_for(layers, numbers, mine, layout)
-        marks = mark(
-            questions, key_of(rows.values()), reference, digits, tolerance, layout, len(X) > 1
-        )
-    return Report(list(rows.values()), marks, tuple(remarks))
+        questions, key = questions_for(layers, numbers, mine, layout), key_of(rows.values())
+        marks = mark(questions, key, reference, digits, tolerance, layout, len(X) > 1)
+    if reading and batch:
+        remarks += add_their_backward(rows, model, reading, X, batch.errors / len(X))
+    return GradientReport(list(rows.values()), marks, tuple(remarks))
+
+
+def _names(model: Module, layers: Sequence[tuple[str, LayerBase]]) -> dict[Value, str]:
+    names = {p: name for name, p in model.named_parameters().items()}
+    for path, layer in layers:  # those that the model's parameters() leaves out
+        own = (p for neuron in layer.neurons for p in neuron.parameters())
+        names |= {p: f"{path}.{p.label}" for p in own if p not in names}
+    return names
+
+
+def _mean_loss(model: Module, X: Any, Y: Any, loss: Loss) -> Value:
+    losses = []
+    for row, targets in zip(X, Y):
+        alive()
+        losses.append(loss_of(loss, result_of(model, row.tolist()), targets.tolist()))
+    return losses[0] if len(losses) == 1 else mean(losses)
+
+
+def _add_closed_form(
+    rows: dict[Value, Row], sample: set[Value], batch: Batch | None, X: Array, Y: Array, loss: Loss
+) -> list[str]:
+    """This changes the rows, or returns a remark on why it cannot."""
+    chain = [flow._layer for flow in batch.layers] if batch else []
+    if not has_closed_form(chain, loss):
+        own_part = "activation or loss" if chain else "way of joining layers"
+        return [f"The closed form is not available for your own {own_part}."]
+    exact, *nudged = (_closed_form(chain, Ws, X, Y, str(loss)) for Ws in _nudged(chain))
+    for p in exact.keys() & rows.keys():
+        rounding = max(abs(other[p] - exact[p]) for other in nudged)
+        rows[p] = _with_closed_form(rows[p], exact[p], rounding, moved=p in sample)
+    return []
 
 
 def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
@@ -116,7 +127,7 @@ def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
             f"x has {len(x)} rows of {len(x[0])} and y has {len(y)}, but each example must be a "
             "row, whatever the layout of W. If yours are columns, pass x.T and y.T"
         )
-    if loss == "cross_entropy" and not is_ragged(y) and np.ndim(y) == 2 and len(y[0]) > 1:
+    if facts_of(loss).by_index and not is_ragged(y) and np.ndim(y) == 2 and len(y[0]) > 1:
         one_hot = np.isin(y, (0, 1)).all() and (np.sum(y, axis=1) == 1).all()
         if one_hot and len(output_shape(model, x[0])) == 1:  # else they are labels of positions
             y = np.argmax(y, axis=1)
@@ -133,8 +144,7 @@ def _sample(params: Sequence[Value], n_rows: int) -> set[Value]:
             f"{n_rows:,} rows through {len(params):,} parameters are too many to check one number "
             f"at a time. Take {max(_MOST_WORK // len(params), 1):,} or fewer: a bug shows on a few"
         )
-    n = min(len(params), max(20 // n_rows, 2, _DIFFERENCE_BUDGET // (work + 600 * (n_rows - 1))))
-    return {params[i] for i in np.linspace(0, len(params) - 1, n).round().astype(int)}
+    return spread(params, _DIFFERENCE_BUDGET // (work + 600 * (n_rows - 1)), max(20 // n_rows, 2))
 
 
 def _with_closed_form(row: Row, exact: float, rounding: float, moved: bool) -> Row:

@@ -101,35 +101,62 @@ def judge(
 
     `quick` gives the same number as `f`, but need not give its graph.
     """
-    claim, x = here.gradients.get(p, 0.0), abs(p.data)
-    for step in dict.fromkeys([1e-4 * min(x or 1, 1), 1e-4 * max(x, 1), 1e-2 * max(x, 1)]):
-        left, right = (_quick_slope(quick or f, p, here, sign * step) for sign in (-1, 1))
-        if left and right and left.confirms(claim) and right.confirms(claim):
-            return Verdict("ok", left, right)
-        if left and right and claim == 0 and left.refutes(0) and right.refutes(0):
-            break  # a larger step must not flatten a real slope into 0
-
+    claim = here.gradients.get(p, 0.0)
+    if confirmed := _at_usual_steps(quick or f, p, here, claim):
+        return confirmed
     ladders = [_Ladder(f, p, here, sign) for sign in (-1, 1)]
-    left, right = (ladder.best() for ladder in ladders)
-    # Rounding does not make both sides agree sharply on a slope that is so near the claim.
-    near = left and right and abs(left.value - claim) < 1e-3 * abs(claim)
-    clear = near and left and right and left.confirms(right.value) and right.confirms(left.value)
-    if here.hidden_noise and not clear and any(ladder.is_rough() for ladder in ladders):
+    may_hide_rounding = here.hidden_noise and not _Sides.best_of(ladders).agree_near(claim)
+    if may_hide_rounding and any(ladder.is_rough() for ladder in ladders):
         for ladder in ladders:
             ladder.measure(here.hidden_noise)
-    for left, right in zip(ladders[0].slopes, ladders[1].slopes):
-        if claim and left.confirms(claim) and right.confirms(claim):
-            return Verdict("ok", left, right)
-    left, right = (ladder.best() for ladder in ladders)
-    sides = [(ladder, slope) for ladder, slope in zip(ladders, (left, right)) if slope]
+    for sides in map(_Sides, ladders[0].slopes, ladders[1].slopes):
+        if claim and sides.confirm(claim):
+            return Verdict("ok", *sides)
+    sides = _Sides.best_of(ladders)
     if not math.isfinite(claim) and not any(map(_own_op_is_not_finite, here.gradients)):
-        return Verdict("unresolved", left, right)  # an overflow, or √0: backward() warns of those
-    status = _status(claim, sides)
-    if status == "unresolved" and left and right and left.refutes(claim) and right.refutes(claim):
-        # A student's backward pass may change from run to run. The chain rule does not.
-        on_paper = next((g for node, g, _ in sweep(list(here.gradients)) if node is p), 0.0)
-        status = "wrong" if left.confirms(on_paper) and right.confirms(on_paper) else status
-    return Verdict(status, left, right)
+        return Verdict("unresolved", *sides)  # an overflow, or √0: backward() warns of those
+    status = _status(claim, [(ladder, slope) for ladder, slope in zip(ladders, sides) if slope])
+    # A student's backward pass may change from run to run. The chain rule does not.
+    if status == "unresolved" and sides.refute(claim) and sides.confirm(_on_paper(p, here)):
+        status = "wrong"
+    return Verdict(status, *sides)
+
+
+class _Sides(NamedTuple):
+    left: Slope | None
+    right: Slope | None
+
+    @classmethod
+    def best_of(cls, ladders: Sequence["_Ladder"]) -> "_Sides":
+        return cls(*(ladder.best() for ladder in ladders))
+
+    def confirm(self, claim: float) -> bool:
+        return all(side and side.confirms(claim) for side in self)
+
+    def refute(self, claim: float) -> bool:
+        return all(side and side.refutes(claim) for side in self)
+
+    def agree_near(self, claim: float) -> bool:
+        """Rounding does not make both sides agree sharply on a slope that is so near the claim."""
+        left, right = self
+        if not (left and right and abs(left.value - claim) < 1e-3 * abs(claim)):
+            return False
+        return left.confirms(right.value) and right.confirms(left.value)
+
+
+def _at_usual_steps(f: Callable[[], Value], p: Value, here: Survey, claim: float) -> Verdict | None:
+    x = abs(p.data)
+    for step in dict.fromkeys([1e-4 * min(x or 1, 1), 1e-4 * max(x, 1), 1e-2 * max(x, 1)]):
+        sides = _Sides(*(_quick_slope(f, p, here, sign * step) for sign in (-1, 1)))
+        if sides.confirm(claim):
+            return Verdict("ok", *sides)
+        if claim == 0 and sides.refute(0):
+            break  # a larger step must not flatten a real slope into 0
+    return None
+
+
+def _on_paper(p: Value, here: Survey) -> float:
+    return next((g for node, g, _ in sweep(list(here.gradients)) if node is p), 0.0)
 
 
 def _own_op_is_not_finite(node: Value) -> bool:
@@ -150,10 +177,11 @@ def _status(claim: float, sides: Sequence[tuple["_Ladder", Slope]]) -> str:
     if any(s.confirms(claim) for s in slopes) and not any(s.refutes(claim) for s in slopes):
         return "ok"
     sides = [(ladder, s) for ladder, s in sides if math.isfinite(s.value) and s.refutes(claim)]
-    if not sides:
-        return "unresolved"
+    return _after_defences(claim, sides) if sides else "unresolved"
 
-    # The slope is not the claim. Before we raise an alarm, the claim has two defences.
+
+def _after_defences(claim: float, sides: Sequence[tuple["_Ladder", Slope]]) -> str:
+    """The slope is not the claim. Before we raise an alarm, the claim has two defences."""
     # Larger steps may bear it out, when rounding inside an op has made the small ones useless.
     if all(ladder.bears_out(claim, against=slope) for ladder, slope in sides):
         return "unresolved"

@@ -1,27 +1,29 @@
 """Backpropagation against finite differences, for any function of Values."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..autodiff.gradients import as_root, fresh_gradients, stale_node, value_array
-from ..engine import Value
-from ..foreign.dialect import HoldsArrayError
+from ..engine import Value, topological_order
+from ..foreign.errors import ReadError, TheirError
 from ..foreign.mirror import Mirror
 from ..support import progress
 from ..support.symbols import around
 from ..support.text import distinct, number, printable
-from .arrays.nodes import check_nodes
-from .arrays.numpy_function import check_arrays, holds_arrays
+from .arrays.entry_rows import check_entries, holds_arrays
 from .blame import blame
 from .by_hand.answers import Question
 from .by_hand.marking import Key, mark
 from .by_hand.mistakes import graph_reference
 from .finite_differences import Survey, Verdict, judge, survey
-from .gradient_report import Report, Row
+from .gradient_report import GradientReport, Row
+
+_DIFFERENCE_BUDGET = 2_000_000  # parameters × edges of the graph
 
 
 @progress.waiting()
@@ -33,67 +35,72 @@ def gradcheck(
     digits: int | None = None,
     tolerance: float = 0,
     **names: str,
-) -> Report:
+) -> GradientReport:
     """Check the gradient of `f()` for each Value in `wrt`. No `.data` or `.grad` is changed.
 
     `f` takes no arguments and builds its graph anew on each call. `expected` holds gradients
     worked out by hand, shaped like `wrt` or as a dict by name or Value; `report.mine` marks them.
     `wrt` may also hold your own engine's nodes, or the float arrays that a NumPy `f` reads.
+    Of over about 1,400 Values or 2,000 entries, a sample is checked, and the report says so.
     """
     if not callable(f):
         raise TypeError("f must be a function that builds the graph, as in lambda: (w * x).tanh()")
     mirror = Mirror(**names)
-    wrt = [wrt] if isinstance(wrt, Iterable) and mirror.foreign.is_node(wrt) else wrt
-    wrt = (
-        list(wrt)
-        if isinstance(wrt, Iterable) and not isinstance(wrt, Mapping | np.ndarray)
-        else wrt
-    )
-    if holds_arrays(wrt):
-        return check_arrays(f, wrt, expected, digits, tolerance)
+    is_many = isinstance(wrt, Iterable) and not mirror.roles.is_node(wrt)
+    wrt = list(wrt) if is_many and not isinstance(wrt, Mapping | np.ndarray) else wrt
     try:
-        return _check_scalars(f, wrt, expected, digits, tolerance, mirror)
-    except HoldsArrayError:
-        if expected is not None:
-            raise TypeError("expected= marks plain arrays: put each node's .data in wrt") from None
-    return check_nodes(f, wrt, mirror.foreign)
+        with suppress(ReadError):  # their nodes hold arrays, or their graph cannot be read
+            if not holds_arrays(wrt):
+                return _check_scalars(f, wrt, mirror, expected, digits, tolerance)
+        return check_entries(f, wrt, mirror.roles, expected, digits, tolerance)
+    except TheirError as crash:
+        raise crash.error from None
 
 
 def _check_scalars(
-    f: Callable[[], Any],
-    wrt: Any,
-    expected: Any,
-    digits: int | None,
-    tolerance: float,
-    mirror: Mirror,
-) -> Report:
+    f: Callable[[], Any], wrt: Any, mirror: Mirror, expected: Any, digits: int | None, gap: float
+) -> GradientReport:
+    mirror.as_written = True
     listed = list(wrt.values()) if isinstance(wrt, Mapping) else wrt
-    for node in filter(mirror.foreign.is_node, listed if isinstance(listed, list) else []):
-        mirror.foreign.get(node, "data")  # before NumPy takes an array node for a list
+    for node in listed if isinstance(listed, list) else [listed]:
+        mirror.image(node)  # before NumPy takes a node of arrays for a list
     given = np.array(listed, dtype=object)
     if given.size == 0:
         raise ValueError("wrt is empty, so there is nothing to check")
-    with mirror.moving(given.flat) as leaves:
+    with mirror.moving(given.flat) as leaves, fresh_gradients(value_array(leaves).flat):
         params = value_array(leaves).reshape(given.shape)
-        labels = list(wrt) if isinstance(wrt, Mapping) else [p.label for p in params.flat]
-        places = [
-            f"wrt[{', '.join(map(str, index))}]" for index in np.ndindex(params.shape or (1,))
-        ]
-        unique = dict(zip(params.flat, (printable(a or b) for a, b in zip(labels, places))))
-        titles = dict(zip(unique, distinct(unique.values())))
-        with fresh_gradients(titles):
-            root, rows = differences(
-                partial(mirror.call, f), titles, titles, partial(mirror.call, f, whole=False)
-            )
-            if expected is None:
-                return Report(list(rows.values()))
+        titles = _titles(params, list(wrt) if isinstance(wrt, Mapping) else None)
+        whole = partial(mirror.call, f)
+        work = sum(len(node.parents) for node in topological_order(whole()))
+        sample = spread(list(titles), _DIFFERENCE_BUDGET // max(work, 1))
+        root, rows = differences(whole, titles, sample, partial(mirror.call, f, whole=False))
+        marks = None
+        if expected is not None:
             if isinstance(expected, Mapping):
                 expected = _in_order(expected, given, [titles[p] for p in params.flat])
             numbers = {p: k for k, p in enumerate(titles)}
             index = np.reshape([numbers[p] for p in params.flat], params.shape)
             question, key = Question("answer", "", index, expected), key_of(rows.values())
-            marks = mark([question], key, graph_reference(root, list(titles)), digits, tolerance)
-            return Report(list(rows.values()), marks)
+            marks = mark([question], key, graph_reference(root, list(titles)), digits, gap)
+        return GradientReport(list(rows.values()), marks, tuple(on_sampling(sample, titles)))
+
+
+def _titles(params: np.ndarray[Any, Any], keys: list[Any] | None) -> dict[Value, str]:
+    labels = keys or [p.label for p in params.flat]
+    places = (f"wrt[{', '.join(map(str, index))}]" for index in np.ndindex(params.shape or (1,)))
+    unique = dict(zip(params.flat, (printable(a or b) for a, b in zip(labels, places))))
+    return dict(zip(unique, distinct(unique.values())))
+
+
+def spread(params: Sequence[Value], most: int, least: int = 20) -> set[Value]:
+    """Each difference costs a few forward passes, so checking all P parameters grows as P²."""
+    n = min(len(params), max(most, least))
+    return {params[i] for i in np.linspace(0, len(params) - 1, n).round().astype(int)}
+
+
+def on_sampling(sample: Sized, params: Sized) -> list[str]:
+    words = f"Differences were taken for {len(sample):,} parameters, evenly spread."
+    return [words] if len(sample) < len(params) else []
 
 
 def differences(

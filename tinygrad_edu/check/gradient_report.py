@@ -1,7 +1,7 @@
 """What gradcheck and compare return, and how it prints."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from ..support.symbols import notation, shown
 from ..support.text import Printed, count, html_lines, html_table, listing, number, text_table
@@ -23,23 +23,26 @@ class Row(Printed):
     left: float | None = None
     right: float | None = None
     note: str = ""
+    allowed: float = field(default=0.0, repr=False)  # the gap from `numeric` that an array may have
 
     def _text(self) -> str:
-        return f"Row({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+        shown = (f"{f.name}={getattr(self, f.name)!r}" for f in fields(self) if f.repr)
+        return f"Row({', '.join(shown)})"
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Printed):
+class GradientReport(Printed):
     rows: list[Row]
     mine: Marks | None = None  # the marks for the user's own gradients, if any were given
     _remarks: tuple[str, ...] = ()
-    _has_engine: bool = True  # False for a NumPy function: `backprop` is then the user's own
+    has_engine: bool = True  # False for a NumPy function: `backprop` is then the user's own
     _notation: str = field(default_factory=notation)  # that of the sentences in `mine`
 
     @property
     def ok(self) -> bool:
-        """Whether no gradient of the engine's is wrong. For your own, see `mine.ok`."""
-        return all(row.status != "wrong" for row in self.rows)
+        """Whether a gradient was confirmed, and none is wrong: the engine's, or your own."""
+        statuses = {row.status for row in self.rows}
+        return "ok" in statuses and "wrong" not in statuses and (self.mine is None or self.mine.ok)
 
     def __bool__(self) -> bool:
         return self.ok  # or `assert gradcheck(...)` could never fail
@@ -56,16 +59,16 @@ class Report(Printed):
         return max((gap if gap >= 0 else float("inf") for gap in gaps), default=0.0)
 
     def _table(self) -> list[list[str]]:
-        answers = self.mine._answers if self.mine is not None else {}
+        answers = self.mine.answers if self.mine is not None else {}
         rows = self.rows
         if len(rows) > _MOST_ROWS:  # keep those that need attention
             rank = {"wrong": 0, "kink": 2, "unresolved": 3, "ok": 4}
             wrong = {name for name, (_, right) in answers.items() if not right}
             rows = sorted(rows, key=lambda r: 1 if r.name in wrong else rank[r.status])[:20]
-        status = "engine" if self.mine is not None and self._has_engine else "status"
+        status = "engine" if self.mine is not None and self.has_engine else "status"
         columns = {
             "parameter": [shown(row.name, self._notation) for row in rows],
-            "backprop": [_cell(row.backprop) for row in rows if self._has_engine],
+            "backprop": [_cell(row.backprop) for row in rows if self.has_engine],
             "closed form": [_cell(row.closed_form) for row in rows],
             "differences": [_cell(None if r.status == "kink" else r.numeric) for r in rows],
             "yours": [_answer(answers.get(row.name)) for row in rows],
@@ -79,9 +82,9 @@ class Report(Printed):
         counts = ", ".join(
             f"{tally[s]:,} {s}" for s in ("ok", "wrong", "kink", "unresolved") if tally[s]
         )
-        if not self._has_engine:
+        if not self.has_engine:
             verdict = "The right answers come from finite differences."
-        elif not self.ok:
+        elif tally["wrong"]:
             wrong = listing(shown(r.name, self._notation) for r in self.rows if r.status == "wrong")
             verdict = f"The gradients disagree for {wrong}."
         elif tally["ok"] and self.mine is not None:

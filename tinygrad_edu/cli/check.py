@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..foreign.dialect import USUAL
 from ..foreign.expressions import OPS
+from ..foreign.roles import USUAL
 from ..grading.engine.check_engine import checked_ops
 from ..grading.steps.check_steps import report_on, tried_out
 from ..grading.steps.steps_file import StepsFile

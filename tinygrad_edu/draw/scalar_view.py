@@ -12,9 +12,8 @@ from ..explain.chain import chain_in
 from ..explain.error_flow import ROOT_NOTES
 from ..explain.flow_text import headline
 from ..explain.notation import NodeNames, expression
-from ..foreign.closures import slopes_unknown
-from ..foreign.dialect import HoldsArrayError
-from ..foreign.mirror import Mirror, with_slopes
+from ..foreign.errors import HoldsArrayError
+from ..foreign.mirror import Mirror, slopes_unknown, with_slopes
 from ..grading.engine.engine_report import Evidence
 from ..support.errors import size
 from ..support.text import count, factor, number, picture_of, printable
@@ -69,7 +68,7 @@ def draw_dot(
     except HoldsArrayError:
         if highlight is not None:
             raise TypeError("highlight follows single numbers, but this graph has arrays") from None
-        picture = draw_tensors(root, mirror.foreign, title, rankdir, max_nodes)
+        picture = draw_tensors(root, mirror.dialect(root), title, rankdir, max_nodes)
         picture.format = format
         return picture
     if highlight is not None and not isinstance(highlight, Value):

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from ..foreign.dialect import Foreign
+from ..foreign.dialect import Dialect
 from ..support.text import count, number, printable
 from . import style
 from .picture import Picture
@@ -11,7 +11,7 @@ from .style import GREY, KILLER, LINE, MUTED, NEUTRAL, cell, table, text
 
 
 def draw_tensors(
-    root: Any, foreign: Foreign, title: str | None, rankdir: str, max_nodes: int
+    root: Any, dialect: Dialect, title: str | None, rankdir: str, max_nodes: int
 ) -> Picture:
     """Of a large graph, the nodes that are nearest to the root are drawn."""
     ids, edges, queue = {id(root): "n0"}, dict[tuple[str, str], int](), deque([root])
@@ -19,7 +19,7 @@ def draw_tensors(
     while queue:
         node = queue.popleft()
         shown += [node] * (ids[id(node)] != "fold")
-        for parent, _ in foreign.edges(node):
+        for parent, _ in dialect.edges(node):
             if id(parent) not in ids:
                 ids[id(parent)] = f"n{len(ids)}" if len(ids) < max_nodes else "fold"
                 hidden += len(ids) > max_nodes
@@ -28,7 +28,7 @@ def draw_tensors(
                 ends = ids[id(parent)], ids[id(node)]
                 edges[ends] = edges.get(ends, 0) + 1
     # Before backward a gradient is often a plain 0, whatever the shape of its value.
-    is_back = any(foreign.array(node, "grad").any() for node in shown)
+    is_back = any(dialect.array(node, "grad").any() for node in shown)
     lines = ["A box has the shape of its value. After backward(), it has its gradient's too."]
     if is_back:
         lines = ["An arrow carries error backwards. A gradient must have the shape of its value."]
@@ -40,7 +40,7 @@ def draw_tensors(
         ranksep="0.4",
     )
     for node in reversed(shown):
-        picture.node(ids[id(node)], _box(node, foreign, is_back))
+        picture.node(ids[id(node)], _box(node, dialect, is_back))
     if hidden:
         label = style.stack([text(f"{count(hidden, 'earlier node')} folded", bold=True)])
         picture.node("fold", label, shape="box", style="dashed", color=MUTED)
@@ -50,11 +50,11 @@ def draw_tensors(
     return picture
 
 
-def _box(node: Any, foreign: Foreign, is_back: bool) -> str:
-    value, gradient = foreign.array(node, "data"), foreign.array(node, "grad")
+def _box(node: Any, dialect: Dialect, is_back: bool) -> str:
+    value, gradient = dialect.array(node, "data"), dialect.array(node, "grad")
     label = getattr(node, "label", "") or getattr(node, "name", "")
-    names = [printable(name, 24) for name in (label, foreign.op(node)) if name]
-    heading = text(": ".join(names) or ("op" if foreign.edges(node) else "leaf"), bold=True)
+    names = [printable(name, 24) for name in (label, dialect.op(node)) if name]
+    heading = text(": ".join(names) or ("op" if dialect.edges(node) else "leaf"), bold=True)
     rows = [[cell(heading, colspan=2, bgcolor=NEUTRAL)], _row("value", "shape", value)]
     if is_back and (gradient.any() or gradient.shape == value.shape):
         rows.append(_row("grad", "grad’s shape", gradient))

@@ -38,7 +38,7 @@ class Curvature(Printed):
 
 @waiting()
 def curvature(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
-    """How the mean loss on these rows bends around the model's weights, and what follows.
+    """How the mean loss on these rows curves around the model's weights, and what follows.
 
     Above 2,000 parameters it estimates only the lowest and the highest eigenvalue.
 
@@ -48,7 +48,8 @@ def curvature(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
     >>> c.kind, c.eigenvalues.round(9).tolist()
     ('saddle', [-1.0, 1.0])
     """
-    landscape = Landscape(as_module(model), X, y, loss)
+    model = as_module(model)
+    landscape = Landscape(model, X, y, loss)
     here, values, directions, converged = landscape.spectrum()
     kind, verdict = _place(landscape, here, values, directions, converged)
     norm, complete = float(np.linalg.norm(here.gradient)), len(values) == len(here.gradient)

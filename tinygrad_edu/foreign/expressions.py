@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .. import rules
+from ..engine import Rule
+
 Point = tuple[float, ...]
 
 _BINDS = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "**": 4}  # how tightly, in Python
@@ -108,17 +111,13 @@ SPELLINGS = {op: [op] for op in OPS} | {
     "log": ["log", "ln"],
     "abs": ["__abs__", "abs"],
 }
+RULES: dict[str, Rule] = {
+    "+": rules.add,
+    "*": rules.mul,
+    "**": rules.power,
+    "-": rules.sub,
+    "/": rules.div,
+    "abs": rules.absolute,
+    **{op: getattr(rules, op) for op in OPS if op.isalpha() and op != "abs"},
+}
 OP_OF = {name: op for op, names in SPELLINGS.items() for name in names}
-
-# Graphs in which a node is used twice, smallest first. Each walk that is not topological trips on
-# one of them. In the last two, two nodes have the same number.
-DIAMONDS = [
-    {"u": a * b, "out": u * u + u},
-    {"u": a * b, "out": u + u * u},
-    {"u": a * b, "out": u * b * a + u},
-    {"u": a * b, "out": u + a * (b * u)},
-    {"u": a * b, "v": u * a + u, "out": v * u + v * b * v},
-    {"u": a * b, "v": u + a * u, "w": v + u * (v * b), "out": u * w + (w * v + w) * a},
-    {"u": a * b, "v": b * a, "out": u * a + v},
-    {"u": a * b, "v": b * a, "out": u + v},
-]

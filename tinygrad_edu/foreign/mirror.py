@@ -1,46 +1,79 @@
-"""A student's graph as Values with their numbers, so that nothing further in need know of it."""
+"""A student's graph as Values with their numbers, so that nothing further in need know of it.
+
+An op that we know gets its true slopes. Any other gets those that its own backward step gives.
+"""
 
 import math
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from ..autodiff.gradients import as_root
-from ..engine import Value, topological_order
-from .closures import Habit, habits, slopes_unknown
-from .dialect import Foreign, arguments
+from ..engine import Value, apply, topological_order
+from .closures import their_step
+from .dialect import Dialect
+from .errors import ReadError, TheirError
+from .known_ops import Call, known_call, op_named
+from .nodes import dialect_of
+from .roles import Roles
+
+
+@dataclass(eq=False)
+class _AsWritten:
+    """In the place of a rule: the slopes that were read, or NaN where none could be."""
+
+    slopes: tuple[float, ...]
+
+    def __call__(self, *operands: float) -> tuple[float, ...]:
+        return 0.0, *self.slopes
 
 
 class Mirror:
     """One of our own Values is its own mirror image. Their `.grad`s are left as they were."""
 
     def __init__(self, **names: str) -> None:
-        self.foreign = Foreign(**names)
+        self.roles = Roles(**names)
+        self.as_written = False  # whether even a known op gets their slopes, to have them checked
+        self._dialect: Dialect | None = None
         self._leaves: dict[int, tuple[Any, Value]] = {}  # by id, as a node may compare by value
         self._pairs: dict[int, tuple[Any, Value]] = {}
+        self._shapes: dict[Value, int] = {}  # a hash of all that lies behind an image
+
+    def dialect(self, node: Any) -> Dialect:
+        self._dialect = self._dialect or dialect_of(node, self.roles)
+        return self._dialect
 
     def graph(self, root: Any) -> Value:
-        if isinstance(root, Value) or not self.foreign.is_node(root):
-            return as_root(root)
         self._pairs = dict(self._leaves)
-        order = topological_order(self._copy(root))
-        pairs = [*zip(self._originals(order), order)]
-        with self.foreign.restoring((node for node, _ in pairs), "grad"):
-            for node, image in pairs:
-                if image.parents:
-                    self._read_slopes(node, image)
-        self._sort_parents(order)
-        return order[-1]
+        self._shapes = {image: k for k, (_, image) in enumerate(self._leaves.values())}
+        return as_root(self.image(root))
 
     def image(self, node: Any) -> Any:
         """The Value for one of their nodes. Anything else is left for the caller to refuse."""
-        if isinstance(node, Value) or not self.foreign.is_node(node):
+        if isinstance(node, Value) or not self.roles.is_node(node):
             return node
-        return self._copy(node)
+        dialect, stack = self.dialect(node), [node]
+        waiting: dict[int, list[Any]] = {}  # the parents of nodes whose turn is still to come
+        while stack:
+            top = stack[-1]
+            if id(top) in self._pairs:
+                stack.pop()
+            elif id(top) in waiting:
+                self._pairs[id(top)] = top, self._new_image(stack.pop(), waiting[id(top)])
+            else:
+                waiting[id(top)] = parents = [parent for parent, _ in dialect.edges(top)]
+                stack += parents
+        return self._pairs[id(node)][1]
 
-    def _originals(self, images: Iterable[Value]) -> list[Any]:
+    def found(self, node: Any) -> Value | None:
+        """The image of a node that has one already."""
+        return node if isinstance(node, Value) else self._pairs.get(id(node), (None, None))[1]
+
+    def originals(self, images: Iterable[Value]) -> list[Any]:
         originals = {id(image): node for node, image in self._pairs.values()}
         return [originals.get(id(image), image) for image in images]
 
@@ -49,88 +82,81 @@ class Mirror:
         """The images of these leaves. Within the block, `call` passes on a change in their data."""
         images = [self.image(leaf) for leaf in leaves]
         self._leaves = dict(self._pairs)
-        with self.foreign.restoring((node for node, _ in self._leaves.values()), "data"):
+        with ExitStack() as stack:
+            if nodes := [node for node, _ in self._leaves.values()]:
+                stack.enter_context(self.dialect(nodes[0]).restoring(nodes, "data", "grad"))
             yield images
 
     def call(self, f: Callable[[], Any], whole: bool = True) -> Value:
         """The image of `f()`. Its number alone is far quicker than the `whole` graph."""
         for node, image in self._leaves.values():
-            self.foreign.set(node, "data", image.data)
+            self.dialect(node).write(node, "data", image.data)
         root = f()
         if not whole and not isinstance(root, Value):
-            return Value(self.foreign.get(root, "data"))
+            return Value(self.dialect(root).number(root, "data"))
         image = self.graph(root)
         if image is not root:  # it is their backward pass that is to be checked
             order = topological_order(image)
-            pairs = [*zip(self._originals(order), order)]
-            vars(image)["backward"] = partial(self._their_backward, pairs)
+            vars(image)["backward"] = partial(self._their_backward, self.originals(order), order)
         return image
 
-    def _copy(self, root: Any) -> Value:
-        found, stack = [], [root]
-        while stack:
-            if id(node := stack.pop()) not in self._pairs:
-                image = Value(
-                    0, _op=self.foreign.op(node), label=str(getattr(node, "label", "") or "")
-                )
-                image.data, image.grad = (self.foreign.get(node, role) for role in ("data", "grad"))
-                self._pairs[id(node)] = node, image
-                found.append((image, [parent for parent, _ in self.foreign.edges(node)]))
-                stack += found[-1][1]
-        for image, parents in found:
-            image.parents = tuple(self._pairs[id(parent)][1] for parent in parents)
-        return self._pairs[id(root)][1]
+    def _new_image(self, node: Any, their_parents: list[Any]) -> Value:
+        dialect = self.dialect(node)
+        op, value = dialect.op(node), dialect.number(node, "data")
+        try:
+            parents = [self._pairs[id(parent)][1] for parent in their_parents]
+        except KeyError:
+            raise ReadError(f"a result of {op!r} is among its own parents, or theirs") from None
+        if parents:
+            by_id = dict(zip(map(id, their_parents), parents))
+            step = partial(_by_image, by_id, partial(their_step, dialect, node))
+            rule, operands = self._call_of(node, op, value, parents, step)
+            image = apply(op, rule, *operands)
+            if not slopes_unknown(image):
+                vars(image)["their_step"] = step
+        else:
+            image = Value(0.0, _op=op)
+        image.data, image.grad = value, dialect.number(node, "grad")
+        image.label = str(getattr(node, "label", "") or "")
+        behind = sorted(self._shapes[parent] for parent in parents) or [hash(value)]
+        self._shapes[image] = hash((zlib.crc32(op.encode(errors="ignore")), *behind))
+        return image
 
-    def _read_slopes(self, node: Any, image: Value) -> None:
-        seen = [Habit(1, math.nan, 0)] * len(image.parents)
+    def _call_of(self, node: Any, op: str, value: float, parents: list[Value], step: Any) -> Call:
+        """The rule and the operands of one of their results."""
+        ordered = not isinstance(self.roles.held(node, "parents"), set | frozenset | dict)
+        if not ordered:  # give them an order that depends only on the graph's shape
+            parents.sort(key=lambda parent: (parent.label, self._shapes[parent]))
+            if len(parents) == 1 and self._is_one_node_twice(node, op, value, parents[0]):
+                parents *= 2
+        known = known_call(op, value, parents, ordered)
+        if known and not self.as_written:
+            return known
+        slopes = dict.fromkeys(parents, math.nan)
         # After a step of training, a product's closure would read the new weight.
-        factors = [parent.data for parent in image.parents]
-        product = image._op == "*" and len(factors) == 2
-        if not product or math.isclose(image.data, math.prod(factors), rel_tol=1e-5):
-            with suppress(Exception):  # their code is not ours to judge: it is drawn without slopes
-                seen = habits(partial(self._push, node))
-        image._locals = tuple(habit.slope + habit.constant for habit in seen)
-        if image._op in ("+", "*") and image.parents == image.parents[:1] * 2:
-            image._locals = (sum(image._locals) / 2,) * 2  # a closure shows only the sum of the two
-        if any(habit.constant or not habit.keeps for habit in seen):
-            vars(image)["_backward"] = partial(_push_like, image, list(zip(image.parents, seen)))
+        if known or op_named(op) != "*" or len(parents) != 2:
+            with suppress(TheirError, ReadError):  # it is drawn without slopes
+                slopes = step(1.0, 0.0)
+        times = Counter(parents)  # a step shows only the sum of the slopes by one node
+        return _AsWritten(tuple(slopes[p] / times[p] for p in parents)), tuple(parents)
 
-    def _push(self, node: Any, upstream: float, start: float) -> list[float]:
-        """The gradients of the node's parents, once it has handed this one on to them."""
-        foreign, (parents, slopes) = self.foreign, zip(*self.foreign.edges(node))
-        if all(slope is not None for slope in slopes):
-            return [start + float(s(upstream) if callable(s) else s * upstream) for s in slopes]
-        for parent in parents:
-            foreign.set(parent, "grad", start)
-        foreign.set(node, "grad", upstream)
-        push = getattr(node, foreign.name(node, "push"))
-        with foreign.stopping_at(parents, push):
-            shares = push(*arguments(push, upstream))
-        after = {id(parent): foreign.get(parent, "grad") for parent in parents}
-        if isinstance(shares, list | tuple) and {*after.values()} == {start}:
-            return [start + float(share) for _, share in zip(parents, shares, strict=True)]
-        return [after.pop(id(parent), start) for parent in parents]  # one listed twice counts once
+    def _is_one_node_twice(self, node: Any, op: str, value: float, parent: Value) -> bool:
+        """A set holds the two operands of u * u only once."""
+        fits = op_named(op) in ("+", "*") and known_call(op, value, [parent, parent], True)
+        return bool(fits) and self.dialect(node).wraps_constants
 
-    def _sort_parents(self, order: Sequence[Value]) -> None:
-        """A set has no order. Give it one that depends only on the graph's shape."""
-        keys = {id(image): k for k, (_, image) in enumerate(self._leaves.values())}
-        for image, node in zip(order, self._originals(order)):
-            shape = image._op, sorted(keys[id(p)] for p in image.parents) or image.data
-            keys.setdefault(id(image), zlib.crc32(ascii(shape).encode()))
-            if image.parents and isinstance(getattr(node, self.foreign.name(node, "parents")), set):
-                edges = sorted(
-                    zip(image.parents, image._locals), key=lambda e: (e[0].label, keys[id(e[0])])
-                )
-                image.parents, image._locals = zip(*edges)
+    def _their_backward(self, nodes: Sequence[Any], images: Sequence[Value]) -> None:
+        dialect = self.dialect(nodes[-1])
+        with dialect.restoring(nodes, "grad"):
+            for node in nodes:
+                dialect.write(node, "grad", 0.0)
+            dialect.backward(nodes[-1])
+            for node, image in zip(nodes, images):
+                image.grad = dialect.number(node, "grad")
 
-    def _their_backward(self, pairs: Sequence[tuple[Any, Value]]) -> None:
-        with self.foreign.restoring((node for node, _ in pairs), "grad"):
-            for node, _ in pairs:
-                self.foreign.set(node, "grad", 0.0)
-            backward = getattr(pairs[-1][0], self.foreign.name(pairs[-1][0], "backward"))
-            backward(*arguments(backward, 1.0))
-            for node, image in pairs:
-                image.grad = self.foreign.get(node, "grad")
+
+def _by_image(images: dict[int, Value], step: Any, *numbers: float) -> dict[Value, float]:
+    return {images[key]: gradient for key, gradient in step(*numbers).items()}
 
 
 def trace(root: Any, **names: str) -> tuple[set[Any], set[tuple[Any, Any]]]:
@@ -141,8 +167,13 @@ def trace(root: Any, **names: str) -> tuple[set[Any], set[tuple[Any, Any]]]:
     mirror = Mirror(**names)
     order = topological_order(mirror.graph(root))
     by_identity = id(type(root).__hash__) == id(object.__hash__)
-    nodes = dict(zip(map(id, order), mirror._originals(order) if by_identity else order))
+    nodes = dict(zip(map(id, order), mirror.originals(order) if by_identity else order))
     return {*nodes.values()}, {(nodes[id(p)], nodes[id(v)]) for v in order for p in v.parents}
+
+
+def slopes_unknown(node: Value) -> bool:
+    """Whether this mirrors a node of a student's engine whose slopes could not be read."""
+    return isinstance(node._rule, _AsWritten) and any(map(math.isnan, node._rule.slopes))
 
 
 def with_slopes(order: list[Value]) -> list[Value]:
@@ -155,8 +186,3 @@ def with_slopes(order: list[Value]) -> list[Value]:
             'slopes="..." names another attribute. draw_dot and check_engine work without them'
         )
     return order
-
-
-def _push_like(image: Value, edges: Sequence[tuple[Value, Habit]]) -> None:
-    for parent, (keeps, slope, constant) in edges:
-        parent.grad = keeps * parent.grad + slope * image.grad + constant

@@ -1,30 +1,53 @@
 """Someone else's network, on their engine or PyTorch's: its weights, and how to run it."""
 
 import gc
-import io
-import sys
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..support.arrays import Array
-from ..support.randomness import keeping_random_state
-from .dialect import Foreign
-from .held import Held, Path, Weights, engine_of, is_torch, numbers_in, refilled
+from .dialect import Dialect
+from .errors import ReadError, TheirError, quietly, their_code
+from .held import Held, Path
+from .nodes import dialect_of, numbers_in, refilled
+from .pytorch import is_torch, trainable
+from .roles import Roles
+from .weights import Weights
 
 LISTERS = "parameters", "params", "get_parameters", "get_params"
 
 
-class Theirs:
-    def __init__(self, model: Any, **names: str) -> None:
-        self.model, self.names, self.foreign = model, names, Foreign(**names)
-        self.name = type(model).__name__
-        self.held = Held(model, self.foreign)
-        if any(type(node).__name__.startswith("Uninitialized") for node in self.held.nodes):
-            raise ValueError("a lazy layer has no weights yet: call the model once first")
+class NoOutput(Exception):
+    """Their network returns nothing."""
+
+
+class Layers:
+    """A plain list of layers as a network."""
+
+    def __init__(self, layers: Sequence[Any]) -> None:
+        self.layers = layers
+
+    def __call__(self, x: Any) -> Any:
+        for layer in self.layers:
+            x = getattr(layer, call_of(layer))(x)
+        return x
+
+
+def call_of(model: Any) -> str:
+    """The name of the method that runs it, or ""."""
+    methods = (name for name in ("forward", "predict") if callable(getattr(model, name, None)))
+    return "__call__" if callable(model) else next(methods, "")
+
+
+class Network:
+    def __init__(self, model: Any, roles: Roles, most: float = float("inf")) -> None:
+        are_layers = isinstance(model, list | tuple) and model and all(map(call_of, model))
+        self.model = Layers(model) if are_layers else trainable(model)
+        self.roles, self.name = roles, getattr(model, "__name__", None) or type(self.model).__name__
+        self.held = Held(self.model, roles, most)
         has = [name for name in LISTERS if hasattr(model, name)]
         self.lister = max(has, key=lambda name: callable(getattr(model, name)), default="")
         self.form: Callable[[Any], Any] = np.ndarray.tolist  # how it takes a row of inputs
@@ -32,24 +55,31 @@ class Theirs:
         self.entries: list[Any] = []  # what `parameters()` last gave
         self.rng = np.random.default_rng(0)
 
+    @cached_property
+    def dialect(self) -> Dialect:
+        nodes = self.held.nodes or self.listed()
+        if not nodes:
+            raise ReadError("it holds no nodes that have .data, .grad, and + or *")
+        trained = (node for node in nodes if getattr(node, "requires_grad", True))
+        return dialect_of(next(trained, nodes[0]), self.roles)
+
+    def look_again(self) -> None:
+        """A call may have made weights, or replaced them."""
+        self.held = Held(self.model, self.roles)
+
     def listed(self) -> list[Any]:
         """What `parameters()` gives, with any repeats."""
-        given = getattr(self.model, self.lister, [])
-        given = given() if callable(given) else given
-        self.entries = list(given) if isinstance(given, Iterator | list | tuple) else [given]
-        held = Held(self.entries, self.foreign)
+        with their_code():
+            given = getattr(self.model, self.lister, [])
+            given = given() if callable(given) else given
+            self.entries = list(given) if isinstance(given, Iterator | list | tuple) else [given]
+        held = Held(self.entries, self.roles)
         return [node for node in held.nodes for _ in held.paths[id(node)]]
 
     def leaves(self) -> list[Any]:
         """The nodes that it holds and that could be trained."""
-        return [n for n in self.held.nodes if not self.is_computed(n) and not is_frozen(n)]
-
-    def is_computed(self, node: Any) -> bool:
-        if is_torch(node):
-            return not node.is_leaf
-        parents = self.foreign.held(node, "parents")
-        many = isinstance(parents, list | tuple | set | dict)
-        return many and any(parent is not None for parent in parents)
+        nodes = self.held.nodes
+        return [n for n in nodes if not (self.dialect.is_computed(n) or self.dialect.is_frozen(n))]
 
     def weights_of(self, nodes: list[Any]) -> Weights:
         """These nodes, once each, in the order in which the model holds them."""
@@ -60,23 +90,19 @@ class Theirs:
             labels = (getattr(node, "label", "") for node in ordered)
             paths = [(str(a),) if a else ("parameters", *p) for a, p in zip(labels, paths)]
         paths += ((f"{self.lister}()", k) for k in range(len(wanted)))
-        return Weights([*ordered, *wanted.values()], paths, self.foreign)
+        return Weights([*ordered, *wanted.values()], paths, self.dialect)
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Run it quietly and without dropout. Its attributes and the generators are put back."""
-        with ExitStack() as stack, redirect_stdout(io.StringIO()), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            stack.enter_context(self.held.restoring())
-            stack.enter_context(keeping_random_state())
-            if torch := sys.modules.get("torch"):
-                stack.callback(torch.set_rng_state, torch.get_rng_state())
-                stack.enter_context(torch.enable_grad())
+        """Run it quietly and without dropout. Afterwards all that it holds is as it was."""
+        with quietly(), self.held.restoring(), ExitStack() as stack:
+            if self.held.nodes:
+                stack.enter_context(self.dialect.borrowing(self.held.nodes))
             if gc.isenabled():  # it would search a large graph again and again while that grows
                 gc.disable()
                 stack.callback(gc.enable)
             for holder in self.held.holders:
-                if getattr(holder, "__dict__", {}).get("training") is True:
+                if getattr(holder, "training", None) is True:
                     holder.training = False
             yield
 
@@ -86,79 +112,58 @@ class Theirs:
         given = [] if self.x is None else [self._as_given]
         if is_torch(self.x):
             given.append(lambda row: self._as_given(row)[None])
-        for form in given + self._forms():
+        may_broadcast = self._takes_arrays() and not self.roles.is_node(self.x)
+        for form in given + (self.dialect.input_forms() if self.held.nodes else [self.form]):
             self.form = form
             try:
                 results[form] = self.outputs(row)
-            except Exception as error:
+            except (TheirError, ReadError, NoOutput) as error:
                 errors.append(error)
-            if results and (self.foreign.is_node(self.x) or not self._takes_arrays()):
+            if results and not (may_broadcast and not is_torch(self.dialect.node)):
                 break
         if not results:
             raise errors[0 if self.x_is_ready() else len(given)]
-        self.form = min(results, key=lambda form: len(results[form]))  # a wrong shape may broadcast
+        self.form = min(results, key=lambda form: len(results[form]))
         return results[self.form]
 
     def x_is_ready(self) -> bool:
         """Whether it can be expected to take x as it is. For arrays, a list must be converted."""
-        arrays = self._takes_arrays() or any(map(is_torch, self.held.nodes))
-        return self.foreign.is_node(self.x) or not arrays
+        return self.roles.is_node(self.x) or not self._takes_arrays()
 
     def _as_given(self, row: Array) -> Any:
-        return refilled(self.x, row.reshape(numbers_in(self.x, self.foreign).shape), self.foreign)
+        return refilled(self.x, row.reshape(numbers_in(self.x, self.roles).shape), self.roles)
 
     def _takes_arrays(self) -> bool:
-        node = next(iter(self.held.nodes), None)
-        return not is_torch(node) and isinstance(self.foreign.held(node, "data"), np.ndarray)
-
-    def _forms(self) -> list[Callable[[Any], Any]]:
-        if not self.held.nodes:
-            return [np.ndarray.tolist]
-        node = next(iter(self.leaves()), self.held.nodes[0])
-        if is_torch(node):
-            tensor = node.new_tensor
-            return [
-                tensor,
-                lambda x: tensor(x[None]),
-                lambda x: tensor(x).long(),
-                lambda x: tensor(x[None]).long(),
-            ]
-        make = engine_of(node, self.foreign)
-
-        def nodes(x: Any) -> Any:
-            return [nodes(item) for item in x] if x.ndim else make(float(x))
-
-        plain: list[Any] = [np.ndarray.tolist, nodes, np.array, np.ndarray.item]
-        plain.append(lambda x: [x.tolist()])  # a batch of one
-        if self._takes_arrays():
-            return [lambda x: make(x[None] * 1.0), make, lambda x: make(x[:, None] * 1.0), *plain]
-        return plain
+        return bool(self.held.nodes) and self.dialect.holds_arrays
 
     def run(self, row: Array) -> list[Any]:
         """Its outputs as a flat list, of nodes or of plain numbers."""
         gc.collect(0)  # the graph of the run before
-        forward = self.model if callable(self.model) else self.model.forward
-        return _flat(forward(self.form(row.copy())))
+        with their_code():
+            outputs = _flat(getattr(self.model, call_of(self.model))(self.form(row.copy())))
+        if not outputs:
+            raise NoOutput(f"{self.name} returns None, or an empty list")
+        return outputs
 
     def outputs(self, row: Array) -> Array:
         return self.numbers(self.run(row))
 
     def numbers(self, outputs: list[Any]) -> Array:
-        if not outputs:
-            raise NoOutput(f"{self.name} returns None, or an empty list")
-        return np.concatenate([numbers_in(out, self.foreign).ravel() for out in outputs])
+        return np.concatenate([numbers_in(out, self.roles).ravel() for out in outputs])
+
+    def gradients(self, weights: Weights, outputs: list[Any], dout: Array) -> Array:
+        """What their own backward gives the weights, if the flat outputs' gradient is `dout`."""
+        weights.write("grad", np.zeros(len(weights)))
+        arrays = [numbers_in(out, self.roles) for out in outputs]
+        douts = np.split(dout, np.cumsum([array.size for array in arrays])[:-1])
+        shares = zip(outputs, map(np.reshape, douts, map(np.shape, arrays)))
+        if live := [(out, share) for out, share in shares if self.dialect.can_go_back_from(out)]:
+            self.dialect.pull_back(*zip(*live))
+        return weights.read("grad")
 
     def random_weights(self, n: int) -> Array:
-        """Of both signs, and of a size at which units bend but do not saturate."""
+        """Of both signs, and of a size at which activations curve but do not saturate."""
         return self.rng.normal(size=n) * 1.5 / n**0.25  # type: ignore[no-any-return]
-
-
-class NoOutput(TypeError):
-    pass
-
-
-def is_frozen(node: Any) -> bool:
-    return getattr(node, "requires_grad", True) is False
 
 
 def _flat(result: Any) -> list[Any]:

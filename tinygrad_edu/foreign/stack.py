@@ -5,7 +5,7 @@ network's own outputs, for random weights and random rows.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import filterfalse, islice, product, zip_longest
@@ -16,10 +16,14 @@ import numpy as np
 from ..nn.matrices import dense_layers
 from ..support.arrays import Array
 from ..support.text import count, listing, vector
-from .held import Path, Weights, pattern
-from .network import Theirs
+from .errors import ReadError, TheirError
+from .held import Path, pattern
+from .network import Network, NoOutput, call_of
+from .roles import Roles
+from .weights import Weights
 
-_BENDS: dict[str, Callable[[Array], Any]] = {
+_MOST_MIXED = 5  # hidden layers, up to which each may have an activation of its own
+_HIDDEN: dict[str, Callable[[Array], Any]] = {
     "linear": lambda z: z,
     "relu": lambda z: np.maximum(z, 0),
     "tanh": np.tanh,
@@ -27,9 +31,9 @@ _BENDS: dict[str, Callable[[Array], Any]] = {
     "leaky_relu": lambda z: np.maximum(z, 0.01 * z),
     "softplus": lambda z: np.logaddexp(z, 0),
 }
-_ENDS = _BENDS | {
-    "softmax": lambda z: np.exp(z - np.logaddexp.reduce(z)),
-    "log_softmax": lambda z: z - np.logaddexp.reduce(z),
+_ENDS = _HIDDEN | {
+    "softmax": lambda z: np.exp(z - np.logaddexp.reduce(z, -1, keepdims=True)),
+    "log_softmax": lambda z: z - np.logaddexp.reduce(z, -1, keepdims=True),
 }
 _BY_HAND = (
     "If it is meant to be a plain stack, run check_network. If only its activation is another, use "
@@ -49,108 +53,130 @@ class Dense(NamedTuple):
 Stack = list[Dense]
 
 
+class Reading(NamedTuple):
+    """A network that has proved to be a stack."""
+
+    network: Network
+    weights: Weights
+    stack: Stack
+
+
 @dense_layers.register(object)
-def copied_layers(model: Any) -> list[tuple[Array, Array | None, str]]:
-    """W, b and the activation of each layer, or an error that says why it is no plain stack."""
-    if isinstance(model, type):
-        raise TypeError(f"expected a network, such as {model.__name__}(...), not its class")
-    theirs = Theirs(model)
-    with theirs.borrowed():
-        listed = []
-        with suppress(Exception):  # check_network is the one to judge parameters()
-            listed = theirs.listed()
-        pools = {len({*map(id, pool)}): pool for pool in (listed + theirs.leaves(), listed) if pool}
-        if not pools or not (callable(model) or hasattr(model, "forward")):
-            raise TypeError(
-                f"expected a network, which can be called and holds its weights as nodes, but got "
-                f"{theirs.name}. For any other graph, use gradcheck, chain_rule and draw_dot."
-            )
-        for pool in pools.values():  # what it holds but does not list may be a kept input
-            weights = theirs.weights_of(pool)
-            if stack := read_stack(theirs, weights):
-                return _checked_copy(theirs, weights.read("data"), stack)
-        raise ValueError(f"cannot copy this {theirs.name}: {_why_not(theirs, weights)}. {_BY_HAND}")
-
-
-def _checked_copy(theirs: Theirs, w: Array, stack: Stack) -> list[tuple[Array, Any, str]]:
-    if (end := stack[-1].activation) not in _BENDS:
-        raise ValueError(
-            f"cannot copy this {theirs.name}: it ends in {end}, which mixes its outputs. Leave "
-            'that out, as model[:-1] does for a Sequential, and use loss="cross_entropy"'
-        )
-    for row in theirs.rng.normal(size=(2, stack[0].W.shape[1])):
-        got, copied = theirs.outputs(row), _outputs(stack, w, row)
-        if not np.allclose(got, copied, rtol=1e-3, atol=1e-3 * max(1, abs(w).max())):
-            raise ValueError(
-                f"cannot copy this {theirs.name}: for x = {vector(row)} it gives {vector(got)}, "
-                f"and a stack of dense layers with its weights gives {vector(copied)}. {_BY_HAND}"
-            )
+def _copied_layers(model: Any) -> list[tuple[Array, Array | None, str]]:
+    _, weights, stack = model if isinstance(model, Reading) else read_network(model)
+    w = weights.read("data")
     return [(w[W], None if b is None else w[b], g) for W, b, g in stack]
 
 
-def _why_not(theirs: Theirs, weights: Weights) -> str:
+def read_network(model: Any) -> Reading:
+    """Or an error that says why it is no plain stack."""
+    if isinstance(model, type):
+        raise TypeError(f"expected a network, such as {model.__name__}(...), not its class")
+    network = Network(model, Roles())
+    with network.borrowed():
+        listed = []
+        with suppress(TheirError):  # check_network is the one to judge parameters()
+            listed = network.listed()
+        pools = {
+            len({*map(id, pool)}): pool for pool in (listed + network.leaves(), listed) if pool
+        }
+        if not pools or not call_of(network.model):
+            raise TypeError(
+                f"expected a network, which can be called and holds its weights as nodes, but got "
+                f"{network.name}. For any other graph, use gradcheck, chain_rule and draw_dot."
+            )
+        for pool in pools.values():  # what it holds but does not list may be a kept input
+            weights = network.weights_of(pool)
+            if stack := read_stack(network, weights):
+                _confirm(network, weights.read("data"), stack)
+                return Reading(network, weights, stack)
+        why = _why_not(network, weights)
+        raise ValueError(f"cannot copy this {network.name}: {why}. {_BY_HAND}")
+
+
+def _confirm(network: Network, w: Array, stack: Stack) -> None:
+    """It must also hold for the network's own weights."""
+    if (end := stack[-1].activation) not in _HIDDEN:
+        raise ValueError(
+            f"cannot copy this {network.name}: it ends in {end}, which mixes its outputs. Leave "
+            'that out, as model[:-1] does for a Sequential, and use loss="cross_entropy"'
+        )
+    for row in network.rng.normal(size=(2, stack[0].W.shape[1])):
+        got, (copied,) = network.outputs(row), _outputs(stack, [[g] for *_, g in stack], w, row)
+        if not np.allclose(got, copied, rtol=1e-3, atol=1e-3 * max(1, abs(w).max())):
+            raise ValueError(
+                f"cannot copy this {network.name}: for x = {vector(row)} it gives {vector(got)}, "
+                f"and a stack of dense layers with its weights gives {vector(copied)}. {_BY_HAND}"
+            )
+
+
+def _why_not(network: Network, weights: Weights) -> str:
     for stack in filterfalse(_is_odd, _likeliest(weights)[:1]):
         sizes = [stack[0].W.shape[1], *(len(layer.W) for layer in stack)]
         fits = f"its weights fit a {'-'.join(map(str, sizes))} stack of dense layers"
         try:
-            theirs.learn_to_call(np.ones(sizes[0]))
-        except Exception as error:
-            return f"{fits}, but on {count(sizes[0], 'input')} it raises {error!r}"
+            network.learn_to_call(np.ones(sizes[0]))
+        except (TheirError, ReadError, NoOutput) as error:
+            return f"{fits}, but on {count(sizes[0], 'input')} it fails: {error}"
         return (
-            f"{fits}, but its outputs are not those of such a stack with {listing(_BENDS)}. It may "
-            "have another activation, a short cut, or a layer that is skipped or used twice"
+            f"{fits}, but its outputs are not those of such a stack with {listing(_HIDDEN)}. It "
+            "may have another activation, a short cut, or a layer that is skipped or used twice"
         )
     shapes = listing("×".join(map(str, block.shape)) for block in _blocks(weights))
     blocks = f", in blocks of {shapes}," if shapes else ""
     return f"its {count(len(weights), 'weight')}{blocks} form no plain stack"
 
 
-def input_width(theirs: Theirs) -> int | None:
+def input_width(network: Network) -> int | None:
     """How many inputs it takes, if its weights are nested as those of a stack."""
-    layouts = _likeliest(theirs.weights_of(leaves)) if (leaves := theirs.leaves()) else ()
+    layouts = _likeliest(network.weights_of(leaves)) if (leaves := network.leaves()) else ()
     return next((stack[0].W.shape[1] for stack in filterfalse(_is_odd, layouts)), None)
 
 
-def read_stack(theirs: Theirs, weights: Weights) -> Stack | None:
+def read_stack(network: Network, weights: Weights) -> Stack | None:
     @cache
-    def trial(nin: int, k: int) -> tuple[Array, Array, Array | None]:
-        w, row = theirs.random_weights(len(weights)), theirs.rng.normal(size=nin)
+    def trial(nin: int, k: int) -> tuple[Array, Array, Array]:
+        w, row = network.random_weights(len(weights)), network.rng.normal(size=nin)
         weights.write("data", w)
-        try:
-            return w, row, theirs.outputs(row) if k else theirs.learn_to_call(row)
-        except Exception:  # it takes another number of inputs
-            return w, row, None
+        with suppress(TheirError, ReadError, NoOutput):  # it takes another number of inputs
+            return w, row, network.outputs(row) if k else network.learn_to_call(row)
+        return w, row, np.zeros(0)
 
-    def agrees(stack: Stack, k: int) -> bool:
-        w, row, got = trial(stack[0].W.shape[1], k)
-        if got is None or len(got) != len(stack[-1].W):
-            return False
-        return bool((abs(got - _outputs(stack, w, row)) <= 1e-5 + 1e-4 * abs(got)).all())
-
-    def survivor(stacks: Iterable[Stack]) -> Stack | None:
-        left = list(stacks)
+    def survivor(layout: Stack, options: list[list[str]]) -> Stack | None:
+        """Of all the ways to choose from each layer's options, one that passes every trial."""
+        choices = [*product(*options)]
         for k in range(24):
-            left = [stack for stack in left if agrees(stack, k)]
-            if len(left) == 1 and k >= 2 and len(weights) > 2000:  # a large one is slow to run
+            w, row, got = trial(layout[0].W.shape[1], k)
+            if len(got) != len(layout[-1].W):
+                return None
+            gaps = abs(got - _outputs(layout, options, w, row))
+            agrees: Any = (gaps <= 1e-5 + 1e-4 * abs(got)).all(axis=1)
+            left = {*choices}
+            choices = [gs for gs, fits in zip(product(*options), agrees) if fits and gs in left]
+            options = [[*dict.fromkeys(gs)] for gs in zip(*choices)]
+            is_slow = len(weights) > 2000
+            if not choices or (len(choices) == 1 and k >= 2 and is_slow):
                 break
-        return left[0] if left else None
+        return [Dense(W, b, g) for (W, b, _), g in zip(layout, choices[0])] if choices else None
 
-    restoring = theirs.foreign.restoring  # assigning to .data may clear .grad
-    with restoring(weights.nodes, "grad"), restoring(weights.nodes, "data"):
+    with weights.dialect.restoring(weights.nodes, "data", "grad"):
         for layout in _likeliest(weights):
             hidden = len(layout) - 1
-            alike = dict.fromkeys((g,) * hidden for g in _BENDS)
-            for bends in alike, islice(product(_BENDS, repeat=hidden), 216):
-                choices = ([*gs, end] for gs, end in product(bends, _ENDS))
-                stacks = ([Dense(W, b, g) for (W, b, _), g in zip(layout, gs)] for gs in choices)
-                if stack := survivor(stacks):
+            searches = [[[g]] * hidden for g in _HIDDEN] + [[[*_HIDDEN]] * hidden] * (
+                hidden <= _MOST_MIXED
+            )
+            for options in searches:
+                if stack := survivor(layout, [*options, [*_ENDS]]):
                     return stack
     return None
 
 
-def _outputs(stack: Stack, w: Array, h: Array) -> Array:
-    for W, b, g in stack:
-        h = _ENDS[g](w[W] @ h + (0 if b is None else w[b]))
+def _outputs(layout: Stack, options: list[list[str]], w: Array, row: Array) -> Array:
+    """A row of outputs for each choice of activations, in the order of `product`."""
+    h = row[None]
+    for (W, b, _), names in zip(layout, options):
+        z = h @ w[W].T + (0 if b is None else w[b])
+        h = np.stack([_ENDS[g](z) for g in names], axis=1).reshape(-1, len(W))
     return h
 
 

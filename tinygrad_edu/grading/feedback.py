@@ -1,45 +1,30 @@
-"""The one kind of report on a student's code. It explains a bug, and never gives the mend."""
+"""The one kind of report on a student's code. It explains a bug, and never gives the fix."""
 
-import html
-import textwrap
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
-from ..support.text import Printed, count, html_lines, picture_of
+from ..check.slip import Slip, wrapped
+from ..foreign.errors import describe
+from ..support.text import Printed, count, html_lines, listing
 
 _NO_BUGS = "missing", "unchecked"  # these fail a check, but accuse no line of the student's
 
 
-@dataclass(frozen=True, repr=False)
-class Slip(Printed):
-    kind: str
-    headline: str  # one sentence: what is wrong, and where
-    evidence: str = ""  # what was seen, a line for each fact
-    explanation: str = ""  # the idea behind it, as one paragraph
-    code: str = ""  # lines that show the evidence, when pasted after the student's own
-    op: str = ""  # the op or the part that is at fault, if there is one
-    _picture: object = field(default=None, compare=False)  # anything that `picture_of` draws
-
-    def _text(self) -> str:
-        words = "\n".join(filter(None, [self.evidence, _wrapped(self.explanation)]))
-        parts = _wrapped(self.headline), textwrap.indent(self.code, "    "), words
-        return "\n\n".join(filter(None, parts))
-
-    def _repr_html_(self) -> str:
-        parts = [f"<p><b>{html.escape(self.headline)}</b></p>"]
-        if self.code:
-            parts.append(f"<pre>{html.escape(self.code)}</pre>")
-        parts.append(html_lines(filter(None, [*self.evidence.splitlines(), self.explanation])))
-        if self._picture:
-            with suppress(OSError):  # without Graphviz, the words will do
-                parts.append(picture_of(self._picture)._as_img())
-        return "".join(parts)
-
-
-def unchecked(why: str, explanation: str = "") -> Slip:
-    """The only slip of a report in which nothing could be judged. `why` is a clause."""
+def unchecked(why: str, explanation: str = "", code: str = "") -> Slip:
+    """The slip of a report in which something could not be judged. `why` is a clause."""
     sentence = f"{why[:1].upper()}{why[1:].rstrip('.')}"
-    return Slip("unchecked", sentence + "." * (sentence[-1:] != "?"), "", explanation)
+    return Slip("unchecked", sentence + "." * (sentence[-1:] != "?"), "", explanation, code)
+
+
+def missing(what: str) -> Slip:
+    return Slip("missing", f"Still to be written: {what}", op=what, cause="missing")
+
+
+def as_one(slips: Sequence[Slip]) -> Slip:
+    """Slips that have one cause, told as the first of them, with all their ops."""
+    first, ops = slips[0], listing((slip.op for slip in slips), 30)
+    return replace(first, op=ops, headline=first.headline.replace(f" {first.op}", f" {ops}", 1))
 
 
 @dataclass(repr=False)
@@ -64,29 +49,36 @@ class Report(Printed):
         return self.ok
 
     @property
-    def _checked(self) -> bool:
+    def is_checked(self) -> bool:
         return self.ok or any(slip.kind != "unchecked" for slip in self.slips)
 
-    def _told(self) -> list[Slip]:
-        """The slips as they are printed. A check may tell several as one."""
-        return self.slips
+    @contextmanager
+    def being_filled(self) -> Iterator[None]:
+        """Trouble in our own reading is "not checked", and never the student's bug."""
+        try:
+            yield
+        except Exception as trouble:
+            why = " ".join(describe(trouble).removeprefix("ReadError: ").split())
+            self.found.append(unchecked(f"it could not be examined: {why}"))
 
-    def _statuses(self) -> dict[str, str]:
-        """The parts that earn marks of their own: "ok", "wrong", "missing" or "unchecked"."""
-        return {}
-
-    def _summary(self) -> str:
+    def summary(self) -> str:
         """One line, for a table of marks."""
-        if not self._checked:
+        if not self.is_checked:
             return f"not checked: {self.slips[0].headline}"
         bugs = (f"{slip.kind} in {slip.op}" if slip.op else slip.kind for slip in self._told())
         return "; ".join(bugs) or "no bug found"
 
+    def _told(self) -> list[Slip]:
+        groups: dict[object, list[Slip]] = {}
+        for k, slip in enumerate(self.slips):
+            groups.setdefault(slip.cause or k, []).append(slip)
+        return [as_one(slips) if slips[1:] else slips[0] for slips in groups.values()]
+
     def _verdict(self) -> str:
         if bugs := sum(slip.kind not in _NO_BUGS for slip in self._told()):
-            advice = " Mend the first one first." if bugs > 1 else ""
+            advice = " Fix the first one first." if bugs > 1 else ""
             return f"{self.subject}: {count(bugs, 'bug')} found.{advice}"
-        if not self._checked:
+        if not self.is_checked:
             return f"{self.subject}: not checked."
         words = "no bug found" if self.ok else "no bug so far, but it is not complete"
         return f"{self.subject}: {words}."
@@ -99,13 +91,9 @@ class Report(Printed):
         return [*self._tried_lines(), *untried, *(f"note: {note}" for note in self.notes)]
 
     def _text(self) -> str:
-        last = "\n".join(_wrapped(line, indent="  ") for line in self._last_lines())
+        last = "\n".join(wrapped(line, indent="  ") for line in self._last_lines())
         return "\n\n".join(filter(None, [self._verdict(), *map(Slip._text, self._told()), last]))
 
     def _repr_html_(self) -> str:
         slips = "".join(slip._repr_html_() for slip in self._told())
         return f"{html_lines([self._verdict()])}{slips}{html_lines(self._last_lines())}"
-
-
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 80, subsequent_indent=indent, break_on_hyphens=False)

@@ -9,8 +9,9 @@ from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
 from ..autodiff.rows import flattened
 from ..engine import Value
-from ..foreign.dialect import Foreign
-from ..foreign.held import numbers_in
+from ..foreign import stack as _stack  # noqa: F401  (it tells from_model how to read any network)
+from ..foreign.nodes import numbers_in
+from ..foreign.roles import Roles
 from ..losses import Loss, loss_of
 from ..nn import MLP, Module, n_inputs
 from ..support.arrays import Array, as_array, as_labels, as_sequences
@@ -63,13 +64,13 @@ def loss_and_slopes(loss: Loss, f: Array, y: Array) -> list[float]:
 
 def data_of(values: Sequence[Any]) -> list[Any]:
     """The numbers in nodes, be they ours or those of another engine."""
-    ours, foreign = (v.data if isinstance(v, Value) else v for v in values), Foreign()
-    return [numbers_in(v, foreign) if foreign.is_node(v) else v for v in ours]
+    ours, roles = (v.data if isinstance(v, Value) else v for v in values), Roles()
+    return [numbers_in(v, roles) if roles.is_node(v) else v for v in ours]
 
 
 def one_row(values: Any, name: str) -> Array:
     array = as_array(data_of(as_list(values)), name)
-    if Foreign().is_node(values):  # their Tensor may be a row or a column
+    if Roles().is_node(values):  # their Tensor may be a row or a column
         array = np.atleast_1d(array.squeeze())
     if array.ndim != 1:
         raise ValueError(f"{name} must be one example, not an array of the shape {array.shape}")

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.encoding import Encoding, check_encoding
 from ..data.model_file import activation_names
 from ..losses import Loss, checked_loss
-from ..nn import MLP
+from ..nn import MLP, Module
 from ..nn.matrices import sizes_of
 from ..support.arrays import Array, as_rows, as_targets
 from ..support.symbols import NOTATIONS, notation
@@ -65,6 +65,11 @@ def lab(
     `encoding`, the page shows the user's own units and class names.
     The rows of `validation` appear as test points.
     """
+    if not isinstance(model, Module):
+        raise TypeError(
+            f"lab trains in place, which it cannot do with this {type(model).__name__} of another "
+            "engine. Give it a copy: lab(MLP.from_model(model), X, y)"
+        )
     activation_names(model, "lab")
     loss = checked_loss(loss, model)
     if encoding is not None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..layerwise.checked_example import as_module
 from ..losses import Loss, checked_loss
 from ..nn import Module
 from ..support.arrays import Array, as_labels, hits
@@ -155,11 +156,12 @@ class _Run:
         return False
 
 
-def accuracy(model: Module, X: Any, y: Any, loss: Loss) -> float:
+def accuracy(model: Any, X: Any, y: Any, loss: Loss) -> float:
     """The share of rows, or of positions, that the model gets right.
 
     The loss says how outputs are read.
     """
+    model = as_module(model)
     loss = checked_loss(loss, model)
     outputs = model.predict(X)
     per_position = isinstance(outputs, list)

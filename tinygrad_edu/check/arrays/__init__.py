@@ -1,8 +1,6 @@
 """A backward pass on arrays, held against its forward pass. An array op is many scalar ones.
 
-slopes.py    the slope of each output by each input, from finite differences
-patterns.py  holds their slopes beside those, and names the slip by how they differ
-words.py     explains a slip, entry by entry
-layer.py     `check_layer`, with calling.py for the ways in which a layer is written
-nodes.py     `gradcheck` for the nodes of an engine of arrays
+slopes.py      the slope of each output by each input: the one finite-difference check for arrays
+patterns.py    holds a backward pass beside those, and names its mistake by how they differ
+entry_rows.py  `gradcheck` for a NumPy function, and for nodes that hold arrays
 """

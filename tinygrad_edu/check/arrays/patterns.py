@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...foreign.errors import TheirError, their_code
 from ...support.arrays import Array
 from ...support.progress import counted
 from .slopes import Function, Mover, Slopes, one_hot
 
-MOST_ENTRIES = 1500  # of an input and of the output, for a Jacobian
+_MOST_ENTRIES = 1500  # of an input and of the output, for a Jacobian
 _MOST_IN_ALL = 100_000  # entries of all inputs, which each call copies
 DIRECTIONS = 6  # that are tried above that size
 _DOUTS = (2.0, 5.0, -1.0), (-2.0, -5.0, 1.0)
@@ -37,7 +38,7 @@ class Finding(NamedTuple):
     shares: Shares | None = None
     factor: float = 1.0  # of the gradient over the true one, where one number says it
     shape: tuple[int, ...] = ()  # of the gradient, if that is wrong
-    error: Exception | None = None
+    error: TheirError | None = None
     kinks: int = 0  # entries that were passed over
     sampled: bool = False
 
@@ -55,11 +56,12 @@ class _Judge:
     def __init__(self, f: Function, name: str) -> None:
         self.f, self.name, self.mover = f, name, Mover(f, name)
         self.out_shape, self.rng = np.shape(f.forward(f.inputs)), np.random.default_rng(0)
-        self.is_small = max(self.mover.x.size, self.mover.out.size) <= MOST_ENTRIES
+        self.is_small = max(self.mover.x.size, self.mover.out.size) <= _MOST_ENTRIES
         self.is_small &= sum(x.size for x in f.inputs.values()) <= _MOST_IN_ALL
 
     def gradient(self, dout: Array) -> Array:
-        return np.asarray(self.f.backward(self.f.inputs, dout)[self.name], float)
+        with their_code():
+            return np.asarray(self.f.backward(self.f.inputs, dout)[self.name], float)
 
     def finding(self) -> Finding:
         slopes = self.mover.jacobian() if self.is_small else None
@@ -68,7 +70,7 @@ class _Judge:
             if not fits(shape, self.mover.x.shape):
                 return Finding("shape", slopes and self._plain_case(slopes), shape=shape)
             return self._by_entries(slopes) if slopes else self._by_directions()
-        except Exception as error:
+        except TheirError as error:
             return Finding("raises", slopes and self._plain_case(slopes), error=error)
 
     def _any_dout(self) -> Array:

@@ -85,6 +85,10 @@ def _pairs(mine: Any, paths: list[str]) -> list[Any]:
             "mine is a list with one (dW, db) pair per layer, first layer first, "
             "or a dict with the keys dW1, db1, dW2, …"
         )
+    return _pairs_by_key(mine, paths)
+
+
+def _pairs_by_key(mine: Mapping[Any, Any], paths: list[str]) -> list[Any]:
     matches = {key: _KEY.fullmatch(str(key)) for key in mine}
     first = min((int(m[3]) for m in matches.values() if m and m[2] in "Wwb"), default=1)
     pairs: list[list[Any]] = [[None, None] for _ in paths]

@@ -1,4 +1,4 @@
-"""Mark a student's gradients, and name a slip only if it explains all that it would touch."""
+"""Mark a student's gradients, and name a mistake only if it explains all that it would touch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,19 +10,15 @@ import numpy as np
 from ...support.arrays import Array
 from ...support.errors import real, size
 from ...support.symbols import reworded, shown
-from ...support.text import Printed, Sentence, count, listing, number
+from ...support.text import Printed, count, listing, number
+from ..slip import Slip
 from .answers import LAYOUTS, Question, read
 from .mistakes import NEGATED, Reference, Variant
 
 Mask = Any  # a truth value for each answer
-_CODE_DIGITS = 5  # with small weights, a slip may show only in the fourth
-_MOST_PAIR_WORK = 30_000_000  # pairs of slips × answers
-
-
-class Slip(Sentence):
-    """A sentence about a usual slip that explains wrong answers. `kind` is for scripts."""
-
-    kind: str
+Explained = dict[tuple[str, str], list[str]]  # for a mistake's kind and words, the questions
+_CODE_DIGITS = 5  # with small weights, a mistake may show only in the fourth
+_MOST_PAIR_WORK = 30_000_000  # pairs of mistakes × answers
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +28,7 @@ class Marks(Printed):
     total: int
     slips: list[Slip]
     _remarks: list[str] = field(default_factory=list)
-    _answers: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    answers: dict[str, tuple[float, bool]] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -44,7 +40,7 @@ class Marks(Printed):
 
     def _lines(self) -> list[str]:
         score = f"Yours: {self.correct} right of {self.answered} answered, out of {self.total}."
-        return [score, *self.slips, *self._remarks]
+        return [score, *(slip.headline for slip in self.slips), *self._remarks]
 
     def _text(self) -> str:
         return "\n".join(self._lines())
@@ -76,63 +72,59 @@ def mark(
         np.full(q.owners.shape, np.nan) if r.complaint else r.given
         for q, r in zip(questions, readings)
     ]
+    precision = _precision(given, digits, tolerance, from_code)
+    sheet = _Sheet(questions, given, key, precision)
+    turn = f"A transposed matrix: {LAYOUTS[layout or 'Wx']}."
+    explained: Explained = {}
+    remarks: list[str] = []
+    if not sheet.right.all():
+        explained, remarks = _explain(sheet, reference, turn, ordered=bool(layout))
+    elif digits is None and sheet.is_rough_for_code():
+        remarks = [f"Code should be right to more digits than yours is: try digits={_CODE_DIGITS}."]
+
+    unread = [(q, reading) for q, reading in zip(questions, readings) if reading.complaint]
+    for question, reading in unread:
+        turned = reading.given.ndim == 2 and reading.given.T.shape == question.owners.shape
+        other = f' That would fit layout="{layout[::-1]}".' if turned and layout else ""
+        remarks.append(f"Your {question.name} {reading.complaint}.{other}")
+        if turned and _Sheet([question], [reading.given.T], key, precision).right.all():
+            explained.setdefault(("transposed", turn), []).append(question.name)
+    remarks += _on_nans(sum(reading.nans for reading in readings))
+    answered = len(sheet.given) + sum(max(question.owners.size, 1) for question, _ in unread)
+    return sheet.marks(answered, explained, remarks)
+
+
+class _Precision(NamedTuple):
+    digits: int
+    tolerance: float
+    rounded: bool  # whether the answers are short, as those of a person are
+
+
+def _precision(
+    given: Sequence[Array], digits: int | None, tolerance: float, from_code: bool
+) -> _Precision:
     numbers = np.concatenate([answers[np.isfinite(answers) & (answers != 0)] for answers in given])
     rounded = all(x == float(f"{x:.7g}") for x in numbers[:100].tolist())
-    asked, digits = digits, _CODE_DIGITS if from_code and not rounded else 3
-    digits = digits if asked is None else size(asked, "digits")
-    sheet = _Sheet(questions, given, key, digits, tolerance, rounded)
-    turn = f"A transposed matrix: {LAYOUTS[layout or 'Wx']}."
-    explained, remarks = (
-        ({}, []) if sheet.right.all() else _explain(sheet, reference, turn, ordered=bool(layout))
-    )
-    finer = sheet.matches(key.accepted, _CODE_DIGITS)
-    if sheet.right.all() and not rounded and asked is None and not finer.all():
-        remarks.append(
-            f"Code should be right to more digits than yours is: try digits={_CODE_DIGITS}."
-        )
+    usual = _CODE_DIGITS if from_code and not rounded else 3
+    return _Precision(usual if digits is None else size(digits, "digits"), tolerance, rounded)
 
-    answered = len(sheet.given)
-    for question, reading in zip(questions, readings):
-        if reading.complaint:
-            answered += max(question.owners.size, 1)
-            turned = reading.given.ndim == 2 and reading.given.T.shape == question.owners.shape
-            other = f' That would fit layout="{layout[::-1]}".' if turned and layout else ""
-            remarks.append(f"Your {question.name} {reading.complaint}.{other}")
-            if (
-                turned
-                and _Sheet(
-                    [question], [reading.given.T], key, digits, tolerance, rounded
-                ).right.all()
-            ):
-                explained.setdefault(("transposed", turn), []).append(question.name)
-    if nans := sum(reading.nans for reading in readings):
-        remarks.append(
+
+def _on_nans(nans: int) -> Iterator[str]:
+    if nans:
+        yield (
             f"{count(nans, 'answer')} of yours {'is' if nans == 1 else 'are'} NaN, which counts as "
             "unanswered. Code that gives NaN has a bug: look for 0/0, log(0) or an overflow."
         )
-    slips = []
-    for (kind, words), parts in explained.items():
-        slips.append(Slip(f"{reworded(words)} That explains your {listing(parts)}."))
-        slips[-1].kind = kind
-    names = [key.names[i] for i in sheet.index.tolist()]
-    answers = dict(zip(names, zip(sheet.given.tolist(), sheet.right.tolist())))
-    total = sum(question.owners.size for question in questions)
-    return Marks(int(sheet.right.sum()), answered, total, slips, remarks, answers)
 
 
 class _Sheet:
     """All the answers that were given, end to end."""
 
     def __init__(
-        self,
-        questions: Sequence[Question],
-        given: list[Array],
-        key: Key,
-        digits: int,
-        tolerance: float,
-        rounded: bool = True,
+        self, questions: Sequence[Question], given: list[Array], key: Key, precision: _Precision
     ) -> None:
-        self.questions, self.key, self.digits, self.rounded = questions, key, digits, rounded
+        self.questions, self.key = questions, key
+        self.digits, self.tolerance, self.rounded = precision
         filled = [~np.isnan(answers) for answers in given]
         self.given = np.concatenate([a[f] for a, f in zip(given, filled)])
         self.index = np.concatenate([q.owners[f] for q, f in zip(questions, filled)])
@@ -143,7 +135,7 @@ class _Sheet:
             largest[q.place] = sizes[q.owners].max(initial=largest.get(q.place, 0.0))
         self.scale = np.array([largest[q.place] or sizes.max() for q in questions])[self.question]
         slack = (key.slack + 0 * sizes)[self.index]
-        self.tolerance, self.slack = tolerance, slack + 1e-12 * self.scale
+        self.slack = slack + 1e-12 * self.scale
         self.right = self.matches(key.accepted)
 
     def matches(self, gradients: Array, digits: int = 0, tolerant: bool = True) -> Mask:
@@ -160,6 +152,19 @@ class _Sheet:
         allowed = self.slack + self.tolerance * tolerant
         near = np.isfinite(gap) & ((gap <= allowed) | significant | decimals | float32)
         return (near | (a == truth)).any(axis=0)
+
+    def is_rough_for_code(self) -> bool:
+        return not self.rounded and not self.matches(self.key.accepted, _CODE_DIGITS).all()
+
+    def marks(self, answered: int, explained: Explained, remarks: list[str]) -> Marks:
+        slips = [
+            Slip(kind, f"{reworded(words)} That explains your {listing(parts)}.")
+            for (kind, words), parts in explained.items()
+        ]
+        names = [self.key.names[i] for i in self.index.tolist()]
+        answers = dict(zip(names, zip(self.given.tolist(), self.right.tolist())))
+        total = sum(question.owners.size for question in self.questions)
+        return Marks(int(self.right.sum()), answered, total, slips, remarks, answers)
 
     def gaps(self, gradients: Array) -> Array:
         gaps = abs(self.given - gradients[:, self.index]).min(axis=0)
@@ -182,31 +187,10 @@ class _Fit(NamedTuple):
 
 def _explain(
     sheet: _Sheet, reference: Reference, turn: str, ordered: bool
-) -> tuple[dict[tuple[str, str], list[str]], list[str]]:
-    """The slips, each with the questions that it explains, and remarks on what is left."""
-    by_parameter, wrong = np.full(len(sheet.key.names), np.nan), ~sheet.right
-    by_parameter[sheet.index] = sheet.given
-    squares = [
-        q.owners for q in sheet.questions if q.owners.ndim == 2 and len({*q.owners.shape}) == 1
-    ]
-    variants = [*reference.variants(by_parameter)]
-    for group in [[square] for square in squares] + [squares] * (len(squares) > 1):
-        variants.append(Variant("transposed", turn, "turned", group))
-
-    fits = [*_fits(sheet, reference, [(variant,) for variant in variants])]
-    if not any(fit.explained[wrong].all() for fit in fits):
-        pairs = [(a, b) for a, b in combinations(variants, 2) if a.setting != b.setting]
-        pairs = pairs[: _MOST_PAIR_WORK // len(by_parameter)]
-        fits += (fit for fit in _fits(sheet, reference, pairs) if fit.explained[wrong].all())
-    most = max((fit.explained.sum() for fit in fits), default=0)
-    fits = [fit for fit in fits if fit.explained.sum() == most and 4 * most >= 3 * wrong.sum()]
-    least = min((fit.misfit for fit in fits), default=0)
-    fits = [fit for fit in fits if fit.misfit <= 1.5 * least + 1e-9]
-    if not all(variant.kind for fit in fits for variant in fit.variants):
-        fits = []
-
-    # Of fits that are equally good and of the same kinds, the first will do.
-    fits = list({frozenset(v.kind for v in fit.variants): fit for fit in reversed(fits)}.values())
+) -> tuple[Explained, list[str]]:
+    """The mistakes, each with the questions that it explains, and remarks on what is left."""
+    wrong = ~sheet.right
+    fits = _best(_candidates(sheet, reference, _variants(sheet, reference, turn)), wrong)
     explained, remarks = {}, []
     for fit in fits:
         guess = _guess(sheet, reference, fit.variants)
@@ -219,8 +203,41 @@ def _explain(
     left = wrong & ~fits[0].explained if fits else wrong
     if left.any():
         where = _where(sheet, left, ordered)
-        remarks.append(f"No usual slip explains {'the rest' if fits else 'it'}. {where}.")
+        remarks.append(f"No usual mistake explains {'the rest' if fits else 'it'}. {where}.")
     return explained, remarks + ([] if fits else [*_hint(sheet)])
+
+
+def _variants(sheet: _Sheet, reference: Reference, turn: str) -> list[Variant]:
+    by_parameter = np.full(len(sheet.key.names), np.nan)
+    by_parameter[sheet.index] = sheet.given
+    matrices = (q.owners for q in sheet.questions if q.owners.ndim == 2)
+    squares = [owners for owners in matrices if len(owners) == len(owners.T)]
+    groups = [[square] for square in squares] + [squares] * (len(squares) > 1)
+    turned = (Variant("transposed", turn, "turned", group) for group in groups)
+    return [*reference.variants(by_parameter), *turned]
+
+
+def _candidates(sheet: _Sheet, reference: Reference, variants: list[Variant]) -> list[_Fit]:
+    """Single mistakes that fit. If none explains everything, also the pairs that do."""
+    wrong = ~sheet.right
+    fits = [*_fits(sheet, reference, [(variant,) for variant in variants])]
+    if not any(fit.explained[wrong].all() for fit in fits):
+        pairs = [(a, b) for a, b in combinations(variants, 2) if a.setting != b.setting]
+        pairs = pairs[: _MOST_PAIR_WORK // len(sheet.key.names)]
+        fits += (fit for fit in _fits(sheet, reference, pairs) if fit.explained[wrong].all())
+    return fits
+
+
+def _best(fits: list[_Fit], wrong: Mask) -> list[_Fit]:
+    """Those that explain the most and fit the closest, unless one of them has no name."""
+    most = max((fit.explained.sum() for fit in fits), default=0)
+    fits = [fit for fit in fits if fit.explained.sum() == most and 4 * most >= 3 * wrong.sum()]
+    least = min((fit.misfit for fit in fits), default=0)
+    fits = [fit for fit in fits if fit.misfit <= 1.5 * least + 1e-9]
+    if not all(variant.kind for fit in fits for variant in fit.variants):
+        return []
+    # Of fits that are equally good and of the same kinds, the first will do.
+    return list({frozenset(v.kind for v in fit.variants): fit for fit in reversed(fits)}.values())
 
 
 def _fits(
@@ -242,7 +259,7 @@ def _fits(
 
 
 def _guess(sheet: _Sheet, reference: Reference, variants: Sequence[Variant]) -> Array:
-    """The gradients that these slips give together."""
+    """The gradients that these mistakes give together."""
     settings = {variant.setting: variant.value for variant in variants}
     factor, turned = settings.pop("sign", 1) * settings.pop("scale", 1), settings.pop("turned", ())
     guess: Array = factor * (
@@ -265,7 +282,7 @@ def _where(sheet: _Sheet, wrong: Mask, ordered: bool) -> str:
 
 
 def _hint(sheet: _Sheet) -> Iterator[str]:
-    """What can be said of wrong answers without naming a slip."""
+    """What can be said of wrong answers without naming a mistake."""
     right, fewer = sheet.key.accepted, sheet.digits - 1
     truth = right[0, sheet.index]
     ratio = (sheet.given * truth).sum() / (truth**2).sum()

@@ -1,7 +1,7 @@
-"""Backpropagation with a student's slip built in, to see whether it gives their numbers.
+"""Backpropagation with a student's mistake built in, to see whether it gives their numbers.
 
-A slip is a `Variant`: one changed setting of a reference pass. Two can be combined if they change
-different settings.
+A mistake is a `Variant`: one changed setting of a reference pass. Two can be combined if they
+change different settings.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from ...layerwise.passes import Batch, slope_at
 from ...losses import Loss
 from ...nn.activations import activation_title, name_of
 from ...support.arrays import Array
-from ...support.named_losses import NAMED
+from ...support.named_losses import NAMED, facts_of
 from ...support.text import number
 
 _MOST_LAYERS = 12  # each variant costs a backward pass
@@ -26,7 +26,7 @@ _FROM_H = {"sigmoid": lambda h: h * (1 - h), "tanh": lambda h: 1 - h * h}  # as 
 
 
 class Variant(NamedTuple):
-    kind: str  # "" for a mistake that can pass for a slip, and must not be called one
+    kind: str  # "" for one that can pass for a usual mistake, and must not be named
     words: str
     setting: str
     value: Any
@@ -154,12 +154,11 @@ class _Network:
 
     def _errors(self) -> Iterator[Variant]:
         f, Y = self.batch.outputs, self.Y
-        if self.loss in ("logistic", "cross_entropy"):
-            name = "sigmoid" if self.loss == "logistic" else "softmax"
+        if name := facts_of(self.loss).squash:
             words = (
                 f"The {name} left out: the error is the probability less y, not the score less y."
             )
-            targets = Y if self.loss == "logistic" else np.arange(f.shape[1]) == Y
+            targets = np.arange(f.shape[1]) == Y if facts_of(self.loss).by_index else Y
             yield Variant("missing_softmax", words, "error", f - targets)
         for g in _FROM_H if self.layers[-1].activation == "linear" else ():
             title = activation_title(g)
@@ -209,6 +208,6 @@ def network_reference(
 
 
 def _groups(layers: Sequence[int]) -> Iterable[tuple[int, ...]]:
-    """Where a slip is made: everywhere, everywhere but in the last layer, or in one."""
+    """Where a mistake is made: everywhere, everywhere but in the last layer, or in one."""
     groups = [layers, layers[:-1], *([k] for k in layers[-_MOST_LAYERS:])]
     return dict.fromkeys(map(tuple, filter(None, groups)))

@@ -1,7 +1,6 @@
 """Try an engine on arrays: each op alone, then used twice. check/arrays/ names what is wrong."""
 
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ...check.arrays.patterns import Finding, fits, judge
-from ...check.arrays.slopes import Arrays, Function
-from ...foreign.adapter import BACKWARD, Engine, code_of, compiled, takes
-from ...foreign.expressions import OPS, SPELLINGS, Expr
-from ...support.arrays import Array
-from ...support.text import listing, vector
-from ..feedback import Slip, unchecked
-from ..layer.worked_entry import slip_of
-from .array_ops import METHODS, NEW_OPS, ODD, ArrayForm, leaves_for, old_forms, right_value
+from ...check.arrays.patterns import judge
+from ...check.slip import Slip
+from ...foreign.dialect import Dialect
+from ...foreign.errors import ReadError, TheirError
+from ...foreign.expressions import OPS, SPELLINGS, Expr, a, b
+from ...foreign.spelling import code_of, takes
+from ...support.text import listing
+from ..feedback import as_one, missing, unchecked
+from .array_ops import METHODS, NEW_OPS, ODD, ArrayForm, old_forms
+from .array_trial import ArrayTrial, spelled
 from .engine_report import EngineReport, OpRow
-from .trial import Calls, watch
 
-_MISSING = Slip("missing", "")
 _BROADCAST = (
     "Broadcasting uses one entry for several outputs. Each of them sends a share back, so the "
     "gradient is summed over every axis that was added or stretched, and over no other."
@@ -40,298 +38,166 @@ _SHARED = (
 )
 
 
-def is_meant_for_arrays(engine: Engine) -> bool:
+def is_meant_for_arrays(dialect: Dialect) -> bool:
     """An engine of single numbers takes arrays by accident, and is not to be blamed for them."""
-    node = engine.node
-    if engine.holder != "{}" or any(hasattr(node, x) for x in ("__matmul__", "matmul", "shape")):
+    spelling, node = dialect.spelling, dialect.spelling.node
+    if spelling.holder != "{}" or any(hasattr(node, x) for x in ("__matmul__", "matmul", "shape")):
         return True
-    with suppress(Exception):
-        return bool(engine.find("sum") and takes(node.sum, 0)) or (
-            np.shape(getattr(engine.new(np.ones(ODD)), engine.grad)) == ODD
-        )
+    with suppress(TheirError, ReadError):
+        has_sum = bool(spelling.find("sum") and takes(node.sum, 0))
+        return has_sum or dialect.array(spelling.new(np.ones(ODD)), "grad").shape == ODD
     return False
 
 
-def try_arrays(engine: Engine, scalars: EngineReport) -> EngineReport:
-    """Of the ops that take single numbers, only those that passed on them are tried."""
-    statuses = scalars._statuses()
-    report, search = EngineReport(f"{engine.name} on arrays"), _Search(engine, statuses)
-    try:
-        search.run(leaves_for("", ArrayForm((ODD,), [])), "a")
-    except Exception:
-        report.found = [unchecked(f"no {engine.name} can be made from an array and read back")]
-        return report
-    if shared := engine.backward and search.shared_gradient():
-        report.found, report.rows = [shared], [OpRow("+", "wrong", shared.kind)]
-        _blame_sharing(scalars, shared)
-    elif statuses["backward"] != "ok" or statuses["*"] == "wrong":
-        report.found = [unchecked("backward and * must first be right on single numbers")]
-    elif not search.seed_for(ODD):
-        report.found = [search.broken_seed()]
+def add_arrays(report: EngineReport, dialect: Dialect, insist: bool, needed: bool) -> None:
+    """Unless one is to `insist`, arrays that cannot be tried are no slip."""
+    search = _Search(dialect, report)
+    if (obstacle := search.obstacle()) is None:
+        search.try_ops()
+        report.found += map(missing, search.lacking() if needed else ())
+    elif obstacle.kind == "shared":
+        _blame_sharing(report, obstacle)
+    elif obstacle.kind != "unchecked":
+        report.found.append(obstacle)
+    elif needed and not report.found and not dialect.spelling.find("sum"):
+        report.found.append(missing("sum"))
+    elif insist and not report.found:
+        report.found.append(obstacle)
     else:
-        ops = [*(op for op in OPS if statuses[op] == "ok"), *NEW_OPS]
-        report.rows = [search.try_op(op) for op in ops]
-        report.found, report.notes = search.slips(report.rows), [*search.notes.values()]
-        if others := _other_methods(engine):
-            report.untried.append(f"its other methods: {listing(others)}")
-        report.tried = [row.op for row in report.rows if row.status in ("ok", "wrong")]
-    return report
+        report.untried.append(f"arrays ({obstacle.headline[0].lower()}{obstacle.headline[1:-1]})")
+    if len(report.found) > 1:
+        report.found = [slip for slip in report.found if slip.kind != "unchecked"] or report.found
 
 
-def _other_methods(engine: Engine) -> list[str]:
-    known = {name for names in (METHODS | SPELLINGS).values() for name in names} | {"zero_grad"}
-    own = (name for name, x in vars(type(engine.node)).items() if inspect.isfunction(x))
-    public = (name for name in own if name[0] != "_" and not BACKWARD.search(name))
-    return [name for name in public if name not in known and name.lower() not in known]
-
-
-def _blame_sharing(scalars: EngineReport, shared: Slip) -> None:
+def _blame_sharing(report: EngineReport, shared: Slip) -> None:
     """On single numbers a shared array passes for other bugs, which have to wait for it."""
-    others = [s for s in scalars.found if s.kind not in ("order", "overwrites", "upstream")]
-    waiting = {s.op for s in scalars.found} - {s.op for s in others}
-    if others != scalars.found:
-        scalars.found = [shared, *others]
-        for k, (op, *_) in enumerate(scalars.rows):
-            if op == "+":
-                scalars.rows[k] = OpRow(op, "wrong", shared.kind)
-            elif op in waiting:
-                scalars.rows[k] = OpRow(op, "unchecked", "mend + first")
-
-
-def joined(scalars: EngineReport, insist: bool) -> EngineReport:
-    """One report of the two. Unless one is to `insist`, arrays that cannot be tried are no slip."""
-    if (arrays := scalars._arrays) is None:
-        return scalars
-    rows = {row.op: row for row in scalars.rows}
-    for row in arrays.rows:
-        if row.op not in rows or row.status in ("wrong", "unchecked"):
-            rows[row.op] = row
-        elif note := "not for arrays" if row.status == "missing" else row.note:
-            rows[row.op] = rows[row.op]._replace(
-                note="; ".join(filter(None, [rows[row.op].note, note]))
-            )
-    report = replace(scalars, rows=[*rows.values()], notes=arrays.notes + scalars.notes)
-    report.untried = scalars.untried + arrays.untried
-    if arrays._checked or (insist and scalars.ok):
-        slips = [s for s in scalars.found if s.kind != "unchecked"] + arrays.found
-        report.found = [*dict.fromkeys(slips)] or scalars.found
-    else:
-        why = arrays.slips[0].headline.rstrip(".")
-        report.untried.append(f"arrays ({why[0].lower()}{why[1:]})")
-    return report
+    others = [s for s in report.found if s.kind not in ("order", "overwrites", "upstream")]
+    waiting = {s.op for s in report.found} - {s.op for s in others}
+    report.found = [shared, *others]
+    for op in waiting:
+        report.put(OpRow(op, "unchecked", "fix + first"))
+    report.put(OpRow("+", "wrong", shared.kind))
 
 
 class _Search:
-    def __init__(self, engine: Engine, statuses: Mapping[str, str]) -> None:
-        self.engine, self.statuses = engine, statuses
-        self.wrong: dict[str, tuple[Slip, bool, Calls]] = {}  # and if it broadcast, and its calls
-        self.notes: dict[str, str] = {}
-        self._seeds: dict[tuple[int, ...], list[str]] = {}
-        times = (Expr("out") * Expr("dout")).code(engine.calls)
-        # The engine takes no dout. But the gradient of (out * dout).sum() by out is dout.
-        self.ways = [
-            [f"out = ({times}).sum()", engine.backward],
-            [f"out = {times}", engine.backward],
-        ]
-        if engine.backward.startswith("out."):
-            method = engine.backward.partition("(")[0]
-            self.ways += [[f"{method}(dout.{engine.data})"], [f"{method}(dout)"]]
+    def __init__(self, dialect: Dialect, report: EngineReport) -> None:
+        self.dialect, self.report = dialect, report
+        self.statuses = {row.op: row.status for row in report.rows}  # on single numbers
+        self.wrong: dict[str, tuple[Slip, ArrayTrial]] = {}
+        self.right: dict[str, list[ArrayTrial]] = {}
 
-    def lines(self, leaves: Arrays, expr: str) -> list[str]:
-        made = (f"{name} = {self.engine.leaf(x)}" for name, x in leaves.items())
-        return ["import numpy as np", *made, f"out = {expr}"]
-
-    def run(self, leaves: Arrays, expr: str, *more: str, calls: Calls | None = None) -> Any:
-        """The variables after these lines. It raises if `out` is no node with numbers."""
-        variables, read = dict(self.engine.scope), self.engine.foreign.array
-        if calls is None:
-            exec(compiled("\n".join(self.lines(leaves, expr))), variables)
-        else:
-            watch(self.lines(leaves, expr), variables, calls)
-        if not self.engine.foreign.is_node(variables["out"]):
-            raise TypeError("the result is no node")
-        variables["value"] = read(variables["out"], "data")
-        if not all(fits(x.shape, read(variables[n], "data").shape) for n, x in leaves.items()):
-            raise ValueError("the engine gives its leaves another shape")
-        exec(compiled("\n".join(more)), variables)
-        return variables
-
-    def seeding(self, way: list[str], dout: Array) -> list[str]:
-        return [f"dout = {self.engine.leaf(dout, constant=True)}", *way]
-
-    def function(self, leaves: Arrays, expr: str, right: Any, way: list[str]) -> Function:
-        shape = self.run(leaves, expr)["value"].shape
-
-        def backward(inputs: Arrays, dout: Array) -> dict[str, Any]:
-            plain = way == [self.engine.backward]  # one number, with no way to scale it
-            ran = self.run(inputs, expr, *(way if plain else self.seeding(way, dout)))
-            scale = dout.item() if plain else 1
-            return {name: scale * self._gradient(ran[name], inputs[name]) for name in inputs}
-
-        return Function(leaves, lambda inputs: np.reshape(right(inputs), shape), backward)
-
-    def _gradient(self, node: Any, x: Array) -> Array:
-        """Some engines make every array a matrix, and some leave a gradient of 0 as None or 0."""
-        data, gradient = (self.engine.foreign.array(node, role) for role in ("data", "grad"))
-        if not gradient.ndim and not gradient:
-            return np.zeros(x.shape)
-        return gradient.reshape(x.shape) if gradient.shape == data.shape else gradient
-
-    def _seeding_alone(self, shape: tuple[int, ...], way: list[str]) -> Finding:
-        try:
-            leaves = {"a": np.full(shape, 2.0)}
-            return judge(self.function(leaves, "a", lambda inputs: inputs["a"], way), "a")
-        except Exception as error:
-            return Finding("raises", error=error)
-
-    def seed_for(self, shape: tuple[int, ...]) -> list[str]:
-        """The lines that send a dout of this shape back unharmed, if there are any."""
-        if shape not in self._seeds:
-            sound = (way for way in self.ways if self._seeding_alone(shape, way).kind == "ok")
-            self._seeds[shape] = next(sound, [self.engine.backward] * ({*shape} <= {1}))
-        return self._seeds[shape]
-
-    def broken_seed(self) -> Slip:
-        leaves, way = {"a": np.full(ODD, 2.0)}, self.ways[0]
-        try:
-            self.run(leaves, "a", *self.seeding(way, leaves["a"])[:-1])
-        except Exception:
-            return unchecked("arrays are tried through (out * dout).sum(), which it does not have")
-        return self._slip("sum or *", self._seeding_alone(ODD, way), "a", leaves, "a", way)
-
-    def try_op(self, op: str) -> OpRow:
-        lacks, sound, forms = list[str](), [], NEW_OPS.get(op) or old_forms(op, self.engine.calls)
-        for form in forms:
-            broadcasts, is_extra = form.family == "broadcasting", op in NEW_OPS and form.family
-            leaves, right = leaves_for(op, form), partial(right_value, op, form)
-            expr, value, calls = self._spelling(form, leaves, right(leaves))
-            way = self.seed_for(value.shape) if expr else []
-            slip = self._judge(op, leaves, expr, right, way, value) if way else _MISSING
-            if slip is _MISSING or (slip and slip.kind == "raises" and is_extra):
-                if not broadcasts or len(leaves) == 2:  # single numbers have their own rows
-                    lacks.append(form.family or form.spellings[0])
-            elif slip and is_extra and form.family in lacks:
-                self.notes.setdefault(op, _SILENT.format(op, *form.shapes, form.family))
-            elif slip:
-                self.wrong[op] = slip, broadcasts, calls
-                return OpRow(op, "wrong", slip.kind)
-            else:
-                sound.append((leaves, expr, right, way, calls))
-        if sound and op in NEW_OPS and (slip := self._twice(op, *sound[0][:-1])):
-            self.wrong[op] = slip, False, sound[0][-1]
-            return OpRow(op, "wrong", slip.kind)
-        if not sound:
-            return OpRow(op, "missing")
-        return OpRow(op, "ok", f"not for {listing(dict.fromkeys(lacks), 3)}" if lacks else "")
-
-    def _spelling(self, form: ArrayForm, leaves: Arrays, right: Array) -> tuple[str, Any, Calls]:
-        """The spelling that the engine takes, by choice one that gives NumPy's numbers."""
-        taken = []
-        for expr in dict.fromkeys(form.spellings):
-            with suppress(Exception):  # what the forward pass refuses is missing, and not wrong
-                value = self.run(leaves, expr, calls=(calls := Calls()))["value"]
-                if value.size == np.size(right):
-                    taken.append((expr, value, calls))
-                    if _same(value, right):
-                        return taken[-1]
-        return taken[0] if taken else ("", None, Calls())
-
-    def _judge(
-        self, op: str, leaves: Arrays, expr: str, right: Any, way: list[str], value: Array
-    ) -> Slip | None:
-        if not _same(value, right(leaves)):
-            code = [*self.lines(leaves, expr), f"print(out.{self.engine.data})"]
-            mine, true = vector(value.flat), vector(np.ravel(right(leaves)))
-            facts = f"It holds {mine}, where NumPy gives {true}."
-            idea = "The forward pass gives other numbers, before any gradient is involved."
-            return Slip("value", f"In {op}, the value is wrong.", facts, idea, "\n".join(code), op)
-        f = self.function(leaves, expr, right, way)
-        for name in sorted(leaves, key=lambda name: leaves[name].size):  # what is broadcast, first
-            found = judge(f, name)
-            if isinstance(found.error, NotImplementedError):
-                return _MISSING
-            if found.kind not in ("ok", "unchecked"):
-                return self._slip(op, found, name, leaves, expr, way)
-        return None
-
-    def _twice(self, op: str, leaves: Arrays, expr: str, right: Any, way: list[str]) -> Slip | None:
-        if self.statuses["+"] != "ok" or ("+" in self.wrong and not self.wrong["+"][1]):
+    def obstacle(self) -> Slip | None:
+        """Why no op can be tried."""
+        leaf = ArrayTrial(self.dialect, "sum or *", ArrayForm((ODD,), ["a"]), "a")
+        if not leaf.runs():
+            return unchecked(f"no {self.report.subject} can be made from an array and read back")
+        if self.statuses["backward"] != "missing" and (shared := self._shared_gradient()):
+            return shared
+        if self.statuses["backward"] != "ok" or self.statuses["*"] == "wrong":
+            return unchecked("backward and * must first be right on single numbers")
+        if self.dialect.seeding(ODD):
             return None
-        both = (Expr(f"({expr})") + Expr(f"({expr})")).code(self.engine.calls)
-        with suppress(Exception):
-            f = self.function(leaves, both, lambda inputs: 2 * right(inputs), way)
-            for name in leaves:
-                if (found := judge(f, name)).kind == "factor" and abs(found.factor - 0.5) < 1e-3:
-                    found = found._replace(kind="lost_paths")
-                    slip = self._slip(op, found, name, leaves, both, way)
-                    return replace(slip, explanation=_OVERWRITES)
-        return None
+        leaf.way = self.dialect.seedings()[0]
+        if leaf.runs(*leaf.seeded(np.ones(ODD))[:-1]) and (slip := leaf.slip()):
+            return slip
+        return unchecked("arrays are tried through (out * dout).sum(), which it does not have")
 
-    def shared_gradient(self) -> Slip | None:
+    def try_ops(self) -> None:
+        """Of the ops that take single numbers, only those that passed on them are tried."""
+        report = self.report
+        for op in [*(op for op in OPS if self.statuses[op] == "ok"), *NEW_OPS]:
+            lacks = listing(dict.fromkeys(self._try_forms(op)), 3)
+            if op in NEW_OPS and op not in self.wrong and self.right[op]:
+                self._try_twice(op, self.right[op][0])
+            report.put(self._row(op, lacks))
+            report.tried += [op] * (op in NEW_OPS and bool(self.right[op] or op in self.wrong))
+        report.found += self._slips()
+
+    def lacking(self) -> Iterator[str]:
+        yield from (op for op in ("@", "sum") if not self.right[op] and op not in self.wrong)
+        broadcasts = any(trial.broadcasts for trial in self.right.get("+", ()))
+        if not broadcasts and "+" not in self.wrong and self.statuses["+"] != "wrong":
+            yield "broadcasting"
+
+    def _try_forms(self, op: str) -> list[str]:
+        """This returns what the op is not meant for. What its forward pass refuses is no bug."""
+        lacks, self.right[op] = [], []
+        for form in NEW_OPS.get(op) or old_forms(op, self.dialect.spelling.calls):
+            trial = spelled(self.dialect, op, form)
+            slip = trial.slip() if trial and trial.way else missing(op)
+            is_extra = op in NEW_OPS and bool(form.family)
+            if slip is None:
+                self.right[op] += [trial] if trial else []
+            elif slip.kind == "missing" or (slip.kind == "raises" and is_extra):
+                is_plain_number = form.family == "broadcasting" and len(form.shapes) == 1
+                lacks += [] if is_plain_number else [form.family or form.spellings[0]]
+            elif is_extra and form.family in lacks:
+                self._note_once(op, _SILENT.format(op, *form.shapes, form.family))
+            elif trial:
+                self.wrong[op] = slip, trial
+                break
+        return lacks
+
+    def _note_once(self, op: str, note: str) -> None:
+        if not any(older.startswith(f"{op} is written") for older in self.report.notes):
+            self.report.notes.insert(0, note)
+
+    def _row(self, op: str, lacks: str) -> OpRow:
+        if op in self.wrong:
+            return OpRow(op, "wrong", self.wrong[op][0].kind)
+        older = next((row.note for row in self.report.rows if row.op == op), None)
+        if older is None and not self.right[op]:
+            return OpRow(op, "missing")
+        lacks = lacks if self.right[op] else "arrays"
+        return OpRow(op, "ok", "; ".join(filter(None, [older, lacks and f"not for {lacks}"])))
+
+    def _try_twice(self, op: str, once: ArrayTrial) -> None:
+        if self.statuses["+"] != "ok" or ("+" in self.wrong and not self.wrong["+"][1].broadcasts):
+            return
+        both = (Expr(f"({once.code})") + Expr(f"({once.code})")).code(self.dialect.spelling.calls)
+        twice = ArrayTrial(self.dialect, op, once.form, both, lambda x: 2 * once.truth(x))
+        for name in twice.leaves if twice.runs() else ():
+            found = judge(twice.function(), name)
+            if found.kind == "factor" and abs(found.factor - 0.5) < 1e-3:
+                slip = twice.told(found._replace(kind="lost_paths"), name)
+                self.wrong[op] = replace(slip, explanation=_OVERWRITES), once
+                return
+
+    def _shared_gradient(self) -> Slip | None:
         """A sum hands one gradient to both operands, and may hand them the very same array."""
-        a, b, engine = Expr("a"), Expr("b"), self.engine
-        leaves = leaves_for("+", ArrayForm((ODD, ODD), []))
         # The leaf that is used once suffers. Where a gradient is overwritten, it is the other.
-        for expr, once in (
-            (a + b + a, "b"),
-            (a + (a + b), "b"),
-            (a + b + b, "a"),
-            (b + (a + b), "a"),
-        ):
-            with suppress(Exception):
-                code, way = expr.code(engine.calls), self.seed_for(ODD)
-                ran = self.run(leaves, code, *self.seeding(way, np.ones(ODD)))
-                f = self.function(leaves, code, partial(eval, expr.code(), {}), way)
-                shared = np.shares_memory(*(getattr(ran[name], engine.grad) for name in leaves))
-                if shared and (found := judge(f, once)).kind == "factor":
-                    slip = self._slip("+", found, once, leaves, code, way)
-                    what = "In +, two nodes share one gradient array, and it is changed."
-                    return replace(slip, kind="shared", headline=what, explanation=_SHARED)
+        sums = (a + b + a, "b"), (a + (a + b), "b"), (a + b + b, "a"), (b + (a + b), "a")
+        for expr, once in sums:
+            code, truth = expr.code(self.dialect.spelling.calls), partial(eval, expr.code(), {})
+            trial = ArrayTrial(self.dialect, "+", ArrayForm((ODD, ODD), []), code, truth)
+            if self._shares(trial) and (found := judge(trial.function(), once)).kind == "factor":
+                what = "In +, two nodes share one gradient array, and it is changed."
+                slip = trial.told(found, once)
+                return replace(slip, kind="shared", headline=what, explanation=_SHARED)
         return None
 
-    def _slip(
-        self, op: str, found: Finding, name: str, leaves: Arrays, expr: str, way: list[str]
-    ) -> Slip:
-        slip, shape = (
-            slip_of(found, name, leaves[name].shape),
-            self.run(leaves, expr)["value"].shape,
-        )
-        dout = found.shares.dout if found.shares else np.ones(shape)
-        if way == [self.engine.backward]:
-            way = [way[0], f"{name}.{self.engine.grad} *= dout.{self.engine.data}"]
-        shown = f"print({name}.{self.engine.grad})"
-        code = "\n".join([*self.lines(leaves, expr), *self.seeding(way, dout), shown])
-        return replace(slip, headline=f"In {op}, t{slip.headline[1:]}", code=code, op=op)
+    def _shares(self, trial: ArrayTrial) -> bool:
+        ran = trial.runs() and trial.way and trial.runs(*trial.seeded(np.ones(ODD)))
+        one, other = (ran and self.dialect.held(ran[name], "grad") for name in "ab")
+        return type(one) is type(other) is np.ndarray and np.shares_memory(one, other)
 
-    def slips(self, rows: list[OpRow]) -> list[Slip]:
+    def _slips(self) -> list[Slip]:
         """An op that is built from a broken one waits, and a slip in broadcasting is told once."""
         codes = {op: {*self._codes(op)} - {None} for op in self.wrong}
         groups: dict[object, list[Slip]] = {}
-        for k, (op, *_) in enumerate(rows):
-            if op in self.wrong:
-                slip, broadcasts, calls = self.wrong[op]
-                parts = [x for x in codes if (codes[x] - codes[op]) & calls.keys()]
-                if slip.kind == "value":  # which no backward step can spoil
-                    parts = [x for x in parts if self.wrong[x][0].kind == "value"]
-                if parts:
-                    rows[k] = OpRow(op, "unchecked", f"mend {parts[0]} first, which it relies on")
-                elif broadcasts:
-                    slip = replace(slip, explanation=_BROADCAST)
-                    groups.setdefault((slip.kind, _BROADCAST), []).append(slip)
-                else:
-                    groups[op] = [slip]
-        return [_as_one(slips) for slips in groups.values()]
+        for op, (slip, trial) in self.wrong.items():
+            parts = [other for other in codes if (codes[other] - codes[op]) & trial.calls.keys()]
+            if slip.kind == "value":  # which no backward step can spoil
+                parts = [other for other in parts if self.wrong[other][0].kind == "value"]
+            if parts:
+                self.report.put(OpRow(op, "unchecked", f"fix {parts[0]} first, which it relies on"))
+            elif trial.form.family == "broadcasting":
+                groups.setdefault((slip.kind,), []).append(replace(slip, explanation=_BROADCAST))
+            else:
+                groups[op] = [slip]
+        return [*map(as_one, groups.values())]
 
     def _codes(self, op: str) -> Iterator[Any]:
         for name in METHODS.get(op) or SPELLINGS[op]:
-            method = getattr(type(self.engine.node), name, None)
+            method = getattr(type(self.dialect.spelling.node), name, None)
             yield code_of(getattr(method, "fget", method)) if method else None
-
-
-def _as_one(slips: list[Slip]) -> Slip:
-    first, ops = slips[0], listing(slip.op for slip in slips)
-    return replace(first, op=ops, headline=first.headline.replace(first.op, ops, 1))
-
-
-def _same(value: Array, right: Array) -> bool:
-    return bool(np.allclose(value.ravel(), np.ravel(right), rtol=1e-4, atol=1e-6))

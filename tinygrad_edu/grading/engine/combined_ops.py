@@ -6,19 +6,33 @@ from inspect import isfunction
 from itertools import chain
 from typing import Any
 
-from ...foreign.expressions import DIAMONDS, Expr, a, b, c, u, v, x
+from ...foreign.errors import ReadError
+from ...foreign.expressions import Expr, a, b, c, u, v, w, x
+from ...foreign.spelling import evaluate
 from .single_ops import Case
 from .trial import Trial, same
 
 _REPEATS = 6  # a set's order changes from one run to the next
+# Graphs in which a node is used twice, smallest first. Each walk that is not topological trips on
+# one of them. In the last two, two nodes have the same number.
+_DIAMONDS = [
+    {"u": a * b, "out": u * u + u},
+    {"u": a * b, "out": u + u * u},
+    {"u": a * b, "out": u * b * a + u},
+    {"u": a * b, "out": u + a * (b * u)},
+    {"u": a * b, "v": u * a + u, "out": v * u + v * b * v},
+    {"u": a * b, "v": u + a * u, "w": v + u * (v * b), "out": u * w + (w * v + w) * a},
+    {"u": a * b, "v": b * a, "out": u * a + v},
+    {"u": a * b, "v": b * a, "out": u + v},
+]
 
 
 def try_twice(case: Case, op: str) -> None:
     """An op that hangs its backward step on its operand works once, and only once."""
-    engine = case.engine
+    engine = case.spelling
     for form, alone in case.firsts(op):
         nodes = {name: engine.new(number) for name, number in alone.leaves.items()}
-        engine.evaluate(form, nodes)  # with no backward, which may clear the steps away
+        evaluate(form.code(engine.calls), nodes)  # with no backward, which may clear the steps away
         if _functions_in(nodes["a"]) != _functions_in(engine.new(1.0)):
             for sign in (sign for sign in "+*" if sign in case.trials):
                 trial = case.run(alone.leaves, u=form, v=form, out=Expr(sign, (u, v)))
@@ -32,12 +46,14 @@ def _functions_in(node: object) -> set[object]:
 
 def try_constant(case: Case, op: str) -> None:
     """If one operand wants no gradient, does the other still get its own?"""
-    for form, alone in case.firsts(op) if case.engine.leaf(1) != case.engine.leaf(1, True) else ():
+    for form, alone in (
+        case.firsts(op) if case.spelling.leaf(1) != case.spelling.leaf(1, True) else ()
+    ):
         for name in "ab" if form.operands == (a, b) and not alone.wrong else ():
             trial = case.run(alone.leaves, constant=name, out=form)
             # Many engines refuse to run backward from a result that wants no gradient.
             wants = getattr(trial.nodes.get("out"), "requires_grad", True)
-            if trial.wrong or (trial.error and not wants):
+            if trial.wrong or (trial.crash and not wants):
                 case.blame(op, "derivative", trial, "constant")
 
 
@@ -64,12 +80,12 @@ def try_above(case: Case, op: str) -> None:
 
 
 def _passes_on(case: Case, sign: str) -> bool:
-    return not any(trial.error or trial.wrong for trial in case.trials[sign])
+    return not any(trial.crash or trial.wrong for trial in case.trials[sign])
 
 
 def _lacks_parent(case: Case, trial: Trial, name: str) -> bool:
-    with suppress(TypeError):  # the parents cannot be found
-        edges = case.engine.foreign.edges(trial.nodes["out"])
+    with suppress(ReadError):  # the parents cannot be found
+        edges = case.dialect.edges(trial.nodes["out"])
         return not any(parent is trial.nodes[name] for parent, _ in edges)
     return False
 
@@ -82,7 +98,7 @@ def try_below(case: Case, op: str) -> None:
     for form, alone in case.firsts(op):
         extra = {"c": 3.0} if c in outer.operands else {}
         trial = case.run({**alone.leaves, **extra}, u=form, out=outer)
-        judged = not (trial.error or trial.no_numbers or "out" in trial.wrong)
+        judged = not (trial.crash or trial.no_numbers or "out" in trial.wrong)
         for name in alone.leaves if judged else ():
             slope, got = alone.got[name], trial.got[name]
             if got and not same(seen := got * alone.right[name], due := slope * trial.right[name]):
@@ -113,7 +129,7 @@ def _loses_share(case: Case, alone: Trial, name: str) -> Trial | None:
         join = Expr(sign, (u, Expr(name)))
         both = case.run(leaves, u=form, out=join)
         arrives = apart.got.get(name) or not alone.right[name]  # ReLU rightly hands on 0
-        if not (apart.error or both.error) and apart.got["c"] and arrives:
+        if not (apart.crash or both.crash) and apart.got["c"] and arrives:
             again = (case.run(leaves, u=form, out=join) for _ in range(2 * _REPEATS))
             lost = all(same(t.got.get(name, 0), apart.got[name]) for t in chain([both], again))
             return both if lost and name in both.wrong else None
@@ -127,12 +143,12 @@ def try_diamonds(case: Case) -> None:
         case.untried["backward"] = "its order can be tried once + or * is right"
         return
     failures: list[list[Trial]] = []
-    for diamond in DIAMONDS:
+    for diamond in _DIAMONDS:
         steps = {name: e.replacing({"*": signs[0], "+": signs[-1]}) for name, e in diamond.items()}
         trials = [case.run({"a": 1.5, "b": 2.0}, **steps) for _ in range(_REPEATS)]  # type: ignore[arg-type]
-        failures.append([trial for trial in trials if trial.error or trial.wrong])
+        failures.append([trial for trial in trials if trial.crash or trial.wrong])
     if failing := max(failures, key=len):  # the first that always fails, if one does
-        case.found["backward", "raises" if failing[0].error else "order"] = failing[0]
+        case.found["backward", "raises" if failing[0].crash else "order"] = failing[0]
         return
 
     # Each backward pass must start afresh, whatever an earlier one has visited.

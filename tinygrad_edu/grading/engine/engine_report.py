@@ -1,15 +1,17 @@
 """What `check_engine` returns: a row for each op, and the words for each bug."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...check.slip import Slip
 from ...engine import Value
-from ...foreign.adapter import Engine
+from ...foreign.dialect import Dialect
+from ...foreign.errors import ReadError
 from ...foreign.expressions import Expr
 from ...foreign.mirror import Mirror
-from ...support.text import listing, number
-from ..feedback import Report, Slip
-from .trial import Trial, run, same
+from ...support.text import number
+from ..feedback import Report
+from .trial import Rig, Trial, same
 
 # For each kind of bug: a heading, and why it gives wrong numbers.
 _WORDS = {
@@ -121,6 +123,11 @@ _CLOSER = {
         "Arithmetic with a node gives a node. Follow your code with these numbers, and look for "
         "the place where something else is used in place of the number that it holds.",
     ),
+    "no node": (
+        "it returns {type}",
+        "An op must hand its new node to its caller. A Python function that ends without saying "
+        "what it returns gives None.",
+    ),
     "reversed": (
         "the value is wrong",
         "With a plain number on the left, Python calls your method with the operands the other way "
@@ -142,94 +149,79 @@ class Evidence(NamedTuple):
     corrections: dict[Value, str]
 
 
-@dataclass(frozen=True, repr=False)
-class EngineSlip(Slip):
-    _what: str = ""  # the headline, with {} for the op
-    _idea: object = None  # slips that share one are told once
-
-
 @dataclass(repr=False)
 class EngineReport(Report):
     rows: list[OpRow] = field(default_factory=list)
-    _arrays: "EngineReport | None" = None
 
-    def _told(self) -> list[Slip]:
-        groups: dict[object, list[Slip]] = {}
-        for slip in self.slips:
-            groups.setdefault(getattr(slip, "_idea", None) or slip, []).append(slip)
-        return [_as_one(slips) for slips in groups.values()]
-
-    def _statuses(self) -> dict[str, str]:
-        return {row.op: row.status for row in self.rows}
+    def put(self, row: OpRow) -> None:
+        self.rows = [*({old.op: old for old in self.rows} | {row.op: row}).values()]
 
     def _tried_lines(self) -> list[str]:
-        groups: dict[str, list[str]] = {"ok": [], "wrong": [], "unchecked": [], "missing": []}
+        """An op that is missing is told only if it was asked for, and then as a slip."""
+        groups: dict[str, list[str]] = {"ok": [], "wrong": [], "unchecked": []}
         for op, status, note in self.rows:
-            groups[status].append(f"{op} ({note})" if note else op)
+            is_usual = (op, status) == ("**", "ok")  # few engines take a node as the exponent
+            groups.get(status, []).append(f"{op} ({note})" if note and not is_usual else op)
         return [f"{status}: {', '.join(ops)}" for status, ops in groups.items() if ops]
 
 
-def _as_one(slips: list[Slip]) -> Slip:
-    first, ops = slips[0], listing((slip.op for slip in slips), 30)
-    if isinstance(first, EngineSlip):
-        return replace(first, op=ops, headline=first._what.format(ops))
-    return first
-
-
-def missing_slip(op: str) -> Slip:
-    what = "Still to be written: {}"
-    return EngineSlip("missing", what.format(op), op=op, _what=what, _idea="missing")
-
-
-def crash_slip(op: str, code: str, crash: str, why: str = "") -> Slip:
+def crash_slip(op: str, code: str, crash: str, why: str = "", result: str = "") -> Slip:
     heading, explanation = _CLOSER.get(why) or _WORDS["raises"]
-    what = f"In {{}}, {heading}."
-    return EngineSlip(
-        "raises", what.format(op), crash, explanation, code, op, None, what, why or crash
+    headline = f"In {op}, {heading.format(type=result)}."
+    return Slip(
+        "raises", headline, crash, explanation, code, op, cause=(why, result) if why else crash
     )
 
 
-def slip_from(kind: str, op: str, trial: Trial, engine: Engine) -> Slip:
-    if trial.error and kind == "raises":
-        return crash_slip(op, trial.code, trial.crash, trial.why)
+def slip_from(kind: str, op: str, trial: Trial, rig: Rig) -> Slip:
+    if trial.crash and kind == "raises":
+        return crash_slip(op, trial.code, trial.crash, trial.why, trial.no_numbers.get("out", ""))
     wrong = ["out"] if kind == "value" else [name for name in trial.wrong if name != "out"]
-    why = trial.why or _why(kind, trial, wrong, engine)
+    why = trial.why or _why(kind, trial, wrong, rig)
     heading, explanation = _CLOSER.get(why) or _WORDS[kind]
-    facts, shown = [trial.crash] if trial.error else [], []
+    for name in (name for name in wrong if name in trial.no_numbers):
+        what = "value" if name == "out" else "gradient"
+        heading = heading.format(what=what, type=trial.no_numbers[name])
+    code, facts = _shown(trial, wrong, rig.dialect)
+    if kind == "order" and isinstance(rig.dialect.roles.held(trial.nodes["out"], "parents"), set):
+        facts.append("A set has no fixed order, so another run may give other numbers.")
+    cause = (kind, why) if why or kind in ("overwrites", "upstream") else None
+    picture = _evidence(trial, wrong, rig.dialect)
+    return Slip(
+        kind, f"In {op}, {heading}.", "\n".join(facts), explanation, code, op, picture, cause
+    )
+
+
+def _shown(trial: Trial, wrong: list[str], dialect: Dialect) -> tuple[str, list[str]]:
+    """The lines to paste, and what they print."""
+    facts, shown = [trial.crash] if trial.crash else [], []
     for name in wrong:
-        place = f"{name}.{engine.data if name == 'out' else engine.grad}"
+        place = f"{name}.{dialect.data if name == 'out' else dialect.grad}"
         got, right = (number(x[name] * trial.scale, 6) for x in (trial.got, trial.right))
-        if held := trial.no_numbers.get(name):
-            heading = heading.format(what="value" if name == "out" else "gradient", type=held)
+        held = trial.no_numbers.get(name)
         shown.append(f"type({place}).__name__" if held else place)
         facts.append(f"{place} is {f'a {held}' if held else got}, but should be {right}.")
-    if kind == "order" and isinstance(engine.foreign.held(trial.nodes["out"], "parents"), set):
-        facts.append("A set has no fixed order, so another run may give other numbers.")
-    code = f"{trial.code}\nprint({', '.join(shown)})" if shown else trial.code
-    what, picture = f"In {{}}, {heading}.", _evidence(trial, wrong, engine)
-    idea = (kind, why) if why or kind in ("overwrites", "upstream") else None
-    evidence = "\n".join(facts)
-    return EngineSlip(kind, what.format(op), evidence, explanation, code, op, picture, what, idea)
+    return f"{trial.code}\nprint({', '.join(shown)})" if shown else trial.code, facts
 
 
-def _why(kind: str, trial: Trial, wrong: list[str], engine: Engine) -> str:
+def _why(kind: str, trial: Trial, wrong: list[str], rig: Rig) -> str:
     if trial.no_numbers.keys() & wrong:
         return "no number"
     if kind == "derivative" and not any(trial.got[name] for name in wrong):
         return "none arrives"
     if kind == "value" and (form := trial.steps["out"]).reflected:
-        swapped = run(engine, trial.leaves, out=Expr(form.op, form.operands[::-1]))
+        swapped = rig.run(trial.leaves, out=Expr(form.op, form.operands[::-1]))
         return "reversed" if same(swapped.right["out"], trial.got["out"]) else ""
     return ""
 
 
-def _evidence(trial: Trial, wrong: list[str], engine: Engine) -> Evidence | None:
+def _evidence(trial: Trial, wrong: list[str], dialect: Dialect) -> Evidence | None:
     try:
-        mirror = Mirror(**engine.names)
+        mirror = Mirror(**dialect.roles.names)
         root = mirror.graph(trial.nodes["out"])
         for name in [*trial.leaves, *trial.steps]:
             mirror.image(trial.nodes[name]).label = name
-    except Exception:  # the parents cannot be found, so there is no picture
+    except ReadError:  # the parents cannot be found, so there is no picture
         return None
     corrections = {}
     for name in wrong:

@@ -2,35 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from ...autodiff.gradients import sweep
 from ...engine import topological_order
-from ...foreign.adapter import Engine, code_of, takes
+from ...foreign.dialect import Dialect
+from ...foreign.errors import ReadError
 from ...foreign.expressions import OPS, Expr, Form, a, b
 from ...foreign.mirror import Mirror
-from .trial import Trial, run, same
+from ...foreign.spelling import code_of, takes
+from .own_methods import own_ops
+from .trial import Rig, Trial, same
 
 
-class Case:
+class Case(Rig):
     """What is known of an engine so far."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.run = engine, partial(run, engine)
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect)
         self.found: dict[tuple[str, str], Trial] = {}  # by op and kind, the smallest that shows it
         self.trials: dict[str, list[Trial]] = {}  # of each op alone
         self.refusals: dict[str, Trial] = {}  # the crash of a form that an op need not take
         self.untried: dict[str, str] = {}  # ops that are there, with why they cannot be tried
         self.uses: dict[str, set[str]] = {}  # the ops that an op is built from
-        methods = {form: engine.method_for(form.expr) for op in OPS for form in OPS[op]}
-        self.codes = {op: {code_of(methods[form]) for form in OPS[op]} - {None} for op in OPS}
-        self.forms = {op: [form for form in OPS[op] if methods[form]] for op in OPS}
-        for op, name in engine.calls.items():
-            if not takes(methods[OPS[op][0]], len(OPS[op][0].expr.operands) - 1):
+        self.ops, self.other_methods = dict(OPS), list[str]()
+        for own in own_ops(dialect):
+            if isinstance(own, str):
+                self.other_methods.append(own)
+            else:
+                self.ops[own[0].expr.op], self.rules[own[0].expr.op] = [own[0]], own[1]
+        method = {f: self.spelling.method_for(f.expr) for forms in self.ops.values() for f in forms}
+        self.forms = {op: [f for f in forms if method[f]] for op, forms in self.ops.items()}
+        self.codes = {op: {code_of(method[f]) for f in self.forms[op]} - {None} for op in self.ops}
+        for op, name in self.spelling.calls.items():
+            if not takes(method[OPS[op][0]], len(OPS[op][0].expr.operands) - 1):
                 self.forms[op], self.untried[op] = [], f"{name} takes other arguments than usual"
 
     def try_form(self, form: Form, point: tuple[float, ...]) -> Trial:
         return self.run(dict(zip("ab", point)), out=form.expr)
+
+    def gradient(self, node: object) -> float:
+        with suppress(ReadError):
+            return self.dialect.number(node, "grad")
+        return 0.0
 
     def sound(self, *kinds: str) -> list[str]:
         """The ops that are built from no other, and have none of these bugs."""
@@ -41,7 +54,7 @@ class Case:
         """Each form of the op that runs, at its first point, and on each side of a kink."""
         forms: dict[tuple[Expr, bool], Trial] = {}
         for trial in self.trials[op]:
-            if not trial.error and not trial.no_numbers:
+            if not trial.crash and not trial.no_numbers:
                 side = op in ("relu", "abs") and trial.leaves["a"] < 0
                 forms.setdefault((trial.steps["out"], side), trial)
         return ((form, trial) for (form, _), trial in forms.items())
@@ -55,81 +68,88 @@ class Case:
         """For a bug through which no gradient can be judged."""
         self.found = {k: t for k, t in self.found.items() if k[1] == "value" or "out" not in t.got}
         self.blame("backward", kind, trial, why)
-        self.engine.backward = ""
+        self.backward = ""
 
 
 def try_habits(case: Case) -> None:
     """Some engines clip their gradients, and some keep them as nodes. Neither is a bug."""
-    engine = case.engine
     leaf = case.run({"a": 3.0}, out=a)
     if "a" in leaf.no_numbers:  # even the result's own gradient is one
-        engine.grads_are_nodes = engine.foreign.is_node(getattr(leaf.nodes["a"], engine.grad))
+        case.grads_are_nodes = case.dialect.roles.is_node(
+            case.dialect.held(leaf.nodes["a"], "grad")
+        )
     if case.forms["*"]:
         small, large, larger, negative = (
             case.run({"a": 0.01, "b": x}, out=a * b).got.get("a", 0)
             for x in (0.02, 1e9, 1e12, -1e9)
         )
         if same(small, 0.02) and large > small and same(large, larger) and same(large, -negative):
-            engine.clips_at = large
+            case.clips_at = large
 
 
 def try_backward(case: Case) -> None:
     """Whether a fault on a lone leaf matters shows on the smallest real graphs."""
-    engine = case.engine
-
-    def gradient(node: object) -> float:
-        with suppress(TypeError, ValueError):
-            return engine.read(node, "grad")
-        return 0.0
-
-    leaf, fresh = case.run({"a": 3.0}, out=a), gradient(engine.new(3.0))
+    leaf, fresh = case.run({"a": 3.0}, out=a), case.gradient(case.spelling.new(3.0))
     if isinstance(leaf.error, NotImplementedError):
-        engine.backward = ""
-    if not engine.backward or not (leaf.error or leaf.wrong or fresh):
+        case.backward = ""
+    if not case.backward or not (leaf.crash or leaf.wrong or fresh):
         return
     forms = (form for op in ("*", *OPS) for form in case.forms[op][:1])
     real = [t for form in forms if "out" in (t := case.try_form(form, form.points[0])).got]
+    if not leaf.crash:
+        _blame_seed(case, leaf, real, fresh)
+    elif all(trial.crash == leaf.crash for trial in real):
+        case.blame_backward("raises", leaf)
+
+
+def _blame_seed(case: Case, leaf: Trial, real: list[Trial], fresh: float) -> None:
     wrong = [t for t in real if t.wrong and "out" not in t.wrong] if real else [leaf]
     nothing = [t for t in wrong if not any(map(t.got.get, t.leaves))]
-    if leaf.error:
-        if all(trial.crash == leaf.crash for trial in real):
-            case.blame_backward("raises", leaf)
-    elif wrong and (fresh or leaf.got["a"]):
+    if wrong and (fresh or leaf.got["a"]):
         case.blame_backward("seed", wrong[0], "fresh" if fresh else "other seed")
-    elif nothing and not any(gradient(trial.nodes["out"]) for trial in real):
+    elif nothing and not any(case.gradient(trial.nodes["out"]) for trial in real):
         case.blame("backward", "seed", nothing[0])
-        one = engine.holder.format(1.0)
-        engine.before_backward = [f"out.{engine.grad} = {one}  # since backward does not"]
+        one = case.spelling.holder.format(1.0)
+        case.before_backward = [f"out.{case.dialect.grad} = {one}  # since backward does not"]
 
 
 def try_op(case: Case, op: str) -> None:
     for form in case.forms[op]:
-        trials = [case.try_form(form, point) for point in form.points]
-        refused = {refusal.crash for other, refusal in case.refusals.items() if other != "**"}
-        if isinstance(error := trials[0].error, ModuleNotFoundError):
-            case.untried[op] = f"it needs {error.name}, which is not installed here"
-        elif all(trial.declined for trial in trials):
-            continue
-        elif form.expr.reflected and all(t.crash in refused for t in trials):
-            continue  # 2 + a only passes its number on to a + 2, which takes none
-        elif form.optional and not any(trial.got for trial in trials):
-            case.refusals.setdefault(op, trials[0])
-        else:
-            case.trials.setdefault(op, []).extend(trials)
+        _try_points(case, op, form)
     if op in case.refusals and op not in case.trials:
         case.trials[op] = [case.refusals[op]]
     for trial in case.trials.get(op, ()):
-        if trial.error:  # where a refused form is needed after all, that one is at fault
-            for other, refusal in case.refusals.items():
-                if refusal.crash.split("\n")[-1] == trial.crash.split("\n")[-1]:
-                    case.found.setdefault((other, "raises"), refusal)
-            case.found.setdefault((op, "raises"), trial)
+        if trial.crash:
+            _blame_crash(case, op, trial)
         elif trial.wrong:
             case.found.setdefault((op, _kind(trial)), trial)
     if (op, "value") in case.found:  # which brings wrong gradients with it
         case.found.pop((op, "derivative"), None)
     called = {code for trial in case.trials.get(op, ()) for code in trial.called}
-    case.uses[op] = {other for other in OPS if (case.codes[other] - case.codes[op]) & called}
+    case.uses[op] = {other for other in case.ops if (case.codes[other] - case.codes[op]) & called}
+
+
+def _try_points(case: Case, op: str, form: Form) -> None:
+    trials = [case.try_form(form, point) for point in form.points]
+    refused = {refusal.crash for other, refusal in case.refusals.items() if other != "**"}
+    # 2 + a only passes its number on to a + 2, which may take none.
+    only_forwards = form.expr.reflected and all(trial.crash in refused for trial in trials)
+    if isinstance(error := trials[0].error, ModuleNotFoundError):
+        case.untried[op] = f"it needs {error.name}, which is not installed here"
+    elif only_forwards or all(trial.declined for trial in trials):
+        return
+    elif form.optional and not any(trial.got for trial in trials):
+        case.refusals.setdefault(op, trials[0])
+    else:
+        case.trials.setdefault(op, []).extend(trials)
+
+
+def _blame_crash(case: Case, op: str, trial: Trial) -> None:
+    """Where a form that was refused is needed after all, that one is at fault."""
+    for other, refusal in case.refusals.items():
+        if refusal.crash.split("\n")[-1] == trial.crash.split("\n")[-1]:
+            case.found.setdefault((other, "raises"), refusal)
+    case.found.setdefault((op, "raises"), trial)
 
 
 def _kind(trial: Trial) -> str:
@@ -142,7 +162,7 @@ def _kind(trial: Trial) -> str:
 def try_backwards_share(case: Case) -> None:
     """What looks like a fault of the ops may lie with `backward`."""
     for (op, kind), trial in list(case.found.items()):
-        push = case.engine.foreign.find(out := trial.nodes.get("out"), "push")
+        push = case.dialect.roles.find(out := trial.nodes.get("out"), "push")
         if kind == "raises" and push and getattr(out, push) is None and "NoneType" in trial.crash:
             trial.why = "called"
         elif kind == "raises" and "out" in trial.got and _all_crash_alike(case, trial):
@@ -167,8 +187,11 @@ def _look_seeded(trial: Trial) -> bool:
 
 def _steps_are_right(case: Case, trial: Trial) -> bool:
     """Whether the op's backward step is right when we call it."""
-    with suppress(TypeError, ValueError):  # the parents cannot be found, or hold no numbers
-        mirror = Mirror(**case.engine.names)
+    if trial.no_numbers:
+        return False
+    with suppress(ReadError):
+        mirror = Mirror(**case.dialect.roles.names)
+        mirror.as_written = True
         found = {v: g for v, g, _ in sweep(topological_order(mirror.graph(trial.nodes["out"])))}
         gradients = {name: found.get(mirror.image(trial.nodes[name]), 0.0) for name in trial.leaves}
         right = all(same(g, trial.right[name]) for name, g in gradients.items())

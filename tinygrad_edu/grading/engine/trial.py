@@ -1,24 +1,21 @@
 """Run a few assignments on a student's engine, and on ours for the right answer."""
 
 import math
-import os
 import sys
-import traceback
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from ...engine import Value, topological_order
-from ...foreign.adapter import FILE, Engine, compiled
-from ...foreign.expressions import Expr
+from ...engine import Rule, Value, apply, topological_order
+from ...foreign.dialect import Dialect
+from ...foreign.errors import ReadError, TheirError
+from ...foreign.expressions import RULES, Expr
+from ...foreign.spelling import execute
 from ...support.text import printable
 
 Calls = Counter[CodeType | None]
-_OURS = FILE, "<frozen", f"{Path(__file__).parents[2]}{os.sep}"
 
 
 @dataclass
@@ -33,16 +30,15 @@ class Trial:
     nodes: dict[str, Any] = field(default_factory=dict)
     called: Calls = field(default_factory=Counter)  # by the forward pass
     recursive: bool = False  # whether backward called itself
-    error: Exception | None = None
-    crash: str = ""  # the same in words, with the student's line
+    error: Exception | None = None  # what their code raised
+    crash: str = ""  # the same in words, with their line; or that the result is no node
     why: str = ""
 
     @property
     def declined(self) -> bool:
         """Whether the op says that it is not written yet, or returns NotImplemented."""
-        by_python = self.error and not their_line(self.error)
-        unsupported = by_python and str(self.error).startswith("unsupported operand")
-        return bool(unsupported) or isinstance(self.error, NotImplementedError)
+        by_python = self.crash.startswith("TypeError: unsupported") and "\n" not in self.crash
+        return by_python or isinstance(self.error, NotImplementedError)
 
     @property
     def wrong(self) -> list[str]:
@@ -53,43 +49,85 @@ def same(a: float, b: float) -> bool:
     return math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-6)  # which float32 passes
 
 
-def run(
-    engine: Engine,
-    leaves: Mapping[str, float],
-    *,
-    constant: str = "",
-    twice: bool = False,
-    **steps: Expr,
-) -> Trial:
-    """One leaf may be a `constant`. `twice` builds the graph anew, after clearing the leaves."""
-    right, steepest = _right_answers(tuple(leaves.items()), tuple(steps.items()))
-    trial = Trial(leaves, steps, {name: x for name, x in right.items() if name != constant})
-    lines = [f"{name} = {expr.code(engine.calls)}" for name, expr in steps.items()]
-    backward = [*engine.before_backward, engine.backward]
-    if 10 * steepest > engine.clips_at:  # an op may have inner nodes that ours lacks
-        trial.scale = 10.0 ** math.floor(math.log10(engine.clips_at / steepest / 10))
-        scaled = Expr("out") * Expr(engine.leaf(trial.scale))
-        backward.insert(0, f"out = {scaled.code(engine.calls)}  # so that no gradient is clipped")
-    if twice:
-        zero = engine.holder.format(0.0)
-        lines += [*backward, *(f"{name}.{engine.grad} = {zero}" for name in leaves), *lines]
-    made = [f"{name} = {engine.leaf(x, name == constant)}" for name, x in leaves.items()]
-    forward = [*engine.imports, *made, *lines]
-    trial.code, trial.nodes = "\n".join([*forward, *backward]).strip(), dict(engine.scope)
-    try:
+class Rig:
+    """Their engine, with what we have learned that a fair trial must allow for."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect, self.spelling = dialect, dialect.spelling
+        self.backward = dialect.spelling.backward.line  # or none, once it is known to be useless
+        self.before_backward: list[str] = []  # lines that make up for a bug that is already found
+        self.clips_at = math.inf
+        self.grads_are_nodes = False
+        self.rules: dict[str, Rule] = dict(RULES)
+
+    def run(
+        self, leaves: Mapping[str, float], *, constant: str = "", twice: bool = False, **steps: Expr
+    ) -> Trial:
+        """One leaf may be a `constant`. `twice` builds the graph anew, with the leaves cleared."""
+        spelling, (right, steepest) = self.spelling, self._right_answers(leaves, steps)
+        trial = Trial(leaves, steps, {name: x for name, x in right.items() if name != constant})
+        lines = [f"{name} = {expr.code(spelling.calls)}" for name, expr in steps.items()]
+        back = [*self.before_backward, self.backward]
+        if 10 * steepest > self.clips_at:  # an op may have inner nodes that ours lacks
+            trial.scale = 10.0 ** math.floor(math.log10(self.clips_at / steepest / 10))
+            scaled = Expr("out") * Expr(spelling.leaf(trial.scale))
+            back.insert(0, f"out = {scaled.code(spelling.calls)}  # so that no gradient is clipped")
+        if twice:
+            zero = spelling.holder.format(0.0)
+            lines += [*back, *(f"{name}.{self.dialect.grad} = {zero}" for name in leaves), *lines]
+        made = [f"{name} = {spelling.leaf(x, name == constant)}" for name, x in leaves.items()]
+        try:
+            self._perform(trial, [*spelling.imports, *made, *lines], back)
+        except TheirError as crash:
+            trial.error, trial.crash = crash.error, str(crash)
+        return trial
+
+    def _perform(self, trial: Trial, forward: list[str], back: list[str]) -> None:
+        trial.code, trial.nodes = "\n".join([*forward, *back]).strip(), dict(self.spelling.scope)
         watch(forward, trial.nodes, trial.called)
-        if not engine.foreign.is_node(out := trial.nodes["out"]):
-            trial.code = "\n".join([*forward, "print(out)"])
-            raise TypeError(f"the result is {printable(repr(out))}, which is no {engine.name}")
-        _read(engine, trial, "out", "data")
-        if engine.backward:
-            watch(backward, trial.nodes, calls := Calls())
-            trial.nodes["out"], trial.recursive = out, calls[engine.backward_code] > 1
-            for name in (name for name in leaves if name != constant):
-                _read(engine, trial, name, "grad")
-    except Exception as error:
-        trial.error, trial.crash = error, describe(error)
-    return trial
+        if not self.dialect.roles.is_node(out := trial.nodes["out"]):
+            trial.code, trial.why = "\n".join([*forward, "print(out)"]), "no node"
+            trial.no_numbers["out"] = "None" if out is None else f"a {type(out).__name__}"
+            trial.crash = f"Here the result is {printable(repr(out))}, which is no node."
+            return
+        self._read(trial, "out", "data")
+        if self.backward:
+            watch(back, trial.nodes, calls := Calls())
+            trial.nodes["out"], trial.recursive = out, calls[self.spelling.backward.code] > 1
+            for name in trial.right.keys() & trial.leaves.keys():
+                self._read(trial, name, "grad")
+            trial.got = {name: trial.got[name] for name in trial.right}
+
+    def _read(self, trial: Trial, name: str, role: str) -> None:
+        node = trial.nodes[name]
+        held = self.dialect.held(node, role)
+        try:
+            trial.got[name] = self.dialect.number(node, role) / (
+                trial.scale if role == "grad" else 1
+            )
+            if self.grads_are_nodes or not self.dialect.is_like(held, node) or role == "data":
+                return
+        except ReadError:
+            pass
+        trial.got[name], trial.no_numbers[name] = math.nan, type(held).__name__
+
+    def _right_answers(
+        self, leaves: Mapping[str, float], steps: Mapping[str, Expr]
+    ) -> tuple[dict[str, float], float]:
+        """With them, the largest gradient of any node."""
+        ours = {name: Value(x) for name, x in leaves.items()}
+        variables = dict(ours)
+
+        def value_of(expr: Expr | float) -> Any:
+            if not isinstance(expr, Expr) or not expr.operands:
+                return variables[expr.op] if isinstance(expr, Expr) else expr
+            return apply(expr.op, self.rules[expr.op], *map(value_of, expr.operands))
+
+        for name, expr in steps.items():
+            variables[name] = value_of(expr)
+        (out := variables["out"]).backward()
+        right = {"out": out.data} | {name: leaf.grad for name, leaf in ours.items()}
+        return right, max(abs(node.grad) for node in topological_order(out))
 
 
 def watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
@@ -99,48 +137,9 @@ def watch(lines: list[str], variables: dict[str, Any], calls: Calls) -> None:
         if event == "call":
             calls[frame.f_code] += 1
 
-    code, usual = compiled("\n".join(lines)), sys.getprofile()
+    usual = sys.getprofile()
     sys.setprofile(count)
     try:
-        exec(code, variables)
+        execute(lines, variables)
     finally:
         sys.setprofile(usual)
-
-
-def _read(engine: Engine, trial: Trial, name: str, role: str) -> None:
-    try:
-        scale = trial.scale if role == "grad" else 1
-        trial.got[name] = engine.read(trial.nodes[name], role) / scale
-    except (TypeError, ValueError):
-        held = getattr(trial.nodes[name], getattr(engine, role))
-        trial.got[name], trial.no_numbers[name] = math.nan, type(held).__name__
-
-
-@cache
-def _right_answers(
-    leaves: tuple[tuple[str, float], ...], steps: tuple[tuple[str, Expr], ...]
-) -> tuple[dict[str, float], float]:
-    """With them, the largest gradient of any node."""
-    ours: dict[str, Any] = {name: Value(x) for name, x in leaves}
-    variables = dict(ours)
-    for name, expr in steps:
-        variables[name] = eval(compiled(expr.code(), "eval"), variables)
-    (out := variables["out"]).backward()
-    right = {"out": out.data} | {name: leaf.grad for name, leaf in ours.items()}
-    return right, max(abs(node.grad) for node in topological_order(out))
-
-
-def their_line(error: BaseException) -> traceback.FrameSummary | None:
-    """The last line of the student's own that the error passed."""
-    passed = traceback.extract_tb(error.__traceback__)
-    frames = [f for f in passed if not f.filename.startswith(_OURS)]
-    own = [f for f in frames if not f.filename.startswith((sys.prefix, sys.base_prefix))] or frames
-    return own[-1] if own and not isinstance(error, SyntaxError) else None
-
-
-def describe(error: BaseException) -> str:
-    words = f"{type(error).__name__}: {printable(error, 200)}".removesuffix(": ")
-    if not (frame := their_line(error)):
-        return words
-    source = f": {printable(frame.line, 120)}" if frame.line else ""
-    return f"{words}\nin {frame.name}, line {frame.lineno}{source}"

@@ -15,16 +15,14 @@ from typing import Any
 import numpy as np
 
 from ...check.arrays.slopes import Arrays
-from ...foreign.adapter import takes
+from ...foreign.errors import ReadError, TheirError, their_code
+from ...foreign.spelling import takes
 from ...support.arrays import Array
 from ...support.text import count, distinct, listing, printable
+from ..feedback import Report
 
 _GRADIENTS = "d{}", "d_{}", "grad_{}", "grad{}", "g{}", "{}_grad", "{}_gradient", "dl_d{}", "dld{}"
 Path = tuple[str, ...]
-
-
-class UnusualError(Exception):
-    """The layer is written in a way that needs a wrapper. That is no bug."""
 
 
 class Pair:
@@ -47,10 +45,18 @@ class Pair:
     def find_weights(self) -> None:
         """Add to `inputs` the arrays that the layer holds itself."""
 
+    def add_findings(self, report: Report) -> None:
+        """What the calls have shown beside the gradients."""
+        if self.changed:
+            report.notes.append(
+                f"The backward pass changes {listing(sorted(self.changed))} in place. Whatever "
+                "uses that afterwards, such as another branch or a later line, gets other numbers."
+            )
+
     def forward(self, inputs: Arrays) -> Any:
         out = self._start(self._copies(inputs)[0])[0]
         if not isinstance(out, np.ndarray | np.floating | float) or np.asarray(out).dtype == object:
-            raise UnusualError(f"its output is a {type(out).__name__}, and not one NumPy array")
+            raise ReadError(f"its output is a {type(out).__name__}, and not one NumPy array")
         return out
 
     def backward(self, inputs: Arrays, dout: Array) -> dict[str, Any]:
@@ -58,7 +64,8 @@ class Pair:
         cache = self._start(state)[1]
         arrays["dout"] = dout.copy()
         before = {name: array.copy() for name, array in arrays.items()}
-        gradients = self._finish(arrays["dout"] if dout.ndim else float(dout), cache)
+        with their_code():
+            gradients = self._finish(arrays["dout"] if dout.ndim else float(dout), cache)
         self.changed |= {name for name in before if (before[name] != arrays[name]).any()}
         return gradients
 
@@ -74,7 +81,8 @@ class Pair:
         return args, {name: args[k] for name, k in self.places.items()}
 
     def _call(self, forward: Any, args: Any) -> Any:
-        return forward(*args, **copy.deepcopy(self.settings))
+        with their_code():
+            return forward(*args, **copy.deepcopy(self.settings))
 
     def _function(self) -> Any:
         return self.layer[0]
@@ -82,12 +90,12 @@ class Pair:
     def _start(self, args: Any) -> tuple[Any, Any]:
         result = self._call(self._function(), args)
         if not isinstance(result, tuple | list) or len(result) != 2:
-            raise UnusualError("its forward pass does not return two things")
+            raise ReadError("its forward pass does not return two things")
         return result[0], result[1]
 
     def _finish(self, dout: Any, cache: Any) -> dict[str, Any]:
         if not takes(self.layer[1], 2):
-            raise UnusualError("its backward pass does not take (dout, cache)")
+            raise ReadError("its backward pass does not take (dout, cache)")
         return self._by_name(self.layer[1](dout, cache))
 
     def _by_name(self, gradients: Any) -> dict[str, Any]:
@@ -96,7 +104,7 @@ class Pair:
         listed = list(gradients) if isinstance(gradients, tuple | list) else [gradients]
         listed = [g for g in listed if g is not None] if listed[len(self.places) :] else listed
         if len(listed) > len(self.places):
-            raise UnusualError(
+            raise ReadError(
                 f"it returns {count(len(listed), 'gradient')}, but the arrays of floats among its "
                 f"arguments are {listing(self.places) or 'none'}. An array of integers is taken "
                 "for labels: for an input, use dtype=float"
@@ -118,7 +126,7 @@ class Loss(Pair):
     def _start(self, args: Any) -> tuple[Any, Any]:
         result = self._call(self.layer, args)
         if not isinstance(result, tuple | list) or len(result) < 2 or np.size(result[0]) != 1:
-            raise UnusualError("a lone function must return (loss, dx), with one number as loss")
+            raise ReadError("a lone function must return (loss, dx), with one number as loss")
         return result[0], result[1] if len(result) == 2 else result[1:]
 
     def _finish(self, dout: Any, cache: Any) -> dict[str, Any]:
@@ -136,11 +144,11 @@ class Object(Pair):
     def find_weights(self) -> None:
         """They are the arrays that a forward pass leaves alone. The others are its notes."""
         (layer, args), _ = self._copies(self.inputs)
-        before = {path: (array, array.copy()) for path, array in _arrays_in(layer)}
+        before = {path: (array, array.copy()) for path, array in arrays_in(layer)}
         self._start((layer, args))
         kept = [
             path
-            for path, array in _arrays_in(layer)
+            for path, array in arrays_in(layer)
             if path in before and array is before[path][0] and (array == before[path][1]).all()
         ]
         gradients = {_gradient_of(path, before) for path in kept}
@@ -156,10 +164,11 @@ class Object(Pair):
 
     def _copies(self, inputs: Arrays) -> tuple[Any, dict[str, Array]]:
         try:
-            layer = copy.deepcopy(self.layer)
-        except Exception as error:
-            raise UnusualError(f"it cannot be copied ({printable(error, 80)})") from None
-        (args, arrays), held = super()._copies(inputs), dict(_arrays_in(layer))
+            with their_code():
+                layer = copy.deepcopy(self.layer)
+        except TheirError as crash:
+            raise ReadError(f"it cannot be copied ({printable(crash.error, 80)})") from None
+        (args, arrays), held = super()._copies(inputs), dict(arrays_in(layer))
         for name, path in self.weights.items():
             arrays[name], held[path][...] = held[path], inputs[name]
             if gradient := _gradient_of(path, held):
@@ -172,8 +181,8 @@ class Object(Pair):
 
     def _finish(self, dout: Any, layer: Any) -> dict[str, Any]:
         if not takes(layer.backward, 1):
-            raise UnusualError("its backward pass does not take dout alone")
-        gradients, held = self._by_name(layer.backward(dout)), dict(_arrays_in(layer))
+            raise ReadError("its backward pass does not take dout alone")
+        gradients, held = self._by_name(layer.backward(dout)), dict(arrays_in(layer))
         return gradients | {n: held.get(_gradient_of(p, held)) for n, p in self.weights.items()}
 
 
@@ -181,14 +190,14 @@ def is_floats(thing: Any) -> bool:
     return isinstance(thing, np.ndarray) and thing.dtype.kind == "f"
 
 
-def _arrays_in(thing: Any, path: Path = ()) -> Iterator[tuple[Path, Array]]:
+def arrays_in(thing: Any, path: Path = ()) -> Iterator[tuple[Path, Array]]:
     if is_floats(thing):
         yield path, thing
     elif len(path) < 4 and not inspect.ismodule(thing) and not inspect.isroutine(thing):
         items = dict(enumerate(thing)) if isinstance(thing, list | tuple) else thing
         items = items if isinstance(items, dict) else getattr(thing, "__dict__", {})
         for key, item in items.items():
-            yield from _arrays_in(item, (*path, str(key)))
+            yield from arrays_in(item, (*path, str(key)))
 
 
 def _gradient_of(path: Path, held: Mapping[Path, Any]) -> Path:

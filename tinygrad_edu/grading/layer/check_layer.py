@@ -1,35 +1,31 @@
 """`check_layer`: a layer's backward pass, held against its own forward pass."""
 
-import warnings
-from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
-from io import StringIO
 from typing import Any
 
 import numpy as np
 
 from ...check.arrays.patterns import DIRECTIONS, Finding, judge
 from ...check.arrays.slopes import Arrays, Function, Mover
+from ...check.slip import Slip
+from ...foreign.errors import ReadError, TheirError, quietly
 from ...support.errors import NumericError
 from ...support.progress import waiting
-from ...support.randomness import keeping_random_state
-from ...support.text import listing
-from ..engine.trial import describe
-from ..feedback import Report, Slip, unchecked
-from .calling import Loss, Object, Pair, UnusualError, is_floats
+from ..feedback import Report, unchecked
+from .calling import Loss, Object, Pair, is_floats
+from .other_forms import LossAndDerivative, Stepping
 from .worked_entry import slip_of
 
+_WRAP_IT = "Wrap it in two functions of this form, and pass them as (forward, backward)."
 _WRAPPER = """\
-Wrap it in two functions of this form, and pass them as (forward, backward):
+def forward(x, w):
+    ...  # call your forward pass
+    return out, cache
 
-    def forward(x, w):
-        ...  # call your forward pass
-        return out, cache
-
-    def backward(dout, cache):
-        ...  # call your backward pass
-        return dx, dw"""
+def backward(dout, cache):
+    ...  # call your backward pass
+    return dx, dw"""
 _RANDOM = (
     "A slope compares two calls, so they must draw the same random numbers. Those of np.random's "
     "own functions are repeated, and so are those of a generator that the layer holds."
@@ -47,8 +43,9 @@ class LayerReport(Report):
 def check_layer(layer: Any, /, *args: Any, **settings: Any) -> Report:
     """Check a backward pass that is written with NumPy, on these arguments of the forward pass.
 
-    `layer` is a pair (forward, backward), an object with those two methods, or a function that
-    returns (loss, dx). Keywords, and arguments that are no arrays of floats, are passed on.
+    `layer` is a pair (forward, backward), an object with those two methods, a function that returns
+    (loss, dx), or a pair (loss, derivative). An object's `backward(dout, rate)` may also take the
+    step. Keywords, and arguments that are no arrays of floats, are passed on.
 
     >>> def forward(x): return x**2, x
     >>> def backward(dout, x): return dout * x
@@ -58,14 +55,20 @@ def check_layer(layer: Any, /, *args: Any, **settings: Any) -> Report:
     calls = _kind(layer)(layer, args, settings)
     _check_arguments(calls)
     report = LayerReport(calls.title)
-    with keeping_random_state(), np.errstate(all="ignore"), redirect_stdout(StringIO()):
+    with quietly(), report.being_filled():
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                _fill_in(report, calls)
-        except UnusualError as error:
-            report.found = [Slip("unchecked", unchecked(str(error)).headline, _WRAPPER)]
+            _fill_in(report, _closer_form(calls))
+        except ReadError as error:
+            report.found = [unchecked(str(error), _WRAP_IT, _WRAPPER)]
     return report
+
+
+def _closer_form(calls: Pair) -> Pair:
+    """Some forms are known only by what a call does."""
+    for form in LossAndDerivative, Stepping:
+        if form.suits(calls):
+            return form(calls.layer, calls.args, calls.settings)
+    return calls
 
 
 def _kind(layer: Any) -> type[Pair]:
@@ -100,46 +103,47 @@ def _check_arguments(calls: Pair) -> None:
 
 
 def _fill_in(report: Report, calls: Pair) -> None:
-    stage = "forward"
-    try:
-        calls.find_weights()
-        out = calls.forward(calls.inputs)
-        if not np.isfinite(out).all() or not np.size(out):
-            report.found = [unchecked("its output is empty or not finite, so it has no slopes")]
-            return
-        if not all(np.array_equal(out, calls.forward(calls.inputs)) for _ in range(3)):
-            report.found = [unchecked("the same input gives another output each time", _RANDOM)]
-            return
-        stage = "backward"
-        gradients = calls.backward(calls.inputs, np.ones(np.shape(out)))
-    except UnusualError:
-        raise
-    except NotImplementedError:
-        report.found = [Slip("missing", f"Still to be written: the {stage} pass.", op=stage)]
+    if obstacle := _obstacle(calls):
+        report.found = [obstacle]
         return
-    except Exception as error:
-        advice = "Write down the shape of each array in that line, and of the arguments."
-        what = f"The {stage} pass crashes."
-        report.found = [Slip("raises", what, describe(error), advice, op=stage)]
-        return
-    f = Function(calls.inputs, calls.forward, calls.backward)
-    if np.size(out) == 1 and _ignores_dout(f, gradients, np.shape(out)):
+    f, shape = (
+        Function(calls.inputs, calls.forward, calls.backward),
+        np.shape(calls.forward(calls.inputs)),
+    )
+    gradients, is_loss = calls.backward(calls.inputs, np.ones(shape)), {*shape} <= {1}
+    if is_loss and _ignores_dout(f, gradients, shape):
         f = f._replace(backward=partial(_times_dout, calls))
         report.notes.append("It takes dout to be 1, which is right for a loss that comes last.")
     for name, x in calls.inputs.items():
         if gradients.get(name) is not None:
-            _note(report, name, x.shape, _judge_off_kinks(f, name), np.size(out) == 1)
+            _note(report, name, x.shape, _judge_off_kinks(f, name), is_loss)
         elif name in calls.places or Mover(f, name).along(np.cos(x + 1)).true.any():
             report.untried.append(f"{name}, for which no gradient was found")
     if report.found and (first := report.found[0]).op in calls.places:
         for rival in (name for name in calls.rivals if _is_right_for(f, first.op, name)):
             other = f"It is right as the gradient of {rival}. If you mean that, put None before it."
             report.found[0] = replace(first, evidence=f"{first.evidence}\n{other}")
-    if calls.changed:
-        report.notes.append(
-            f"The backward pass changes {listing(sorted(calls.changed))} in place. Whatever uses "
-            "that afterwards, such as another branch or a later line, gets other numbers."
-        )
+    calls.add_findings(report)
+
+
+def _obstacle(calls: Pair) -> Slip | None:
+    """Why no gradient can be judged."""
+    stage = "forward"
+    try:
+        calls.find_weights()
+        out = calls.forward(calls.inputs)
+        if not np.isfinite(out).all() or not np.size(out):
+            return unchecked("its output is empty or not finite, so it has no slopes")
+        if not all(np.array_equal(out, calls.forward(calls.inputs)) for _ in range(3)):
+            return unchecked("the same input gives another output each time", _RANDOM)
+        stage = "backward"
+        calls.backward(calls.inputs, np.ones(np.shape(out)))
+    except TheirError as crash:
+        if isinstance(crash.error, NotImplementedError):
+            return Slip("missing", f"Still to be written: the {stage} pass.", op=stage)
+        advice = "Write down the shape of each array in that line, and of the arguments."
+        return Slip("raises", f"The {stage} pass crashes.", str(crash), advice, op=stage)
+    return None
 
 
 def _is_right_for(f: Function, name: str, other: str) -> bool:
@@ -159,7 +163,7 @@ def _times_dout(calls: Pair, inputs: Arrays, dout: Any) -> dict[str, Any]:
 
 
 def _judge_off_kinks(f: Function, name: str) -> Finding:
-    """Kinks can hide a slip, or cancel and pass for one. Just beside the input there are none."""
+    """Kinks can hide a mistake, or cancel and pass for one. Beside the input there are none."""
     found = judge(f, name)
     if found.kinks or found.kind not in ("ok", "shape", "raises"):
         x = f.inputs[name]

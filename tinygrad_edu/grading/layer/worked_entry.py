@@ -1,13 +1,12 @@
-"""What a slip in an array's gradient is, what usually causes it, and one entry worked out."""
+"""What a mistake in an array's gradient is, what usually causes it, and one entry worked out."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ...check.arrays.patterns import Finding, Shares
+from ...check.slip import Slip
 from ...support.text import count, factor, number
-from ..engine.trial import describe
-from ..feedback import Slip
 
 # For each kind: the pattern, and the idea with its usual causes.
 _WORDS = {
@@ -63,7 +62,7 @@ def slip_of(found: Finding, name: str, shape: tuple[int, ...], is_loss: bool = F
         pattern, idea = _NOTHING
     if found.sampled and found.kind == "derivative":
         idea = _TOO_LARGE
-    facts = [describe(found.error)] if found.error else []
+    facts = [str(found.error)] if found.error else []
     if found.kind == "shape":
         facts.append(f"{name} has the shape {shape}, but its gradient has {found.shape}.")
     if case := found.shares:

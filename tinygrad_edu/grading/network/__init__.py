@@ -1,10 +1,9 @@
-"""`check_network` and `check_training`: what a student writes after the engine.
+"""`check_network`: what a student builds on the engine.
 
-their_engine.py  runs backward on their nodes, and says whether it can be trusted
-reach.py         finds out which weights get a gradient, and which move the output
-layers.py        judges a plain stack: its bends, and units that start alike
-search.py        `check_network`: holds that beside what the model holds and lists
-watch.py         `check_training`: takes notes at each call of backward
-steps.py         judges those notes
-words.py         the idea behind each kind of slip
+engine_bugs.py  the bugs of their engine that the network meets, which are not the network's
+listing.py      what `parameters()` and `zero_grad()` do, and places that share a weight
+reach.py        finds out which weights get a gradient, and which move the output
+gradients.py    judges that: weights that are not listed, not read or cut off, and wrong slopes
+plain_stack.py  judges a plain stack: its activations, and units that start alike
+ideas.py        the idea behind each kind of slip, in a network or a loop
 """

@@ -1,9 +1,10 @@
-"""The idea behind each kind of slip in a network or a loop. None of it gives the mend."""
+"""The idea behind each kind of slip in a network or a loop. None of it gives the fix."""
 
 from typing import NamedTuple
 
+from ...check.slip import Slip
 from ...foreign.held import Path
-from ..feedback import Slip
+from ...support.symbols import shown, symbol
 
 _IDEAS = {
     "unlisted": "A training loop updates and clears only what parameters() gives it. Any other "
@@ -23,8 +24,13 @@ _IDEAS = {
     "cut": "backward follows the links from each node to its parents. A plain number has none, so "
     "the path ends wherever one is taken out of a node, as by .data, .item(), .detach() or a "
     "function of math, even if it is then put into a new node.",
-    "linear": "W₂(W₁x + b₁) + b₂ is (W₂W₁)x + (W₂b₁ + b₂), which is one layer again. Only a bend "
+    "linear": "{W2}({W1}x + {b1}) + {b2} is ({W2}{W1})x + ({W2}{b1} + {b2}), which is one layer "
+    "again. Only an activation "
     "between the layers lets a network do more than a single layer does, such as XOR.",
+    "derivative": "Each weight gets a gradient, but not the true one. Look for an op of your own "
+    "whose backward step is wrong, and for a number that is taken out of a node on one of several "
+    "paths. gradcheck says which weights are affected. It is right only if you mean to stop a part "
+    "of the gradient, as detach does.",
     "zero_grad": "backward adds to the gradient that a weight already has. Whatever zero_grad "
     "leaves standing becomes part of the next step.",
     "redrawn": "Learning is kept in the weights. If each call draws new ones, the weights that a "
@@ -72,4 +78,5 @@ class Shared(NamedTuple):
 
 
 def slip(kind: str, headline: str, evidence: str, picture: object = None, idea: str = "") -> Slip:
-    return Slip(kind, headline, evidence, _IDEAS[idea or kind], _picture=picture)
+    symbols = {f"{letter}{k}": shown(symbol(letter, k)) for letter in "Wb" for k in (1, 2)}
+    return Slip(kind, headline, evidence, _IDEAS[idea or kind].format(**symbols), picture=picture)

@@ -1,15 +1,16 @@
-"""What only a plain stack shows: layers without a bend, and units that start alike."""
+"""What only a plain stack shows: layers without an activation, and units that start alike."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
+from ...check.slip import Slip
 from ...foreign.stack import Stack
 from ...nn.activations import activation_title
 from ...support.arrays import Array
 from ...support.text import count, vector
-from ..feedback import Report, Slip
+from ..feedback import Report
 from .ideas import slip
 
 _RANGES = {"tanh": "between −1 and 1", "sigmoid": "between 0 and 1", "relu": "at 0 or above"}
@@ -18,7 +19,6 @@ _RANGES = {"tanh": "between −1 and 1", "sigmoid": "between 0 and 1", "relu": "
 def layer_slips(
     stack: Stack, w: Array, inputs: int, ready_made: bool, report: Report
 ) -> Iterator[Slip]:
-    report.tried.append("bends, and units that start alike")
     shape = "-".join(map(str, [nin := stack[0].W.shape[1], *(len(layer.W) for layer in stack)]))
     *hidden, last = (layer.activation for layer in stack)
     if {*hidden} == {"linear"}:
@@ -29,7 +29,7 @@ def layer_slips(
             yield slip("linear", "The layers collapse into one.", evidence)
     elif "linear" in hidden:
         k = hidden.index("linear") + 1
-        report.notes.append(f"Layer {k} has no bend, so it and the next act as one.")
+        report.notes.append(f"Layer {k} has no activation, so it and the next act as one.")
     yield from _alike(stack, w)
     if last in _RANGES:
         report.notes.append(

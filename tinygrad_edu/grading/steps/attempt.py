@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...check.slip import Slip
+from ...foreign.errors import describe
 from ...support.randomness import keeping_random_state
 from ...support.text import printable
-from ..engine.trial import describe
-from ..feedback import Report, Slip
+from ..feedback import Report
 from .steps_file import TEACHERS, Step
 
 

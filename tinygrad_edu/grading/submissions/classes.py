@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...foreign.adapter import BACKWARD
 from ...foreign.expressions import OP_OF
+from ...foreign.spelling import BACKWARD
 from .slicer import at_top, classes_in
 from .statements import Statement, modules_named
 

@@ -22,9 +22,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ...foreign.adapter import BACKWARD
+from ...foreign.errors import describe
+from ...foreign.spelling import BACKWARD
 from ...support.text import listing, printable
-from ..engine.trial import describe
 from .classes import Found, classes_of
 from .slicer import Slicer, changes
 from .statements import READERS, Statement, Unreadable, modules_named, read

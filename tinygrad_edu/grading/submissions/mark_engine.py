@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
+from ...check.slip import Slip
+from ...foreign.errors import describe
 from ...foreign.expressions import OP_OF, OPS
 from ...support.text import listing
 from ..engine.check_engine import check_engine
 from ..engine.engine_report import EngineReport
-from ..engine.trial import describe
-from ..feedback import Report, Slip, unchecked
+from ..feedback import Report, unchecked
 from .classes import Found, best_engines
 from .guard import limit_met
 from .loader import NotLoaded, Submission
@@ -41,12 +42,12 @@ def mark_engine(submission: Submission, job: Job, keep: Callable[[Result], objec
 
 def _result(engine: EngineReport, network: Report | None, required: Collection[str]) -> Result:
     statuses = _statuses(engine, required)
-    statuses["network"] = "missing" if network is None else "ok" if network else network._summary()
+    statuses["network"] = "missing" if network is None else "ok" if network else network.summary()
     if network is None and "network" in required:
         network = Report("The network", [Slip("missing", _NO_NETWORK)])
     found = [] if network is None else network.slips
     counted = _that_count(found, required)
-    summary, texts = engine._summary(), [str(r) for r in (engine, network) if r is not None]
+    summary, texts = engine.summary(), [str(r) for r in (engine, network) if r is not None]
     if found:
         aside = "" if counted else " (which does not count)"
         summary = f"engine: {'ok' if engine else summary}; network{aside}: {statuses['network']}"
@@ -60,7 +61,7 @@ def _statuses(engine: EngineReport, required: Collection[str]) -> dict[str, str]
     if "arrays" in required or "@" in statuses:
         ops = {*required} & {*OPS}  # one that is not written loses its own points, and no more
         only_ops = all(slip.kind == "missing" and slip.op in ops for slip in engine.slips)
-        statuses["arrays"] = "ok" if only_ops else engine._summary()
+        statuses["arrays"] = "ok" if only_ops else engine.summary()
     return statuses
 
 
@@ -76,7 +77,9 @@ def _bugs(slips: Iterable[Slip]) -> list[Slip]:
 def _verdict(counted: list[Slip], engine: Report) -> str:
     if not counted:
         return "passed"
-    return "failed" if engine._checked and any(s.kind != "unchecked" for s in counted) else "error"
+    return (
+        "failed" if engine.is_checked and any(s.kind != "unchecked" for s in counted) else "error"
+    )
 
 
 def _candidates(submission: Submission, name: str | None) -> list[Found]:
@@ -131,9 +134,9 @@ def _refuse_to_guess(
         return
     verdict = "not checked"
     with suppress(Exception, NotLoaded):
-        verdict = _checked(submission, rival, job)._summary()
-    if verdict != report._summary():
-        both = f"{submission.title(found)} ({report._summary()}) and {submission.title(rival)}"
+        verdict = _checked(submission, rival, job).summary()
+    if verdict != report.summary():
+        both = f"{submission.title(found)} ({report.summary()}) and {submission.title(rival)}"
         raise Unreadable(f"its engines differ: {both} ({verdict}). --file or --class chooses")
 
 

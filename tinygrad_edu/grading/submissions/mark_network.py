@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...foreign.adapter import takes
-from ...foreign.held import is_torch
-from ...foreign.network import LISTERS, Theirs
+from ...foreign.errors import describe
+from ...foreign.network import LISTERS, Network
+from ...foreign.pytorch import is_torch
+from ...foreign.roles import Roles
+from ...foreign.spelling import takes
 from ...foreign.stack import input_width
 from ...support.text import printable
-from ..engine.trial import describe
 from ..feedback import Report, unchecked
 from ..network.check_network import check_network
 from .classes import Found
@@ -57,7 +58,7 @@ def _if_all_agree(report: Report, twins: list[Found], submission: Submission, jo
     """No guess decides between a network and its older copy."""
     for twin in twins:
         other = _loaded_and_tried(submission, [twin], job)
-        if other is not None and other._checked and other.ok != report.ok:
+        if other is not None and other.is_checked and other.ok != report.ok:
             why = f"its networks differ: {report.subject} and {other.subject}"
             return Report("The network", [unchecked(why, "--file chooses.")])
     return report
@@ -91,14 +92,14 @@ def _tried(scope: dict[str, Any], name: str, job: Job) -> Report | None:
         random.seed(0)  # so that a submission always gets the same marks
         np.random.seed(0)
         try:
-            theirs = Theirs(eval(call, scope), **job.names)
+            theirs = Network(eval(call, scope), Roles(**job.names))
         except Exception as error:
             errors.append(f"{call} fails: {describe(error)}")
             continue
         if not job.network and any(map(is_torch, theirs.held.nodes)):
             return None  # it is their twin in PyTorch, to compare with
         reports.append(_judged(theirs, call, doubtful, job))
-        if reports[-1]._checked:
+        if reports[-1].is_checked:
             return reports[-1]
     why = errors[0] if errors else "it takes none of the usual arguments"
     return reports[0] if reports else _not_checked(name, why)
@@ -114,7 +115,7 @@ def _guesses(network: Any, name: str) -> dict[str, set[str]]:
     return guesses
 
 
-def _judged(theirs: Theirs, call: str, doubtful: set[str], job: Job) -> Report:
+def _judged(theirs: Network, call: str, doubtful: set[str], job: Job) -> Report:
     if not (width := job.inputs or input_width(theirs)):
         width, doubtful = 3, doubtful | {"raises", "unused"}
     x = [(-1) ** k * (0.5 + k % 3) for k in range(width)]

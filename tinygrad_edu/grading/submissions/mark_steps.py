@@ -6,8 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ...foreign.errors import describe
 from ...support.text import listing, printable
-from ..engine.trial import describe
 from ..steps.attempt import StepRow, Work, attempt
 from ..steps.check_steps import WORDS, StepsReport
 from ..steps.steps_file import StepsFile

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from ..engine.trial import describe
+from ...foreign.errors import describe
 from ..steps.steps_file import load_steps
 from .guard import confine
 from .loader import NotLoaded, opened

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 
-from ...foreign.adapter import BACKWARD
-from ...foreign.held import Held, is_torch, numbers_in
-from ...foreign.network import Theirs, is_frozen
+from ...foreign.held import Held
+from ...foreign.network import Network
+from ...foreign.pytorch import is_torch
+from ...foreign.roles import Roles
 from ...support.arrays import Array
 from ..feedback import Report, unchecked
-from ..network.their_engine import TheirEngine
 from .first_steps import Notes, Step, judge
 
 _WATCHED = 6  # steps. After them, only the loss is noted
@@ -27,8 +27,8 @@ def check_training(model: Any, **names: str) -> Iterator[Report]:
     """
     if isinstance(model, type):
         raise TypeError(f"check_training takes a network, as in {model.__name__}(...), not a class")
-    watch = _Watch(Theirs(list(model) if isinstance(model, Iterator) else model, **names))
-    report, error = Report("The training loop"), None
+    model = list(model) if isinstance(model, Iterator) else model
+    watch, report, error = _Watch(Network(model, Roles(**names))), Report("The training loop"), None
     try:
         with watch.wrapping():
             yield report
@@ -36,26 +36,24 @@ def check_training(model: Any, **names: str) -> Iterator[Report]:
         error = raised
         raise
     finally:
-        try:
+        with report.being_filled():
             watch.finish(report, error)
-        except Exception as trouble:
-            report.found[:] = [unchecked(f"the loop could not be followed: {trouble!r}")]
 
 
 class _Watch:
-    def __init__(self, theirs: Theirs) -> None:
-        self.theirs = theirs
-        with theirs.held.restoring():  # a parameters() may append to a list
-            nodes = theirs.listed() or theirs.leaves() or theirs.held.nodes
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        with network.held.restoring():  # a parameters() may append to a list
+            nodes = network.listed() or network.leaves() or network.held.nodes
         if not nodes:
             raise TypeError(
                 "check_training needs a network or a list of its parameters, but this "
-                f"{theirs.name} holds no nodes with a .data and a .grad"
+                f"{network.name} holds no nodes with a .data and a .grad"
             )
-        self.weights = theirs.weights_of([n for n in nodes if not is_frozen(n)] or nodes)
-        self.engine = TheirEngine(nodes[0], theirs.names)
+        self.dialect = dialect = network.dialect
+        self.weights = network.weights_of([n for n in nodes if not dialect.is_frozen(n)] or nodes)
         w, self.grads = self.weights.read("data"), self.weights.read("grad")
-        self.notes = Notes(self.weights, self.engine, w, self.grads)
+        self.notes = Notes(self.weights, w, self.grads)
         self.aside: list[Any] = []  # wrappers that are taken off until the outermost call ends
         self.trouble: Exception | None = None
         self.inside, self.is_torch = False, is_torch(nodes[0])
@@ -63,23 +61,27 @@ class _Watch:
 
     @contextmanager
     def wrapping(self) -> Iterator[None]:
-        usual = self.theirs.foreign.tried["backward"]
+        places: list[tuple[Any, Any]] = [
+            (partial(setattr, kind, name), vars(kind)[name])
+            for kind, name in self.dialect.backward_methods()
+        ]
+        self.notes.can_see = bool(places)  # a function may also be known under another name
+        if not places and (home := (way := self.dialect.spelling.backward).home):
+            places.append((partial(home.__setitem__, way.name), home[way.name]))
         with ExitStack() as stack:
-            for kind in self.engine.kind.__mro__:
-                for name, method in list(vars(kind).items()):
-                    named = name in usual or (BACKWARD.match(name) and not self.engine.is_trusted)
-                    if named and hasattr(method, "__code__"):
-                        stack.callback(setattr, kind, name, method)
-                        setattr(kind, name, self._wrapper(kind, name, method))
-                        self.notes.can_see = True
+            for put, method in places:
+                stack.callback(put, method)
+                put(self._wrapper(put, method))
             yield
 
-    def _wrapper(self, kind: type, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    def _wrapper(
+        self, put: Callable[[Any], None], method: Callable[..., Any]
+    ) -> Callable[..., Any]:
         @wraps(method)
         def backward(loss: Any, *args: Any, **options: Any) -> Any:
             if self.inside:  # a recursive backward must not need twice the depth
-                self.aside.append((kind, name, backward))
-                setattr(kind, name, method)
+                self.aside.append(partial(put, backward))
+                put(method)
                 return method(loss, *args, **options)
             self.inside, self.aside = True, []
             try:
@@ -89,8 +91,8 @@ class _Watch:
                 return result
             finally:
                 self.inside = False
-                for wrapped in self.aside:
-                    setattr(*wrapped)
+                for put_back in self.aside:
+                    put_back()
 
         return backward
 
@@ -105,10 +107,10 @@ class _Watch:
         notes, steps = self.notes, self.notes.steps
         notes.calls += 1
         try:  # this runs at every step, so the usual case must be quick
-            held = loss if self.is_torch else getattr(loss, self.weights.attribute["data"])
+            held = loss if self.is_torch else getattr(loss, self.dialect.data)
             notes.latest = held if type(held) is float else float(held.item())
         except (AttributeError, ValueError, RuntimeError):
-            notes.latest = float(numbers_in(loss, self.theirs.foreign).sum())
+            notes.latest = float(self.dialect.array(loss, "data").sum())
         if math.isfinite(notes.latest):
             notes.peak = max(notes.peak, notes.latest)
         if self._has_seen_enough():
@@ -131,16 +133,18 @@ class _Watch:
     def _reused(self, loss: Any, first: Step) -> str:
         """What the second step's graph has of the first's, which was made with other weights."""
         mark = self.earlier.grad_fn if self.is_torch else self.earlier
-        now = {id(node): node for node in self.engine.graph(loss)}
+        now = {id(node): node for node in self.dialect.graph(loss)}
         if loss is self.earlier or (mark is not None and id(mark) in now):
             return "same" if loss is self.earlier else "held"
         if self.is_torch:  # which refuses an old graph by itself
             return ""
         moved = {id(self.weights.nodes[k]) for k in self.weights.owner[first.change != 0]}
-        foreign = self.theirs.foreign
-        old = (v for v in self.engine.graph(self.earlier) if id(v) in now and foreign.is_node(v))
-        edges = (edge for v in old if foreign.find(v, "parents") for edge in foreign.edges(v))
-        return "part" if any(id(parent) in moved for parent, _ in edges) else ""
+        old = (node for node in self.dialect.graph(self.earlier) if id(node) in now)
+        return (
+            "part"
+            if any(id(p) in moved for node in old for p in self.dialect.parents(node))
+            else ""
+        )
 
     def _has_seen_enough(self) -> bool:
         return len(self.notes.steps) == _WATCHED and self.notes.steps[-1].moved_to is not None
@@ -151,14 +155,14 @@ class _Watch:
             notes.steps[-1].grads = self.weights.read("grad")
             notes.arrivals += not _same(notes.steps[-1].grads, self.grads)
             if not notes.arrivals and notes.calls <= _WATCHED:  # a slope of 0, or no path?
-                graph = {*map(id, self.engine.graph(loss))}
-                readable = self.is_torch or self.theirs.foreign.find(loss, "parents")
+                graph = {*map(id, self.dialect.graph(loss))}
+                readable = self.dialect.has_readable_graph(loss)
                 notes.linked |= not readable or any(id(n) in graph for n in self.weights.nodes)
 
     def finish(self, report: Report, error: BaseException | None) -> None:
         if self.trouble:
             raise self.trouble
-        before, now = self.theirs.held, Held(self.theirs.model, self.theirs.foreign)
+        before, now = self.network.held, Held(self.network.model, self.network.roles)
         if any(id(n) in before.paths and id(n) not in now.paths for n in self.weights.nodes):
             why = "the loop put new nodes in the place of the weights, so it could not be followed"
             report.found.append(unchecked(why, "Only a change to a weight's own number is seen."))

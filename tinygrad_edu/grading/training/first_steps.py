@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...foreign.held import Weights
+from ...check.slip import Slip
+from ...foreign.weights import Weights
 from ...support.arrays import Array
 from ...support.text import count, factor, listing, number
-from ..feedback import Report, Slip, unchecked
+from ..feedback import Report, unchecked
+from ..network.engine_bugs import engine_bugs
 from ..network.ideas import slip
-from ..network.their_engine import TheirEngine
 
 
 @dataclass
@@ -32,7 +33,6 @@ class Step:
 @dataclass
 class Notes:
     weights: Weights
-    engine: TheirEngine
     first_w: Array
     first_grads: Array
     steps: list[Step] = field(default_factory=list)
@@ -53,8 +53,10 @@ def judge(notes: Notes, report: Report, error: BaseException | None) -> None:
         report.found = report.found or list(_rate(notes, steps))
     elif not error:
         report.found += _standing_still(notes)
-    if any(s.kind in ("cut", "rate") for s in report.found) and (bugs := notes.engine.bugs()):
-        report.found = [notes.engine.excuse(bugs)]
+    if any(s.kind in ("cut", "rate") for s in report.found) and (
+        bugs := engine_bugs(notes.weights.dialect)
+    ):
+        report.found = bugs
     if not report.found and (why := _doubt(notes, steps, error)):
         report.found.append(unchecked(why))
     if len(steps) > 1:
@@ -69,7 +71,7 @@ def judge(notes: Notes, report: Report, error: BaseException | None) -> None:
 def _doubt(notes: Notes, steps: list[Step], error: BaseException | None) -> str:
     """Why a loop in which no slip was found is no pass."""
     if not notes.calls and not error:
-        return "no call of a backward method was seen: fit and free functions cannot be watched"
+        return "no call of backward was seen: fit, for one, cannot be watched"
     if notes.calls and not math.isfinite(notes.latest):
         return "the loss stopped being finite: look for log(0) or 0/0, and try a lower rate"
     if notes.calls and not notes.arrivals and not error:
@@ -133,7 +135,7 @@ def _stale(notes: Notes, steps: list[Step], report: Report) -> Iterator[Slip]:
     for n, (last, step) in enumerate(zip(steps, steps[1:]), 2):
         carried = np.where((last.change != 0) & (step.change != 0), step.carried, 0)
         old = np.where(carried == last.grads, carried, 0)
-        if carried.any() and notes.engine.adds_to_old_gradients():
+        if carried.any() and notes.weights.dialect.adds_to_old_gradients:
             if not old.any():
                 report.notes.append(
                     f"At step {n} the gradients were changed but not cleared before backward. That "
