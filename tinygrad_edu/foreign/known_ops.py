@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from .. import rules
@@ -45,7 +44,8 @@ def _parsed(name: str) -> tuple[str, tuple[float, ...]]:
 
 
 def _gives(rule: Rule, operands: Sequence[Value | float], value: float) -> bool:
-    with suppress(ArithmeticError, ValueError, TypeError):  # outside its domain, or another arity
+    try:
         ours = rule(*[x.data if isinstance(x, Value) else x for x in operands])[0]
-        return math.isfinite(ours) and math.isclose(ours, value, rel_tol=1e-5, abs_tol=1e-12)
-    return False
+    except (ArithmeticError, ValueError, TypeError):  # outside its domain, or another arity
+        return False
+    return math.isfinite(ours) and math.isclose(ours, value, rel_tol=1e-5, abs_tol=1e-12)

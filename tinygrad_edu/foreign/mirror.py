@@ -14,6 +14,7 @@ from typing import Any
 
 from ..autodiff.gradients import as_root
 from ..engine import Value, apply, topological_order
+from ..support.collector import collector_paused
 from .closures import their_step
 from .dialect import Dialect
 from .errors import ReadError, TheirError
@@ -56,7 +57,13 @@ class Mirror:
         """The Value for one of their nodes. Anything else is left for the caller to refuse."""
         if isinstance(node, Value) or not self.roles.is_node(node):
             return node
-        dialect, stack = self.dialect(node), [node]
+        if id(node) not in self._pairs:
+            self._copy(node)
+        return self._pairs[id(node)][1]
+
+    @collector_paused()
+    def _copy(self, root: Any) -> None:
+        dialect, stack = self.dialect(root), [root]
         waiting: dict[int, list[Any]] = {}  # the parents of nodes whose turn is still to come
         while stack:
             top = stack[-1]
@@ -67,7 +74,6 @@ class Mirror:
             else:
                 waiting[id(top)] = parents = [parent for parent, _ in dialect.edges(top)]
                 stack += parents
-        return self._pairs[id(node)][1]
 
     def found(self, node: Any) -> Value | None:
         """The image of a node that has one already."""
@@ -108,8 +114,7 @@ class Mirror:
         except KeyError:
             raise ReadError(f"a result of {op!r} is among its own parents, or theirs") from None
         if parents:
-            by_id = dict(zip(map(id, their_parents), parents))
-            step = partial(_by_image, by_id, partial(their_step, dialect, node))
+            step = partial(_step_on_images, dialect, self._pairs, node)
             rule, operands = self._call_of(node, op, value, parents, step)
             image = apply(op, rule, *operands)
             if not slopes_unknown(image):
@@ -118,7 +123,7 @@ class Mirror:
             image = Value(0.0, _op=op)
         image.data, image.grad = value, dialect.number(node, "grad")
         image.label = str(getattr(node, "label", "") or "")
-        behind = sorted(self._shapes[parent] for parent in parents) or [hash(value)]
+        behind = sorted([self._shapes[parent] for parent in parents]) or [hash(value)]
         self._shapes[image] = hash((zlib.crc32(op.encode(errors="ignore")), *behind))
         return image
 
@@ -155,8 +160,10 @@ class Mirror:
                 image.grad = dialect.number(node, "grad")
 
 
-def _by_image(images: dict[int, Value], step: Any, *numbers: float) -> dict[Value, float]:
-    return {images[key]: gradient for key, gradient in step(*numbers).items()}
+def _step_on_images(dialect: Dialect, pairs: Any, node: Any, *numbers: float) -> dict[Value, float]:
+    return {
+        pairs[key][1]: gradient for key, gradient in their_step(dialect, node, *numbers).items()
+    }
 
 
 def trace(root: Any, **names: str) -> tuple[set[Any], set[tuple[Any, Any]]]:

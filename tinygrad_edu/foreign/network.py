@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..support.arrays import Array
+from ..support.collector import collector_paused
 from .dialect import Dialect
 from .errors import ReadError, TheirError, quietly, their_code
 from .held import Held, Path
@@ -95,12 +96,9 @@ class Network:
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Run it quietly and without dropout. Afterwards all that it holds is as it was."""
-        with quietly(), self.held.restoring(), ExitStack() as stack:
+        with quietly(), collector_paused(), self.held.restoring(), ExitStack() as stack:
             if self.held.nodes:
                 stack.enter_context(self.dialect.borrowing(self.held.nodes))
-            if gc.isenabled():  # it would search a large graph again and again while that grows
-                gc.disable()
-                stack.callback(gc.enable)
             for holder in self.held.holders:
                 if getattr(holder, "training", None) is True:
                     holder.training = False

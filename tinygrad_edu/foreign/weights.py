@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..support.arrays import Array
+from ..support.attributes import write_all
 from ..support.errors import REAL
 from .dialect import Dialect
 from .held import Path, name_of
@@ -50,9 +51,11 @@ class Weights:
         return flat
 
     def write(self, role: str, flat: Array) -> None:
-        if self.are_scalars:
-            parts = flat.tolist()
-        else:
-            parts = [*map(np.reshape, np.split(flat, self.starts[1:-1]), self.shapes)]
+        if self.are_scalars and role == "data":  # this is done for each trial, so it must be quick
+            write_all(self.nodes, self.dialect.data, flat.tolist())
+            return
+        parts: Any = flat.tolist()
+        if not self.are_scalars:
+            parts = map(np.reshape, np.split(flat, self.starts[1:-1]), self.shapes)
         for node, numbers in zip(self.nodes, parts):
             self.dialect.write(node, role, numbers)

@@ -14,11 +14,12 @@ import numpy as np
 from .. import rules
 from ..engine import Rule
 from ..support.arrays import Indices
+from ..support.collector import collector_paused
 from .array_rules import ELEMENTWISE
 from .fuse import fuse
 from .lookup import column, lookup
 from .siblings import MATRIX_RULES, Group, siblings
-from .trace import Graph, collector_paused
+from .trace import Graph
 
 
 class Op(Enum):

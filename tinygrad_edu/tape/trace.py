@@ -5,10 +5,8 @@ graph can be replayed. Anything else is refused with a RecordError.
 """
 
 import dis
-import gc
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -19,6 +17,7 @@ from ..autodiff.gradients import grad
 from ..autodiff.ops import as_list
 from ..autodiff.rows import cells
 from ..engine import Rule, Value, has_own_backward
+from ..support.collector import collector_paused
 from ..support.errors import RecordError, UnknownData, real
 from .eager import RowFunction
 from .placeholder import Log, Unknown, hidden
@@ -70,18 +69,6 @@ class _Run(NamedTuple):
     result: Any
     unchanged: dict[int, Value]  # by id, the nodes with parents that depend on neither
     ignoring: list[Value]  # those of them whose rule ignored an operand that does
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python would search a growing graph for cycles again and again, and it has none."""
-    was_on = gc.isenabled()
-    try:
-        gc.disable()
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @collector_paused()

@@ -27,12 +27,12 @@ from ..support.arrays import (
     one_number,
     rows_of,
 )
+from ..support.collector import collector_paused
 from ..support.errors import NumericError, RowError, naming, size
 from ..tape.eager import call, numbers
 from ..tape.outputs import check_alike
 from ..tape.state import Snapshot, StateError
 from ..tape.tape import distinct_leaves
-from ..tape.trace import collector_paused
 from .examples import LOSS, Examples, Order, Shape
 
 Penalty = Callable[[], Value]

@@ -98,7 +98,8 @@ class Gradients:
 
     def _wrong_slope(self) -> Iterator[Slip]:
         """This finds what no trial of the engine's ops can: an op of their own, or a part cut."""
-        pairs = [*self.reach.slopes_two_ways()]
+        is_slow = self.reach.is_large and self.listing.weights.are_scalars
+        pairs = [] if is_slow else [*self.reach.slopes_two_ways()]
         wrong = [(true, theirs) for true, theirs, agree in pairs if not agree]
         if len(wrong) < 2 or not self.reach.repeats_itself():
             has_agreed = any(agree for *_, agree in pairs) and len(wrong) < 2

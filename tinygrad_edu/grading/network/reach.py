@@ -128,7 +128,7 @@ class Reach:
         with suppress(TheirError, NoOutput):
             mover = Mover(Function({"w": w}, forward, lambda *_: {}), "w")
             dout = network.rng.normal(size=len(mover.out))
-            for _ in range((2 if self.is_large else 4) * bool(moves.any())):
+            for _ in range(4 if moves.any() else 0):
                 direction = network.rng.normal(size=len(w)) * moves * 3 / moves.sum() ** 0.5
                 slopes, slack = mover.along(direction)
                 true, allowed = float(dout @ slopes), 4 * float(abs(dout) @ slack)
