@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tinygrad_edu import set_notation
+from tinygrad_edu.cli import main
 
 pytest.register_assert_rewrite("labs", "typesetting")
 
@@ -72,3 +73,15 @@ def open_page(browser, spare_tabs):
 def show(open_page, tmp_path):
     """Opens a lab."""
     return lambda made, *size, **more: open_page(made.save_as(tmp_path / "lab.html"), *size, **more)
+
+
+@pytest.fixture(scope="session")
+def toy_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("toy") / "lab.html"
+    assert main(["lab", "--epochs", "20", "--out", str(path)]) == 0
+    return path
+
+
+@pytest.fixture
+def toy(open_page, toy_file):
+    return lambda link="": open_page(toy_file, link=link)

@@ -12,6 +12,16 @@ WIDE = RNG.normal(size=(40, 5))
 THREE, FIVE = np.arange(40) % 3, np.arange(40) % 5
 SINE = toy_data("sine", 40)
 
+# A whole run, without waiting for its pictures.
+FINISH = """() => {
+    getReady();
+    const { trainer, until } = run;
+    for (const share of [0.01, 0.6, 1])
+        if (run.trainer) advance(run, () => trainer.epoch < share * until);
+    showProgress();
+    return new Promise(function wait(done) { examining ? setTimeout(wait, 5, done) : done(); });
+}"""
+
 
 def log_cosh(f, y):
     return ((f - y).exp() + (y - f).exp()).log() if y > 0 else f * f

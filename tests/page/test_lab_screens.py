@@ -18,6 +18,14 @@ MOVED_BY_A_MESSAGE = """() => {
     return tops[0] - tops[1];
 }"""
 
+COVERED_BY_A_MESSAGE = """() => {
+    scrollTo(0, 0);
+    const { top, bottom } = $("message").getBoundingClientRect();
+    return [...document.querySelectorAll("button, input, select")]
+        .map((control) => [control.id, control.getBoundingClientRect()])
+        .filter(([, box]) => box.height && box.top < bottom && box.bottom > top)
+        .map(([id]) => id);
+}"""
 
 CUT_MENUS = """[...document.querySelectorAll("#settings select")].filter((menu) => {
     const { width } = menu.getBoundingClientRect();
@@ -81,12 +89,8 @@ def test_on_a_phone_what_a_touch_changes_is_in_sight_and_whole(kind, width, show
     assert page.inner_text("#deltas") != before
     assert page.evaluate(CUT_NAMES) == [False] * 3 * (kind == "three classes")
 
-    page.fill("#weight", "0.5")
-    page.evaluate("scrollBy(0, $('weight').getBoundingClientRect().bottom - innerHeight + 9)")
-    page.keyboard.press("Enter")
-    page.evaluate("new Promise(requestAnimationFrame)")
-    box, message = (page.locator(part).bounding_box() for part in ("#weight", "#message"))
-    assert plot["height"] < box["y"] < message["y"] - box["height"]
+    page.evaluate("say('A long message. '.repeat(15), 'warning'); $('settings').open = true")
+    assert page.evaluate(COVERED_BY_A_MESSAGE) == [] and not page.evaluate(MOVED_BY_A_MESSAGE)
 
 
 def test_a_finger_drags_the_probe_and_the_epoch_all_the_way(show):

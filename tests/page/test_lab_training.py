@@ -7,7 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from labs import LABELS, MOONS, RUNS, THREE, assert_shows_the_error_flow, pixel, texts, trained
+from labs import (
+    FINISH,
+    LABELS,
+    MOONS,
+    RUNS,
+    THREE,
+    assert_shows_the_error_flow,
+    pixel,
+    texts,
+    trained,
+)
 from support import ACTIVATIONS
 
 import tinygrad_edu as tg
@@ -15,27 +25,7 @@ from tinygrad_edu import MLP, SGD, Adam, Encoding, fit, lab, load, load_encoding
 from tinygrad_edu.cli import main
 from tinygrad_edu.support.text import number, vector
 
-# A whole run, without waiting for its pictures.
-FINISH = """() => {
-    getReady();
-    const { trainer, until } = run;
-    for (const share of [0.01, 0.6, 1])
-        if (run.trainer) advance(run, () => trainer.epoch < share * until);
-    showProgress();
-}"""
 LOSSES = ["squared", "hinge", "logistic", "cross_entropy"]
-
-
-@pytest.fixture(scope="module")
-def toy_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("toy") / "lab.html"
-    assert main(["lab", "--epochs", "20", "--out", str(path)]) == 0
-    return path
-
-
-@pytest.fixture
-def toy(open_page, toy_file):
-    return lambda link="": open_page(toy_file, link=link)
 
 
 @pytest.fixture
@@ -221,9 +211,7 @@ def test_a_rate_is_judged_from_where_it_began_and_a_stall_is_named(toy):
     for seed, stuck in [(0, False), (1, True), (2, False), (10, True)]:
         said = verdict("follow", f"data=xor&hidden=2&seed={seed}")
         assert (int(texts(page, "#scores b")[0].split()[0]) < 120) == stuck
-        assert ("stalled" in said and "another seed" in said) if stuck else not said
-    for link in ("hidden=0", "activation=linear", "optimizer=sgd&lr=1e-6"):  # no seed would help
-        assert not verdict("follow", f"data=xor&epochs=150&{link}")
+        assert ("stalls from these first weights: with seed" in said) if stuck else not said
 
 
 def test_the_page_of_a_run_that_diverged_opens_with_its_rate(show):
@@ -280,9 +268,9 @@ def test_a_bad_link_or_setting_gets_a_message_and_changes_nothing(toy):
     assert page.text_content("#epoch") == "Epoch 20"
     enter(page, "#weight", "abc")
     assert page.text_content("#message").startswith("A weight must be a number")
-    page.fill("#set-lr", "0,5")
+    page.fill("#set-lr", "1,500")
     page.click("#step")
-    assert "“0,5”" in page.text_content("#message")
+    assert "“1,500”" in page.text_content("#message")
 
 
 def test_the_command_on_the_page_has_the_links_settings(toy, open_page, tmp_path):

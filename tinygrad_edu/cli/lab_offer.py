@@ -4,12 +4,13 @@ import argparse
 import csv
 import io
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..page.lab import Lab
 from ..page.lab_setup import RATES
-from ..page.lab_source import as_saved, source
+from ..page.lab_source import source
 from . import lab_table
 from .recipes import TOYS, Recipe, toy_split
 
@@ -37,7 +38,7 @@ def _toy(name: str, seed: int) -> dict[str, Any]:
         "batch-size": recipe.batch_size, "weight-decay": recipe.weight_decay,
     }  # fmt: skip
     return source(sets, 1, "squared", None, title) | {
-        "encoding": as_saved(split.encoding),
+        "encoding": asdict(split.encoding),
         "setup": setup,
         "rates": RATES | {"adam": recipe.lr},
     }

@@ -15,7 +15,7 @@ from ..support.text import listing, printable
 from .encoding import Encoding, check_encoding
 
 _FORMAT = "tinygrad_edu model"
-_VERSION = 2  # the newest. A file gets the oldest that can hold it
+_VERSION = 2
 _CUSTOM = "a function"
 _NAMES = {id(g): name for name, g in ACTIVATIONS.items()}  # Value.tanh is "tanh"
 _MAX_BYTES = 256_000_000
@@ -42,10 +42,7 @@ def save(model: Module, path: PathLike, *, encoding: Encoding | None = None) -> 
     if encoding is not None:
         check_encoding(encoding, model)
     fields = asdict(encoding) if encoding else None
-    version = 1 if whole and not (encoding and encoding.categories) else 2
-    if fields and version == 1:
-        del fields["categories"]
-    document = {"format": _FORMAT, "version": version, "encoding": fields, **body}
+    document = {"format": _FORMAT, "version": _VERSION, "encoding": fields, **body}
     return write_file(path, f"{json.dumps(document, allow_nan=False, indent=1)}\n".encode())
 
 

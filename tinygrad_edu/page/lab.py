@@ -1,6 +1,7 @@
 """The network lab: train a network, and get a page on which to watch it learn and train it anew."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ class Lab(Page):
 
     @property
     def html(self) -> str:
-        data = self._data | {"symbols": NOTATIONS[notation()]}
+        unusual = notation() if notation() != next(iter(NOTATIONS)) else ""
+        data = self._data | {"symbols": NOTATIONS[notation()], "notation": unusual}
         return assemble("lab", f"Network lab: {data['title']}", data, _SCRIPTS)
 
     @property
@@ -94,6 +96,9 @@ def lab(
     sizes = sizes_of(model.layers)
     points = source(sets, sizes[-1], loss, encoding, "" if title is None else title)
     data = describe(model, snapshots, sets, loss, points | {"rates": RATES})
+    for before, frame in pairwise(data["frames"]):
+        between = history.loss[before["epoch"] : frame["epoch"]]
+        frame |= {"low": min(between), "high": max(between)}
     data["title"] = points["title"] or f"{'-'.join(map(str, sizes))} network"
     data["setup"] = setup_of(model, points["loss"], epochs, training)
     data["method"] = own_optimizer(training)

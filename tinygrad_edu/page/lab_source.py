@@ -45,7 +45,7 @@ def source(
         "classes": e.classes and [printable(name, 200) for name in e.classes],
         "threshold": 0.5 if zero_one else 0,
         "named": encoding is not None,
-        "encoding": encoding and as_saved(encoding),
+        "encoding": encoding and asdict(encoding),
         "features": list(map(printable, e.features)),
         "columns": _columns(e),
         "target": {"name": printable(e.target), "mean": e.target_mean, "scale": e.target_scale},
@@ -59,11 +59,6 @@ def source(
 def joined(sets: Sequence[Rows]) -> Rows:
     X, y = (np.concatenate(arrays) for arrays in zip(*sets))
     return X, y
-
-
-def as_saved(encoding: Encoding) -> dict[str, Any]:
-    """As a model file holds it. Format 1 has no field for categories."""
-    return {key: value for key, value in asdict(encoding).items() if value != {}}
 
 
 def labels_of(y: Array, loss: Loss) -> Array:

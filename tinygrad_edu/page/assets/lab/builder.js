@@ -58,18 +58,24 @@ function follow(fragment) {
 function visit(fragment) {
   if (fragment) return follow(fragment);
   replaceRun(FIRST_RUN, DATA.setup);
-  say(verdictOn(run));
-  $("message").className = "warning"; // `say` would scroll to it, and a whole notebook with it
+  say("");
+  judge();
 }
 
 function typeWeight() {
   attempt(() => {
     const w = readAs(WEIGHT, "A weight", $("weight").value);
-    const weights = [
-      ...run.frames[state.frame].weights.with(placeOfWeight(run.layers, state.chosen), w),
-    ];
+    const frame = run.frames[state.frame];
+    const isBlownUp =
+      trainLoss(frame) > 10 * Math.max(blankLoss(task), trainLoss(run.frames[0])) ||
+      frame.weights.some((weight) => Math.abs(weight) > LIMITS.size);
+    const { weights } = isBlownUp ? newRun(setup).frames[0] : frame;
     halt();
-    change({ weights });
+    const isDone = change({
+      weights: [...weights.with(placeOfWeight(run.layers, state.chosen), w)],
+    });
+    if (isDone && isBlownUp)
+      say("The other weights had blown up, so they are back at their start.");
   });
   update({ typing: false });
 }

@@ -1,6 +1,7 @@
 // The loss over the run, with that of the run before it.
 
 const FAINT = { stroke: "#7b3fa0", opacity: 0.35, "stroke-width": 1.5, class: "previous" };
+const SWING = { stroke: "none", fill: "#c9ced6", class: "swing" };
 
 function drawLosses({ frame }) {
   const styles = [{}, DASHED];
@@ -10,14 +11,34 @@ function drawLosses({ frame }) {
   const lossesOf = (all) => all.flat().map(([, loss]) => loss);
   // An earlier run that blew up may leave the plot, so that this one can still be read.
   const top = 100 * Math.max(...lossesOf(curves));
-  const losses = [...lossesOf(curves), ...lossesOf(earlier).map((loss) => Math.min(loss, top))];
+  // Between two frames the loss may swing, which a line through the frames alone would hide.
+  const swings = (pick) =>
+    run.frames.slice(1).flatMap((frame, i) => {
+      const [before, own] = [run.frames[i], [trainLoss(run.frames[i]), trainLoss(frame)]];
+      const swung = highest(frame) > Math.max(...own) || lowest(frame) < Math.min(...own);
+      const [from, to] = swung ? [pick(frame), pick(frame)] : own;
+      return [
+        [before.epoch, from],
+        [frame.epoch, to],
+      ];
+    });
+  const band = [...swings(highest), ...swings(lowest).reverse()];
+  const losses = [
+    ...lossesOf([...curves, band]),
+    ...lossesOf(earlier).map((loss) => Math.min(loss, top)),
+  ];
   const end = Math.max(run.until, ...[...curves, ...earlier].map((curve) => curve.at(-1)[0]));
   const logarithmic = Math.min(...losses) > 0;
   const height = logarithmic ? Math.log10 : (loss) => loss;
   const placed = (curve) => curve.map(([epoch, loss]) => [epoch, height(loss)]);
   const [train] = curves;
   put("curves-title", `How the loss ${train.at(-1)[1] > train[0][1] ? "rises" : "falls"}`);
-  put("curves-caption", `Mean of ${DATA.words[task.loss][0]}${logarithmic ? ", log scale" : ""}.`);
+  const swingsWidely = band.some(([, loss], i) => loss > 1.1 * band.at(-1 - i)[1]);
+  put(
+    "curves-caption",
+    `Mean of ${DATA.words[task.loss][0]}${logarithmic ? ", log scale" : ""}.`,
+    swingsWidely ? " Grey is its range between two moments." : "",
+  );
   const otherLoss = previous?.task.loss === task.loss ? "" : ` (${previous?.task.loss} loss)`;
   put(
     "curves-legend",
@@ -48,6 +69,7 @@ function drawLosses({ frame }) {
     plot.yRange.map((y) => [run.frames[frame].epoch, y]),
     CURSOR,
   );
+  if (band.length) plot.line(placed(band), SWING);
   earlier.forEach((curve, i) => plot.line(placed(curve), { ...styles[i], ...FAINT }));
   curves.map(placed).forEach((places, i) => {
     plot.line(places.slice(frame), { ...styles[i], opacity: 0.35 });

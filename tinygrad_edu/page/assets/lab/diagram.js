@@ -66,6 +66,12 @@ function drawUnit(scene, k, { i, x, y }, { gap, room }) {
   return svg("g", { class: kind }, svg("rect", box), svg("text", { x, y }, label), name);
 }
 
+const isJustAfterAStep = (frame) =>
+  run.trainer?.weights === run.frames[frame].weights && Boolean(run.trainer.last);
+
+/** The sum of a step has the δ from before it, so then every other δ says that it is the new one. */
+const whenOf = ({ frame }) => (isJustAfterAStep(frame) ? " after the step" : "");
+
 /** The chosen weight's gradient for this point, and the step that has just moved it. */
 function drawWeight(scene) {
   const { net, pass, chosen, frame } = scene;
@@ -78,12 +84,12 @@ function drawWeight(scene) {
   put("weight-name", weightName(scene));
   const inUse = state.typing || (hurried && document.activeElement === $("weight"));
   if (!inUse) $("weight").value = Number(weights[at].toPrecision(6));
-  if (run.trainer?.weights !== weights || !run.trainer.last)
+  if (!isJustAfterAStep(frame))
     return put("step-sum", pass[k].delta ? `For this point, its gradient is ${product(pass)}.` : []);
   const { weights: before, gradient, direction, batch } = run.trainer.last;
   const [adam, decay] = [run.setup.optimizer === "adam", run.setup["weight-decay"]];
   const numbers = `${number(before[at], 6)} − ${number(run.setup.lr, 6)} × ${factor(direction[at], 4)}`;
-  let source = `the mean over ${batch.length} rows`;
+  let source = `the mean over ${batch.length} rows, before the step`;
   if (batch.length === 1) {
     const [{ x, y }, earlier] = [batch[0], networkOf(run.layers, before)];
     const own = forward(earlier, x);
@@ -109,6 +115,7 @@ function drawWeight(scene) {
 function drawDiagram(scene) {
   const { net, pass, chosen } = scene;
   drawWeight(scene);
+  put("which-delta", `a unit shows its δ${whenOf(scene)}`);
   const size = sizeOf($("diagram")); // none at first, in a notebook's frame
   const [width, height] = [size.width, size.height].map((side) => Math.max(side, 3 * rem));
   const columns = diagramColumns(scene, width, height);

@@ -109,12 +109,23 @@ function unitName(k, i) {
   return outputNames().length ? `output “${outputNames()[i]}”` : `output ${i + 1}`;
 }
 
+/** With no factor near 0, an error can still fade, a little in each layer. */
+function fadingNote(pass, k) {
+  const largest = ({ delta }) => Math.max(...delta.map(Math.abs));
+  const shares = pass.map((layer) => largest(layer) / largest(pass.at(-1)));
+  const faded = shares[k] < 0.05 ? k : 0;
+  if (!(shares[faded] < 0.05)) return "No factor stops the error on its way to these units.";
+  return (
+    `No one factor here stops the error, but many small ones do: the largest δ in layer ` +
+    `${faded + 1} is ${number(shares[faded], 2)} times the output’s.`
+  );
+}
+
 /** What the first boxed factor means, in words. */
 function killerNote({ net, pass, group: { layer: k, units } }) {
   const layer = pass[k];
   const i = units.find((unit) => killer(layer, unit));
-  if (i === undefined)
-    return html("span", { class: "muted" }, "No factor stops the error on its way to these units.");
+  if (i === undefined) return html("span", { class: "muted" }, fadingNote(pass, k));
   const { activation } = net[k];
   const title = DATA.titles[activation];
   const z = number(layer.z[i]);
@@ -147,7 +158,8 @@ function unitInFull(scene) {
 }
 
 function drawErrors(scene) {
-  put("error-title", `Where the ${scene.index === null ? "probe" : "point"}’s error goes`);
+  const subject = scene.index === null ? "probe" : "point";
+  put("error-title", `Where the ${subject}’s error goes${whenOf(scene)}`);
   const known = scene.loss !== null;
   const unknown = "This loss is Python code, which was run on the data points only. Click one.";
   put("deltas", known ? deltaTable(scene) : []);

@@ -74,18 +74,7 @@ function update(changes = {}) {
 function say(text, kind = "") {
   put("message", text || []);
   $("message").className = kind;
-  if (kind) $("message").scrollIntoView({ block: "nearest" });
-  requestAnimationFrame(uncoverFocus);
-}
-
-/** On a small screen the message lies over the foot of the page, where a control may be in use. */
-function uncoverFocus() {
-  if (!document.activeElement.matches("#panels :is(input, select, button)")) return;
-  const [control, message] = [document.activeElement, $("message")].map((element) =>
-    element.getBoundingClientRect(),
-  );
-  if (control.bottom > message.top && control.top < message.bottom)
-    scrollBy(0, control.bottom - message.top + rem / 2);
+  if (kind.includes("refusal")) $("message").scrollIntoView({ block: "nearest" });
 }
 
 function subtitleOf({ layers, task, setup, method }) {
@@ -130,6 +119,7 @@ function fillMenus() {
 /** Show another run, or the same one under another set-up. */
 function replaceRun(next, nextSetup) {
   halt();
+  clearTimeout(examining);
   if (run.frames.length > 1 && next.frames.at(-1) !== run.frames.at(-1)) previous = run;
   const rowsOf = ({ setup }) => String([setup.data, setup.points]);
   if (previous && rowsOf(previous) !== rowsOf(next)) previous = null;
@@ -150,5 +140,9 @@ connectPlayer();
 connectPointing();
 connectBuilder();
 visit("");
-if (location.hash) window.onhashchange();
+if (location.hash) {
+  window.onhashchange();
+  previous = null; // the reader never saw the first run
+  update();
+}
 whenSized($("plane"), () => isStale($("plane")) && update());

@@ -5,6 +5,7 @@ const PICTURES = 300; // in a whole run, closer together at first, when most cha
 
 let training = null;
 let playing = null;
+let examining = null;
 
 function halt() {
   cancelAnimationFrame(training);
@@ -15,6 +16,7 @@ function halt() {
 /** Make sure that the run can take a step from the frame on show, under the present set-up. */
 function getReady() {
   halt();
+  clearTimeout(examining);
   const refused = $("message").matches(".refusal"); // perhaps by the same click, as it left a box
   if (!refused) say("");
   if (!run.trainer || run.setup !== setup || state.frame < run.frames.length - 1) {
@@ -27,9 +29,23 @@ function getReady() {
   run.until = (Math.floor(run.trainer.epoch / setup.epochs) + 1) * setup.epochs;
 }
 
+/** Say what went wrong with the run, if it has ended. Its trials take turns with the page. */
+function judge() {
+  const [verdict, search] = [verdictOn(run), causeOf(run)];
+  if (verdict) return say(verdict, "warning");
+  const tryAWhile = () => {
+    const deadline = performance.now() + 3 * TRAINING_TIME;
+    let step;
+    do step = search.next();
+    while (!step.done && !step.value && performance.now() < deadline);
+    if (step.value) say(step.value, "warning");
+    examining = step.done ? null : setTimeout(tryAWhile);
+  };
+  tryAWhile();
+}
+
 function showProgress() {
-  const verdict = verdictOn(run);
-  if (verdict) say(verdict, "warning");
+  judge();
   update({ frame: run.frames.length - 1 });
 }
 
@@ -65,7 +81,7 @@ function oneStep() {
   // On a phone the sum is far below the button, so the message repeats it.
   const result = $("step-sum").querySelector("b");
   $("message").querySelector("b")?.remove();
-  if (result?.getBoundingClientRect().bottom > innerHeight - $("message").offsetHeight - rem)
+  if (result?.getBoundingClientRect().bottom > innerHeight - rem)
     $("message").append(html("b", {}, `${$("weight-name").textContent}: ${result.textContent}`));
 }
 

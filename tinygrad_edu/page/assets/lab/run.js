@@ -1,4 +1,5 @@
-// A run is a network, a task and a list of frames, each with an epoch, weights and scores.
+// A run is a network, a task and a list of frames, each with an epoch, weights and scores,
+// and the `low` and `high` of the train loss over the epochs since the frame before.
 // The first run comes from Python, and every other from a Trainer. Nothing here draws.
 
 const MOST_FRAMES = 600;
@@ -58,11 +59,21 @@ function continued(run, frame, setup) {
   return next;
 }
 
+function widen(frame, { low = Infinity, high = -Infinity }) {
+  frame.low = Math.min(frame.low ?? Infinity, low);
+  frame.high = Math.max(frame.high ?? -Infinity, high);
+}
+
 /** Add a moment as a frame, and say whether its losses were small enough for that. */
 function keep(run, moment) {
   const frame = frameOf(run, moment);
   if (!frame.scores.every(({ loss }) => loss < LARGEST_LOSS)) return false;
-  if (run.frames.length >= MOST_FRAMES) run.frames = run.frames.filter((_, i) => i % 2 === 0);
+  for (const loss of run.trainer.losses.splice(0)) widen(frame, { low: loss, high: loss });
+  if (run.frames.length >= MOST_FRAMES) {
+    const all = [...run.frames, frame];
+    for (let i = 1; i < run.frames.length; i += 2) widen(all[i + 1], all[i]);
+    run.frames = run.frames.filter((_, i) => i % 2 === 0);
+  }
   if (frame.epoch > run.frames.at(-1).epoch) run.frames.push(frame);
   return true;
 }

@@ -25,7 +25,13 @@ const choice = (names) => [
   `one of ${names.join(", ")}`,
   (text) => names.find((name) => name === text),
 ];
-const NOT_NEGATIVE = ["a number from 0, such as 0.01", numberIf((x) => x >= 0 && x < Infinity)];
+// A lone number may have a decimal comma, unless that could mark thousands, as in 1,000.
+const lone = (read) => (text) =>
+  read(/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text) ? text : text.replace(",", "."));
+const NOT_NEGATIVE = [
+  "a number from 0, such as 0.01",
+  lone(numberIf((x) => x >= 0 && x < Infinity)),
+];
 const TOYS = Object.keys(DATA.sources).filter(Boolean);
 
 // For each setting: what it must be, and its reader.
@@ -43,7 +49,7 @@ const SETTINGS = {
   points: ["rows of numbers such as 0.5,-1,0;2,1,1", listOf(listOf(moderate, ","), ";")],
   weights: [`numbers within ±${thousands(LIMITS.size)}`, listOf(moderate, ",")],
 };
-const WEIGHT = [`a number such as −0.5, within ±${thousands(LIMITS.size)}`, moderate];
+const WEIGHT = [`a number such as −0.5, within ±${thousands(LIMITS.size)}`, lone(moderate)];
 
 const quoted = (words) => `“${words.length > 40 ? `${words.slice(0, 40)}…` : words}”`;
 
@@ -101,6 +107,11 @@ function taskFor({ data, loss, points = [] }) {
   return taskOf(source, loss, points);
 }
 
+const isWithinLimits = (layers) =>
+  layers.length <= LIMITS.layers + 1 &&
+  layers.slice(0, -1).every(({ nout }) => nout <= LIMITS.units) &&
+  countWeights(layers) <= LIMITS.weights;
+
 /** What the controls cannot set, such as a sigmoid output or no biases, stays as in the first run. */
 function layersFor({ data, hidden, activation, loss }, { points, nOutputs }) {
   const sizes = [points[0].x.length, ...hidden, nOutputs];
@@ -117,7 +128,7 @@ function layersFor({ data, hidden, activation, loss }, { points, nOutputs }) {
     nout,
   }));
   const { layers: most, units, weights } = LIMITS;
-  if (hidden.length > most || hidden.some((n) => n > units) || countWeights(layers) > weights)
+  if (!isWithinLimits(layers))
     refuse(
       `The page trains up to ${most} hidden layers of ${units} units, and ${thousands(weights)} ` +
         "weights in all. Type smaller hidden layers under Settings, or train it in Python.",

@@ -17,8 +17,7 @@ function modelFile() {
   const encoding = task.encoding && { ...task.encoding, loss };
   // A toy set's classes are named by the targets that the loss takes.
   if (encoding?.classes && !task.named) encoding.classes = [givesScores(task) ? "0" : "-1", "1"];
-  const version = encoding?.categories ? 2 : 1;
-  return `${JSON.stringify({ format: "tinygrad_edu model", version, encoding, layers }, null, 1)}\n`;
+  return `${JSON.stringify({ format: "tinygrad_edu model", version: 2, encoding, layers }, null, 1)}\n`;
 }
 
 function downloadModel() {
@@ -33,6 +32,7 @@ function command() {
   const flags = { ...setup, data: "", points: undefined, weights: undefined };
   flags["batch-size"] ??= setup.data ? undefined : DATA.nRows;
   const words = written(flags).map(([name, text]) => `--${name} ${text}`);
+  if (DATA.notation) words.push(`--notation ${DATA.notation}`);
   return [DATA.command, setup.data, ...words].filter(Boolean).join(" ");
 }
 
@@ -47,6 +47,7 @@ function pythonCode() {
   ];
   const kind = { adam: "Adam", sgd: "SGD" }[setup.optimizer];
   return [
+    ...(DATA.notation ? [`set_notation("${DATA.notation}")`] : []),
     ...(loss === task.source.loss
       ? []
       : [`# First recode y for this loss: ${task.classes.length} classes.`]),

@@ -88,6 +88,8 @@ class Trainer {
     this.steps = Math.floor(epoch * this.stepsPerEpoch + 1e-6);
     this.directionOf = OPTIMISERS[setup.optimizer](weights.length);
     this.random = randomStream(~setup.seed);
+    [this.epochLoss, this.isWhole] = [0, this.steps % this.stepsPerEpoch === 0];
+    this.losses = []; // the mean of each epoch since the last frame, as in the history of `fit`
   }
 
   get epoch() {
@@ -105,9 +107,14 @@ class Trainer {
     const direction = this.directionOf(gradient);
     const moved = weights.map((w, i) => w - setup.lr * direction[i]);
     if (!(loss < LARGEST_LOSS && moved.every(Number.isFinite))) return false;
-    this.last = { weights, epoch: this.epoch, gradient, direction, batch };
+    this.last = { weights, epoch: this.epoch, loss, gradient, direction, batch };
     this.weights = moved;
     this.steps++;
+    this.epochLoss += (loss * batch.length) / points.length;
+    if (this.steps % this.stepsPerEpoch === 0) {
+      if (this.isWhole) this.losses.push(this.epochLoss);
+      [this.epochLoss, this.isWhole] = [0, true];
+    }
     return true;
   }
 }
