@@ -133,7 +133,7 @@ BUGS = {
     (2, "relu"): ("+= (self.data > 0)", "= (self.data > 0)", "overwritten"),
     (2, "minus"): ("-self + number", "self - number", "the other way"),
     (2, "division"): ("self**-1 * number", "self / number", "the other way"),
-    (2, "neuron"): ("self.w + [self.b]", "self.w", "leaves out"),
+    (2, "neuron"): ("self.w + [self.b]", "self.w", "parameters"),
     (2, "layer"): ("[Neuron(nin, nonlin) for _ in range(nout)]", "[Neuron(nin, nonlin)] * nout", "weight"),
     (2, "network"): ("k < last", "True", "where tanh is used"),
     (4, "loss"): ("- y) ** 2", "- y)", "not squared"),

@@ -36,7 +36,7 @@ from .check_outputs import (
 from .file_flags import check_outputs, check_suffix, refuse
 from .flags import say
 
-_BESIDE_OPS = "backward", "arrays", "network"
+_BESIDE_OPS = "backward", "network"  # what --require takes, and check_engine does not
 _WARNING = "Their code is guarded against accidents, but this is no sandbox."
 
 

@@ -5,7 +5,6 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from .. import rules
-from ..engine import Value
 from ..nn import MLP
 
 
@@ -56,6 +55,6 @@ class Week2MLP(MLP):
     def __init__(self, nin: int, nouts: Sequence[int]) -> None:
         super().__init__(nin, nouts, activation="tanh")
 
-    def __call__(self, x: Any) -> list[Value]:
+    def __call__(self, x: Any) -> list[Any]:
         outputs = super().__call__(x)
         return outputs if isinstance(outputs, list) else [outputs]

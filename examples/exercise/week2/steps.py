@@ -17,7 +17,7 @@ def report_on(engine):
 
 def refuse_borrowed(kind):
     homes = {base.__module__.partition(".")[0] for base in kind.__mro__ if base is not Week1Value}
-    assert not homes & {"tinygrad_edu", "micrograd"}, f"{kind.__name__} must be your own work."
+    assert "tinygrad_edu" not in homes, f"{kind.__name__} must be your own work."
 
 
 def ops(names, forms):

@@ -5,6 +5,7 @@ import json
 
 import engines
 import networks
+import tensors
 from handed_in import notebook, write
 
 from tinygrad_edu.cli import main
@@ -78,7 +79,15 @@ def test_whoever_lacks_what_is_required_is_told_why(tmp_path, capsys):
     assert "--network" in rows["named"]["report"] and "Brain" in capsys.readouterr().out
     assert "A network is required" in rows["stub"]["report"]
     _, rows = marked(tmp_path, {}, "--require", "arrays")
-    assert rows["stub"]["result"] != "passed" and rows["stub"]["arrays"] != "ok"
+    assert rows["stub"]["result"] == "failed" and "missing" in rows["stub"]["arrays"]
+
+
+def test_required_arrays_need_the_matrix_product(tmp_path):
+    lacks = tensors.SOURCE.replace("__matmul__", "_unused")
+    students = {"has": {"t.py": tensors.SOURCE}, "lacks": {"t.py": lacks}}
+    _, rows = marked(tmp_path, students, "--require", "arrays=3")
+    assert [row["result"] for row in rows.values()] == ["passed", "failed"]
+    assert rows["has"]["arrays"] == "ok" != rows["lacks"]["arrays"]
 
 
 def test_their_module_comes_before_an_installed_one_despite_a_stray_init(tmp_path):

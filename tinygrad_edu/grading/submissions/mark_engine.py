@@ -117,10 +117,8 @@ def _why_none(submission: Submission, classes: list[Found], name: str | None) ->
 def _checked(submission: Submission, found: Found, job: Job) -> EngineReport:
     engine = submission.load(found)
     _refuse_borrowed(engine, submission)
-    required = [word for word in job.required if word in OPS]
-    report = check_engine(
-        engine, require=required, arrays="arrays" in job.required or None, **job.names
-    )
+    required = [word for word in job.required if word in OPS or word == "arrays"]
+    report = check_engine(engine, require=required, arrays=None, **job.names)
     if limit := limit_met(report.slips):
         raise Unreadable(limit)
     return report

@@ -162,7 +162,7 @@ def _is_crowded(entries: list[Entry]) -> bool:
     defined = defaultdict[str, set[tuple[str, bytes]]](set)
     for entry in entries:
         child, is_folder, _ = entry.name.partition("/")
-        form = "" if is_folder else Path(child).suffix  # a script and its notebook are one work
+        form = is_folder + Path(entry.name).suffix  # a script and its notebook are one work
         if entry.is_work:
             defined[child] |= {(form, name) for name in _defined_in(entry)}
     times = Counter(name for names in defined.values() for name in names)
