@@ -17,7 +17,7 @@ CORE = ["support", "rules", "guards", "engine", "autodiff", "optim", "tape", "nn
 READERS = {*CORE, "foreign", "layerwise"}
 MAY_IMPORT = {
     **{name: set(CORE[:k]) for k, name in enumerate(CORE)},
-    "moved": set(),
+    "moved": {*CORE, "foreign"},
     "foreign": {*CORE},
     "layerwise": {*CORE, "foreign"},
     "check": {*READERS},

@@ -1,24 +1,28 @@
-"""Released pickles name modules by where they were then. This lets them find their contents."""
+"""Released pickles name things by where they were then. This lets them find those things.
+
+They also name `tape.eager.Cell` and `nn.MLP`, which those modules import, and much that has not
+moved. tests/released/ holds pickles of every release, which fail if any of it does.
+"""
 
 import sys
-from importlib import import_module
 from types import ModuleType
 
-_NOW_IN = {
-    "activations": ["nn.activations"],
-    "errors": ["support.errors", "guards"],
-    "graph": ["autodiff.gradients", "foreign.mirror"],
-    "ops": ["autodiff.ops"],
-    "weights": ["nn.weights", "nn.readonly"],
+from .autodiff import gradients, ops
+from .foreign.mirror import trace
+from .nn.readonly import _Snapshot
+from .nn.weights import Weights
+from .support.errors import NumericError, RecordError
+
+_OPS = ("custom_op", "dot", "logsumexp", "maximum", "mean", "minimum", "softmax", "total")
+_OLD_MODULES: dict[str, dict[str, object]] = {
+    "errors": {"NumericError": NumericError, "RecordError": RecordError},
+    "graph": {"grad": gradients.grad, "jacobian": gradients.jacobian, "trace": trace},
+    "ops": {name: getattr(ops, name) for name in _OPS} | {"_checked_rule": ops.checked_rule},
+    "weights": {"Weights": Weights, "_Snapshot": _Snapshot},
 }
-_RENAMED = {"checked_rule": "_checked_rule"}
 
 
 def add_aliases() -> None:
-    for old, homes in _NOW_IN.items():
-        alias = ModuleType(f"{__package__}.{old}")
-        for home in homes:
-            contents = vars(import_module(f"{__package__}.{home}"))
-            vars(alias).update((k, v) for k, v in contents.items() if not k.startswith("__"))
-        vars(alias).update({_RENAMED[k]: v for k, v in vars(alias).items() if k in _RENAMED})
-        sys.modules[alias.__name__] = alias
+    for old, contents in _OLD_MODULES.items():
+        alias = sys.modules[f"{__package__}.{old}"] = ModuleType(f"{__package__}.{old}")
+        vars(alias).update(contents)

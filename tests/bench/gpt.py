@@ -137,7 +137,7 @@ def plain_sums():
         """What `fit` runs once it has recorded."""
         model = Network(neuron)
         job = Job(model, X, X[:, 0], "squared", tg.SGD(model.parameters(), 0.01), None)
-        return TapeTrainer(job, len(X), backend, epochs=1, watched=False)
+        return TapeTrainer(job, backend, epochs=1)
 
     columns, steps = [], 100
     order = np.tile(np.arange(len(X)), steps)

@@ -72,13 +72,14 @@ def test_a_bad_flag_gets_one_line(flags, words, capsys, tmp_path):
     assert words in line
 
 
-def test_a_file_that_is_skipped_does_not_stay_from_an_earlier_run(capsys):
+def test_a_file_that_is_skipped_is_left_alone_and_said_to_be_old(capsys):
     os.mkdir("flow")
     for name in ("steps.html", "notes.txt"):
         Path("flow", name).write_text("earlier")
     assert main(["flow", "--hidden", "80,80"]) == 0
-    assert "Skipped steps.html" in capsys.readouterr().out
-    assert sorted(os.listdir("flow")) == ["neuron.svg", "notes.txt", "scalar.svg"]
+    out = capsys.readouterr().out
+    assert "Skipped steps.html" in out and "Left from an earlier run" in out
+    assert Path("flow/steps.html").read_text() == Path("flow/notes.txt").read_text() == "earlier"
 
 
 def test_a_question_comes_with_its_solution_and_what_is_left_of_them_is_named(capsys):

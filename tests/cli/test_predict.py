@@ -186,3 +186,14 @@ def test_a_closed_pipe_is_quiet_also_where_it_gives_einval(predict, monkeypatch,
     with Closed("pipe", "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", io.TextIOWrapper(pipe, "utf-8", write_through=True))
         assert predict("a,b\n12,110\n", TREES, *flags) == (status, "", "")
+
+
+@pytest.mark.parametrize("out", ["t.csv", "./t.csv", "m.json", "train.csv", "notes.py"])
+def test_only_earlier_predictions_are_written_over(predict, out):
+    Path("train.csv").write_text("a,b,y\n1,2,3\n")
+    Path("notes.py").write_text("predicted_y = 1\n")
+    for _ in range(2):
+        assert predict("a,b\n11,110\n", Encoding(*UNITS), "--out", "new.csv")[0] == 0
+    before = Path(out).read_bytes()
+    status, _, error = predict("a,b\n11,110\n", Encoding(*UNITS), "--out", out)
+    assert status == 2 and "would overwrite" in error and Path(out).read_bytes() == before

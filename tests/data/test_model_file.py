@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import ACTIVATIONS, random_net
 
-from tinygrad_edu import MLP, Encoding, Layer, Module, load, load_encoding, save
+from tinygrad_edu import MLP, Encoding, Layer, Module, fit, load, load_encoding, save
 
 VERSION_1 = Path(__file__).with_name("model_v1.json")  # never to be written again
 VERSION_2 = Path(__file__).with_name("model_v2.json")  # nor is this
@@ -40,11 +40,6 @@ def test_a_version_1_file_still_opens_and_means_the_same():
     x = (np.array(trees) - document["encoding"]["mean"]) / document["encoding"]["scale"]
     h = np.tanh(x @ np.transpose(first["W"]) + first["b"])
     assert outputs == pytest.approx(h @ np.transpose(second["W"]) + second["b"], rel=1e-12)
-
-
-def test_what_format_1_can_hold_is_written_as_format_1(tmp_path):
-    path = save(load(VERSION_1), tmp_path / "m.json", encoding=load_encoding(VERSION_1))
-    assert path.read_text() == VERSION_1.read_text()
 
 
 def test_a_version_2_file_keeps_its_categories(tmp_path):
@@ -108,3 +103,22 @@ def test_a_save_that_fails_leaves_the_older_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         save(MLP(2, [1]), path)
     assert path.read_text() == "older" and os.listdir(tmp_path) == ["m.json"]
+
+
+def test_tied_weights_come_back_tied_and_train_together(tmp_path):
+    net = MLP(2, [2, 2], seed=0)
+    (a, b), (c, _) = (layer.neurons for layer in net.layers)
+    b.w[0] = c.w[1] = c.b = a.w[1]
+    again = load(save(net, tmp_path / "tied.json"))
+    assert len(set(again.parameters())) == len(set(net.parameters())) == 9
+    for model in (net, again):
+        fit(model, [[1, 2], [3, -1]], [[0, 1], [1, 0]], epochs=5)
+    assert [p.data for p in again.parameters()] == [p.data for p in net.parameters()]
+
+
+@pytest.mark.parametrize("group", [[[0, 0, 0], [0, 0, 1]], [[0, 0, 0], [3, 0, 0]], [[0]], "ab"])
+def test_a_tie_that_cannot_hold_is_damage(group, tmp_path):
+    path = save(MLP(2, [1], seed=0), tmp_path / "m.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"tied": [group]}))
+    with pytest.raises(ValueError, match="is damaged"):
+        load(path)

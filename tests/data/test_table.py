@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tinygrad_edu import load_table
+from tinygrad_edu import MLP, fit, load_table
 from tinygrad_edu.data.csv import sheet
 
 CLEAN = """\
@@ -99,6 +99,7 @@ def test_a_fault_is_named_with_its_line(read, text, message):
 
 
 @lone_classes
+@pytest.mark.filterwarnings("ignore:.*is read as a gap")
 def test_only_a_gap_in_a_used_column_drops_a_row(read):
     assert read(CLEAN, "kind", ["mass"]).dropped == 0
     assert read(CLEAN, "place", ["mass"]).dropped == 1
@@ -228,3 +229,24 @@ def test_a_charset_that_the_files_mark_contradicts_is_refused(read, saved, chars
     with pytest.raises(ValueError, match=f"not cp1252. Read it with --charset {charset} "):
         read(TREES.encode(saved), "girth", charset="cp1252")
     assert read(TREES.encode(saved), charset=charset).features == ["height", "girth"]
+
+
+def test_a_class_that_is_spelled_like_a_gap_is_named(tmp_path):
+    path = tmp_path / "regions.csv"
+    rows = "".join(f"{('NA', 'EU', 'AS')[i % 3]},{i % 7}\n" for i in range(30))
+    path.write_text(f"region,size\n{rows}")
+    with pytest.warns(UserWarning, match="line 2: 'NA'.*leaves out 10 rows.*such as NA_"):
+        assert load_table(path, "region").classes == ["AS", "EU"]
+    path.write_text(f"region,size\n{rows.replace('NA', 'NA_')}")
+    assert load_table(path, "region").classes == ["AS", "EU", "NA_"]
+
+
+def test_fit_refuses_its_default_loss_for_targets_that_were_coded_for_another(tmp_path):
+    rows = "".join(f"{'ab'[i % 2]},{i % 2 + i % 7 / 10}\n" for i in range(40))
+    (path := tmp_path / "t.csv").write_text(f"kind,size\n{rows}")
+    table, model = load_table(path, "kind"), MLP(1, [1], seed=0)
+    with pytest.raises(ValueError, match="coded for the logistic loss"):
+        fit(model, *table.split().train)
+    train, _, encoding = table.split(loss="squared")
+    fit(model, *train)
+    assert encoding.decode(model.predict(encoding.inputs([[0.2], [1.2]]))) == ["a", "b"]

@@ -193,3 +193,12 @@ def test_a_sum_of_paths_is_seen_to_add_up():
     chain = chain_rule(x * 100 + x * 0.25, x)
     assert "100 + 0.25 = 100.25" in str(chain) and "100 + 0.25 = 100.25" in chain.latex()
     assert "1.2346 + (−1.2341) = 0.0005" in str(chain_rule(x * 1.2346 - x * 1.2341, x))
+
+
+def test_for_a_notebook_each_block_stands_between_empty_lines(pieces):
+    """VS Code reads the text as Markdown, and typesets only such blocks."""
+    for piece in pieces:
+        blocks = [part for part in piece._repr_latex_().split("\n\n") if "align*" in part]
+        assert len(blocks) == piece.count(r"\begin{align*}") > 0
+        assert all(b.startswith(r"\begin{align*}") and b.endswith(r"\end{align*}") for b in blocks)
+        assert "\n\n" not in piece  # in a document they would add space

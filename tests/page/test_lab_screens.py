@@ -20,7 +20,7 @@ MOVED_BY_A_MESSAGE = """() => {
 
 COVERED_BY_A_MESSAGE = """() => {
     scrollTo(0, 0);
-    const { top, bottom } = $("message").getBoundingClientRect();
+    const { top, bottom } = $("messages").getBoundingClientRect();
     return [...document.querySelectorAll("button, input, select")]
         .map((control) => [control.id, control.getBoundingClientRect()])
         .filter(([, box]) => box.height && box.top < bottom && box.bottom > top)

@@ -17,6 +17,8 @@ from .gradients import as_direction, as_root, value_array
 from .terms import Term
 
 MOST_VALUES = 2000  # in a Hessian, which then takes 32 MB
+# A node, and for each parent: its id, the local derivative, and the tangent of that or None.
+_Step = tuple[Value, list[tuple[int, Any, Any]]]
 _MOST_TANGENTS = 10_000_000  # numbers that one sweep keeps
 
 
@@ -61,21 +63,34 @@ def _sweeps(order: list[Value], wrt: list[Value], direction: Array) -> tuple[Arr
     for value, tangent in zip(wrt, direction if direction.ndim > 1 else direction.tolist()):
         _add(tangents, id(value), tangent)
 
-    # Forwards: the tangent of each node, and of each of its local derivatives.
+    steps = _forwards(order, wrt, tangents)
+    gradients, changes = _backwards(order[-1], steps, tangents)
+    products = np.empty(direction.shape)
+    for i, value in enumerate(wrt):
+        products[i] = changes.get(id(value), 0.0)
+    if not np.isfinite(products).all():
+        raise _not_finite([step for step in steps if id(step[0]) in gradients])
+    return np.array([gradients.get(id(value), 0.0) for value in wrt]), products
+
+
+def _forwards(order: list[Value], wrt: list[Value], tangents: dict[int, Any]) -> list[_Step]:
+    """Add each node's tangent to `tangents`, and find that of each of its local derivatives."""
     steps = []
     for node, edges in edges_between(order, wrt, recording=False):
-        slopes: list[tuple[int, Any, Any]] = []
-        seen: dict[int, Any] = {}
+        slopes, seen = [], dict[int, Any]()
         for parent, slope in edges:
-            local, t = (
-                _with_tangent(slope, tangents, seen) if type(slope) is Term else (slope, None)
-            )
-            slopes.append((id(parent), local, t))
+            local, tangent = slope, None
+            if type(slope) is Term:
+                local, tangent = _with_tangent(slope, tangents, seen)
+            slopes.append((id(parent), local, tangent))
             _add(tangents, id(node), local * tangents[id(parent)])
         steps.append((node, slopes))
+    return steps
 
-    # Backwards: the usual local × upstream, and its tangent by the product rule.
-    gradients, changes = {id(order[-1]): 1.0}, dict[int, Any]()
+
+def _backwards(root: Value, steps: list[_Step], tangents: dict[int, Any]) -> tuple[Any, Any]:
+    """The usual local × upstream, and its tangent by the product rule."""
+    gradients, changes = {id(root): 1.0}, dict[int, Any]()
     for node, slopes in reversed(steps):
         if id(node) in gradients:
             upstream, its_change = gradients[id(node)], changes.get(id(node), 0.0)
@@ -85,17 +100,15 @@ def _sweeps(order: list[Value], wrt: list[Value], direction: Array) -> tuple[Arr
                 change = local * its_change
                 _add(gradients, parent, local * upstream)
                 _add(changes, parent, change if tangent is None else change + tangent * upstream)
+    return gradients, changes
 
-    products = np.empty(direction.shape)
-    for i, value in enumerate(wrt):
-        products[i] = changes.get(id(value), 0.0)
-    if not np.isfinite(products).all():
-        for node, slopes in steps:
-            numbers = [x for _, *pair in slopes for x in pair if x is not None]
-            if id(node) in gradients and not np.isfinite(np.hstack(numbers)).all():
-                raise no_derivative(node)
-        raise NumericError("a second derivative is too large for a float")
-    return np.array([gradients.get(id(value), 0.0) for value in wrt]), products
+
+def _not_finite(steps: list[_Step]) -> NumericError:
+    for node, slopes in steps:
+        numbers = [x for _, *pair in slopes for x in pair if x is not None]
+        if not np.isfinite(np.hstack(numbers)).all():
+            return no_derivative(node)
+    return NumericError("a second derivative is too large for a float")
 
 
 def _is_steep_power(node: Value, tangents: dict[int, Any]) -> bool:

@@ -19,6 +19,7 @@ from .saved_example import Example, numbers_of, saved_example
 
 _XOR = [([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)]
 _MOST_WEIGHTS = 100_000
+_STALE = "Left from an earlier run, and perhaps of another network"
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     news = _write_for_teaching(flow, args)  # first, so that a refusal is not lost in the text
     say(origin, "", flow, "", report, "", *news.values())
     if stale := [str(path) for path in earlier if path.name not in news]:
-        say(f"Left from an earlier run, and perhaps of another network: {', '.join(stale)}")
+        say(f"{_STALE}: {', '.join(stale)}")
     _write(flow, args.out)
     return 0 if report.ok else 1
 
@@ -117,7 +118,6 @@ def _write(flow: Flow, folder: Path) -> None:
         except OSError as error:  # without Graphviz, each picture still leaves its source
             failures.append(error)
         if (folder / name).is_file():
-            (folder / name).unlink()
-            say(f"Removed {folder / name}, which was from an earlier run.")
+            say(f"{_STALE}: {folder / name}")
     if failures:
         raise failures[0]

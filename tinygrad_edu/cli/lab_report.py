@@ -13,7 +13,7 @@ from ..support.score import Score
 from ..support.text import count, listing, number, printable
 from .flags import say
 
-_STRONG_DECAY = 0.01
+_STRONG_DECAY = 0.01  # or three times that with categories, whose recipe has more
 
 # The remedies of `diagnose` are for Python. These are the ones that a flag can apply.
 _REMEDIES = {
@@ -50,32 +50,36 @@ def report(
     say(f"After {count(epochs, 'epoch')}:", f"  train {train}", f"  test {test}")
     overshot = cut_short or (poor and losses[-1] > 2 * losses[0])
     diverged = cut_short or (poor and losses[-1] > 10 * losses[0])
+    remedy = ""  # that of a cause which lies behind every finding
     if overshot:
         rise = f"the loss rose from {number(losses[0])} to {number(losses[-1])}"
         if cut_short:
             rise = f"after epoch {epochs} the loss is too large to draw, so the page ends there"
         verb = "diverged" if diverged else "overshot"
         say(f"Training {verb}: {rise}.", "The steps are too large: lower --lr.")
-    cause = "Lower --lr." if overshot else ""
-    if not overshot and _overfits(train_errors, test_errors):
+        remedy = "Lower --lr."
+    elif _overfits(train_errors, test_errors):
         poor = False  # a closer fit would make it worse
         say(
             "It does far better on the train rows than on the test rows, which is overfitting. "
             f"Try --weight-decay {number(max(3 * decay, _STRONG_DECAY))}, or fewer --epochs."
         )
-    strong = _STRONG_DECAY * (3 if split.encoding.categories else 1)  # their recipe has more
-    if poor and not overshot and decay >= strong:
+    elif poor and decay >= _STRONG_DECAY * (3 if split.encoding.categories else 1):
         say(f"A weight decay of {number(decay)} pulls the weights hard towards 0.")
-        cause = "Lower --weight-decay."
-    findings = diagnose(model, *split.train, split.encoding.loss)
-    if findings and (poor or any(finding.severity == "problem" for finding in findings)):
-        for finding in findings:
-            remedy = cause or _REMEDIES.get(finding.kind, finding.remedy)
-            say(replace(finding, remedy=remedy))
-    elif poor and not overshot:
-        remedy = cause or _REMEDIES["stalled"]
-        say(f"No unit is at fault. {remedy}")
+        remedy = "Lower --weight-decay."
+    if not _say_findings(model, split, poor, remedy) and poor and not overshot:
+        say(f"No unit is at fault. {remedy or _REMEDIES['stalled']}")
     return diverged
+
+
+def _say_findings(model: MLP, split: Split, poor: bool, remedy: str) -> bool:
+    """Print what `diagnose` finds, if the fit is poor or has a problem. Return whether it did."""
+    findings = diagnose(model, *split.train, split.encoding.loss)
+    if not poor and all(finding.severity != "problem" for finding in findings):
+        return False
+    for finding in findings:
+        say(replace(finding, remedy=remedy or _REMEDIES.get(finding.kind, finding.remedy)))
+    return bool(findings)
 
 
 def _score(model: MLP, X: Array, y: Array, encoding: Encoding) -> tuple[str, bool, Array]:

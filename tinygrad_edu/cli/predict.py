@@ -4,6 +4,7 @@ import argparse
 import csv
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Sequence
@@ -41,6 +42,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_outputs({"--out": args.out}, reads=[args.model, args.table])
+    _check_is_ours(args.out)
     model, encoding = read_model(args.model)
     names = args.features or (encoding.columns if encoding else [])
     by_number = args.header is False
@@ -48,39 +50,58 @@ def run(args: argparse.Namespace) -> int:
     doubts = []
     if by_number and encoding and not args.features:
         doubts = _check_numbering(sheet, model, encoding)
-    wanted = len(encoding.columns) if encoding else n_inputs(model)
-    columns = _input_columns(sheet, names, wanted)
+    columns = _input_columns(sheet, names, len(encoding.columns) if encoding else n_inputs(model))
     X, notes = _read_inputs(sheet, columns, encoding)
-    whole = np.asarray(~np.isnan(X).any(axis=1))
+    content = _encoded(_with_predictions(sheet, columns, X, model, encoding), sheet, args)
+    if args.out:
+        say(f"Wrote {count(len(X), 'row')} to {write_file(args.out, content)}")
+    else:
+        _print_bytes(content)
+    for note in [*notes, *doubts]:
+        say(note, file=sys.stderr)
+    return 0
 
+
+def _check_is_ours(path: str | None) -> None:
+    """Only the predictions of an earlier run may be written over."""
+    if path and os.path.exists(path):
+        with open(path, "rb") as file:
+            header = file.readline(10**6)
+        if header and not re.search(rb'[,;\t|]"?(predicted_|output_1\b)', header):
+            raise ValueError(
+                f"--out {path} would overwrite a file that holds no predictions: give another name"
+            )
+
+
+def _with_predictions(
+    sheet: Sheet, columns: list[int], X: Array, model: MLP, encoding: Encoding | None
+) -> str:
+    """The table as text, with the new columns in place of those of an earlier run."""
+    whole = np.asarray(~np.isnan(X).any(axis=1))
     titles, predictions = _predictions(model, encoding, X[whole])
     if _decimal_commas(sheet, columns):
-        predictions = [
-            [cell.replace(".", ",") if is_number(cell) else cell for cell in row]
-            for row in predictions
-        ]
-    # The predictions of an earlier run give way to the new ones.
+        predictions = [[*map(_with_a_comma, row)] for row in predictions]
     kept = [j for j, title in enumerate(sheet.header) if title not in titles or j in columns]
     answers = iter(predictions)
     added = chain([titles], (next(answers) if ok else [""] * len(titles) for ok in whole))
     rows = ([row[j] for j in kept] + new for row, new in zip([sheet.header, *sheet.rows], added))
     text = io.StringIO()
     csv.writer(text, delimiter=sheet.delimiter).writerows(map(inert, row) for row in rows)
+    return text.getvalue()
 
-    # Excel takes a file for UTF-8 only if it starts with a byte-order mark. A table that was
-    # UTF-8 without one, and a pipe, lead to programs that may not expect it.
-    new_to_utf8 = args.charset or all(
-        c.isascii() for row in [sheet.header, *sheet.rows] for c in row
-    )
-    marked = new_to_utf8 and not text.getvalue().isascii() and (args.out or _prints_to_a_file())
-    content = ((BOM if sheet.bom or marked else "") + text.getvalue()).encode("utf-8", "replace")
-    if args.out:
-        say(f"Wrote {count(len(whole), 'row')} to {write_file(args.out, content)}")
-    else:
-        _print_bytes(content)
-    for note in [*notes, *doubts]:
-        say(note, file=sys.stderr)
-    return 0
+
+def _with_a_comma(cell: str) -> str:
+    return cell.replace(".", ",") if is_number(cell) else cell
+
+
+def _encoded(text: str, sheet: Sheet, args: argparse.Namespace) -> bytes:
+    """Excel takes a file for UTF-8 only if it starts with a byte-order mark. A table that was
+    UTF-8 without one, and a pipe, lead to programs that may not expect it.
+    """
+    was_ascii = all(map(str.isascii, chain(sheet.header, *sheet.rows)))
+    is_new_to_utf8 = (args.charset or was_ascii) and not text.isascii()
+    is_marked = sheet.bom or (is_new_to_utf8 and (args.out or _prints_to_a_file()))
+    return (BOM + text if is_marked else text).encode("utf-8", "replace")
 
 
 def _prints_to_a_file() -> bool:

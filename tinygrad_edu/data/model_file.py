@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
 
+from ..engine import Value
 from ..layerwise.calls import layers_in
 from ..nn import MLP, Layer, Module
 from ..nn.activations import ACTIVATIONS, checked_activation
@@ -20,6 +21,7 @@ _CUSTOM = "a function"
 _NAMES = {id(g): name for name, g in ACTIVATIONS.items()}  # Value.tanh is "tanh"
 _MAX_BYTES = 256_000_000
 
+Place = tuple[int, int, int]  # of a weight: its layer, unit and input, with the bias as the last
 Model = TypeVar("Model", bound=Module)
 
 
@@ -33,9 +35,8 @@ def save(model: Module, path: PathLike, *, encoding: Encoding | None = None) -> 
     state = model.state_dict()
     if not state:
         raise ValueError(f"this {type(model).__name__} has no weights to save")
-    whole = isinstance(model, MLP) and _is_only_numbers_and_names(model)
-    if isinstance(model, MLP) and whole:
-        body: dict[str, Any] = {"layers": [*map(_layer, model.layers)]}
+    if isinstance(model, MLP) and _is_only_numbers_and_names(model):
+        body: dict[str, Any] = {"layers": [*map(_layer, model.layers)], "tied": _ties(model)}
     else:
         body = {"class": type(model).__name__, "weights": {k: w.tolist() for k, w in state.items()}}
         body["activations"] = _activations(model)
@@ -108,6 +109,31 @@ def _layer(layer: Layer) -> dict[str, Any]:
     return {"activation": layer.activation, "W": layer.W.tolist(), "b": b}
 
 
+def _ties(model: MLP) -> list[list[Place]]:
+    """The places of each weight that stands in several."""
+    places: dict[Value, list[Place]] = {}
+    for k, layer in enumerate(model.layers):
+        for i, neuron in enumerate(layer.neurons):
+            for j, weight in enumerate(neuron.parameters()):
+                places.setdefault(weight, []).append((k, i, j))
+    return [group for group in places.values() if len(group) > 1]
+
+
+def _tie(model: MLP, group: list[Place]) -> None:
+    try:
+        neurons = [(model.layers[k].neurons[i], j) for k, i, j in group]
+        weights = [neuron.parameters()[j] for neuron, j in neurons]
+    except IndexError:
+        raise ValueError(f"it ties weights that it does not have: {listing(group)}") from None
+    if len({weight.data for weight in weights}) != 1:
+        raise ValueError(f"it ties weights that differ: {listing(group)}")
+    for neuron, j in neurons:
+        if j < len(neuron.w):
+            neuron.w[j] = weights[0]
+        else:
+            neuron.b = weights[0]
+
+
 def activation_names(model: MLP, who: str) -> list[str]:
     """Each layer's activation, for a model that numbers and names describe in full."""
     if not isinstance(model, MLP) or not plain_layers(model):
@@ -166,6 +192,8 @@ def _contents(document: dict[str, Any]) -> tuple[MLP | _Named, Encoding | None]:
         for layer, saved in zip(model.layers, document["layers"]):
             for neuron in layer.neurons:
                 neuron.activation = checked_activation(saved["activation"])
+        for group in document.get("tied", ()):
+            _tie(model, group)
     if (saved := document["encoding"]) is None:
         return model, None
     # Every field is needed: a default in place of a lost one would change predictions unseen.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.arrays import Array
+from ..support.arrays import FOR_SCORES, Array
 from ..support.files import PathLike
-from ..support.named_losses import usual_loss
+from ..support.named_losses import LOGISTIC, NAMED, usual_loss
 from ..support.text import count, listing, printable
 from .categories import GAP, one_hot, one_hot_names
 from .csv import likely_mistakes
@@ -69,7 +69,10 @@ class Table:
         encoding = self._encoding(order[~held], loss)
         names = np.array(self.classes, dtype=object)[self.y.astype(int)] if self.classes else self.y
         X, y = encoding.inputs(self.X)[order], encoding.targets(names)[order]
-        return Split((X[~held], y[~held]), (X[held], y[held]), encoding)
+        split = Split((X[~held], y[~held]), (X[held], y[held]), encoding)
+        if NAMED[encoding.loss] is LOGISTIC:
+            FOR_SCORES[id(split.train[1])] = split.train[1]
+        return split
 
     def _kept(self) -> str:
         kept = f"Kept {len(self.y):,} of {count(len(self.y) + self.dropped, 'row')}"
@@ -133,16 +136,8 @@ def load_table(
     labelled = (task or _guess_task(sheet, goal)) == "classification"
     measured = [j for j in chosen.inputs if j not in chosen.categories]
     numeric = measured if labelled else [*measured, goal]
-    try:
-        cells = numbers = read_numbers(sheet, numeric)
-        labels = {j: read_labels(sheet, j) for j in sorted(chosen.categories)}
-    except CellError as error:
-        j, title = error.column, sheet.header[error.column]
-        if j == goal:
-            raise ValueError(str(error)) from None
-        use = f"{how_to_use([title])}. " if j in measured and is_category(sheet.column(j)) else ""
-        raise ValueError(f"{error}. {use}{likely_mistakes.how_to_ignore(title)}") from None
-    classes = None
+    cells, labels = _read(sheet, goal, numeric, sorted(chosen.categories))
+    numbers, classes = cells, None
     if labelled:
         whole = np.asarray(~np.isnan(numbers).any(axis=1))
         answers = read_labels(sheet, goal)
@@ -160,12 +155,27 @@ def load_table(
     if classes:
         _check_classes(sheet, table, classes)
         likely_mistakes.warn_of_lone_names(sheet, goal, answers, used, "class")
+        likely_mistakes.warn_of_gaps_as_classes(sheet, goal, classes)
     for j in labels:
         likely_mistakes.warn_of_lone_names(sheet, j, labels[j], used, "value")
     likely_mistakes.warn_of_strays(sheet, numeric, numbers, used)
     if features is None and len(chosen.inputs) > 1:
         likely_mistakes.warn_of_row_numbers(sheet, measured, cells[used, :-1])
     return table
+
+
+def _read(
+    sheet: Sheet, goal: int, numeric: list[int], categories: list[int]
+) -> tuple[Array, dict[int, list[str | None]]]:
+    """These numbers and categories. An error in an input says how to do without its column."""
+    try:
+        return read_numbers(sheet, numeric), {j: read_labels(sheet, j) for j in categories}
+    except CellError as error:
+        j, title = error.column, sheet.header[error.column]
+        if j == goal:
+            raise ValueError(str(error)) from None
+        use = f"{how_to_use([title])}. " if j in numeric and is_category(sheet.column(j)) else ""
+        raise ValueError(f"{error}. {use}{likely_mistakes.how_to_ignore(title)}") from None
 
 
 def open_sheet(path: str, names: Sequence[str], charset: str, header: bool | None) -> Sheet:

@@ -1,6 +1,6 @@
 """The architecture, as the textbook draws it: circles for units and lines for weights."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from ..autodiff.ops import total
@@ -89,81 +89,21 @@ def _numbers(layer: LayerBase, W: str, b: str) -> list[str]:
 
 def _draw_units(layers: list[LayerBase], size: str, weights: bool, title: str | None) -> Picture:
     n, sizes = len(layers), sizes_of(layers)
-    matrices = [shown(matrix_name(k, n, width)) for k, width in enumerate(sizes)]
-    biases = [shown(symbol("b", k)) for k in range(n + 1)]
-    formula = "x"
-    for k, layer in enumerate(layers, 1):
-        formula = f"{matrices[k]} {formula}" + f" + {biases[k]}" * bool(layer.neurons[0].b)
-        if layer.activation != "linear":
-            formula = f"g({formula})"
-        elif k < n:
-            formula = f"({formula})"
     columns = list(range(n + 1)) if n <= _MOST_LAYERS else [0, 1, 2, n - 2, n - 1, n]
     shape = "-".join(map(str, sizes)) if n <= _MOST_LAYERS else f"{n}-layer"
-    numbers = [
-        [cell(style.table([_numbers(layers[k - 1], matrices[k], biases[k])]), align="left")]
-        for k in columns[1:]
-        if weights
-    ]
-    in_general = reworded("Each layer computes h = g(W h + b) from the one before.")
     picture = style.canvas(
         f"{shape} network, {size}" if title is None else title,
-        [f"f = {formula}" if n <= 4 else in_general],
-        [cell(style.table([[cell(text(_KEY, MUTED, 13), align="left")], *numbers]))]
-        if weights
-        else [],
+        [_formula(layers)],
+        [_legend(layers, columns[1:])] if weights else [],
         splines="line",
         nodesep=str(_GAP),
         ranksep="1.5" if n < 4 else "0.9",
         outputorder="edgesfirst",
     )
-
-    drawn: dict[int, list[int]] = {}
-    for k in columns:
-        units: list[int | None] = list(range(sizes[k]))
-        if sizes[k] > _MOST_UNITS:
-            units[_MOST_UNITS - 3 : -2] = [None]
-        drawn[k] = [i for i in units if i is not None]
-        with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as column:
-            role = "input" if k == 0 else "output" if k == n else "hidden"
-            caption = [text(role, bold=True), text(count(sizes[k], "unit"), MUTED, 13)]
-            if k:
-                g = activation_title(layers[k - 1].activation)
-                caption[1] = text(g if g == "linear" else f"g = {g}", MUTED)
-            column.node(f"caption{k}", stack(caption, height=48))
-            # A spacer centres the column, and the weights' lines are kept from pulling on it.
-            gap = (min(max(sizes), _MOST_UNITS) - len(units)) / 2 * (_DIAMETER + _GAP) + 0.02
-            column.node(
-                f"spacer{k}", "", shape="box", style="invis", height=str(gap), fixedsize="true"
-            )
-            for i in units:
-                column.node(f"u{k}_{i}", **_unit(k, i, sizes))
-            ids = [f"caption{k}", f"spacer{k}", *(f"u{k}_{i}" for i in units)]
-            for above, below in zip(ids, ids[1:]):
-                column.edge(above, below, style="invis")
-
+    drawn = {k: _draw_column(picture, layers, k) for k in columns}
     largest = max(abs(layer.W).max() for layer in layers)
-    for before, k in zip(columns, columns[1:]):
-        if k == before + 1:
-            lines = [
-                text(matrices[k], size=20, bold=True),
-                text(f"{sizes[k]} × {sizes[before]}", MUTED),
-            ]
-        else:
-            lines = [
-                text("⋯", size=20),
-                text(f"{k - before - 1} more", MUTED),
-            ]
-        picture.edge(
-            f"caption{before}",
-            f"caption{k}",
-            headlabel=stack(lines),
-            color="none",
-            dir="none",
-            weight="100",
-            labelangle="0",
-            labeldistance="5.4" if n < 4 else "3.2",
-        )
+    for before, k in pairwise(columns):
+        _draw_caption_between(picture, layers, before, k)
         W = layers[k - 1].W
         for j, i in product(drawn[before], drawn[k]):
             look = {"color": GREY}
@@ -173,6 +113,71 @@ def _draw_units(layers: list[LayerBase], size: str, weights: bool, title: str | 
                 look = style.arrow(W[i, j], largest) | {"style": "dashed" if W[i, j] < 0 else ""}
             picture.edge(f"u{before}_{j}", f"u{k}_{i}", **(look | {"dir": "none"}), weight="0")
     return picture
+
+
+def _names(layers: list[LayerBase], k: int) -> tuple[str, str]:
+    """The W and b of layer k, counted from 1."""
+    return shown(matrix_name(k, len(layers), len(layers[k - 1].neurons))), shown(symbol("b", k))
+
+
+def _formula(layers: list[LayerBase]) -> str:
+    if len(layers) > 4:
+        return reworded("Each layer computes h = g(W h + b) from the one before.")
+    formula = "x"
+    for k, layer in enumerate(layers, 1):
+        W, b = _names(layers, k)
+        formula = f"{W} {formula} + {b}" if layer.neurons[0].b else f"{W} {formula}"
+        if layer.activation != "linear":
+            formula = f"g({formula})"
+        elif k < len(layers):
+            formula = f"({formula})"
+    return f"f = {formula}"
+
+
+def _legend(layers: list[LayerBase], ks: list[int]) -> str:
+    rows = [style.table([_numbers(layers[k - 1], *_names(layers, k))]) for k in ks]
+    return cell(style.table([[cell(row, align="left")] for row in [text(_KEY, MUTED, 13), *rows]]))
+
+
+def _draw_column(picture: Picture, layers: list[LayerBase], k: int) -> list[int]:
+    """Draw the inputs or layer k, and return the units that there was room for."""
+    sizes = sizes_of(layers)
+    units: list[int | None] = list(range(sizes[k]))
+    if sizes[k] > _MOST_UNITS:
+        units[_MOST_UNITS - 3 : -2] = [None]
+    role, detail = "input", text(count(sizes[k], "unit"), MUTED, 13)
+    if k:
+        role = "output" if k == len(layers) else "hidden"
+        g = activation_title(layers[k - 1].activation)
+        detail = text(g if g == "linear" else f"g = {g}", MUTED)
+    # A spacer centres the column, and the weights' lines are kept from pulling on it.
+    gap = (min(max(sizes), _MOST_UNITS) - len(units)) / 2 * (_DIAMETER + _GAP) + 0.02
+    with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as column:
+        column.node(f"caption{k}", stack([text(role, bold=True), detail], height=48))
+        column.node(f"spacer{k}", "", shape="box", style="invis", height=str(gap), fixedsize="true")
+        for i in units:
+            column.node(f"u{k}_{i}", **_unit(k, i, sizes))
+        for above, below in pairwise([f"caption{k}", f"spacer{k}", *(f"u{k}_{i}" for i in units)]):
+            column.edge(above, below, style="invis")
+    return [i for i in units if i is not None]
+
+
+def _draw_caption_between(picture: Picture, layers: list[LayerBase], before: int, k: int) -> None:
+    sizes = sizes_of(layers)
+    lines = [text("⋯", size=20), text(f"{k - before - 1} more", MUTED)]
+    if k == before + 1:
+        name = text(_names(layers, k)[0], size=20, bold=True)
+        lines = [name, text(f"{sizes[k]} × {sizes[before]}", MUTED)]
+    picture.edge(
+        f"caption{before}",
+        f"caption{k}",
+        headlabel=stack(lines),
+        color="none",
+        dir="none",
+        weight="100",
+        labelangle="0",
+        labeldistance="5.4" if len(layers) < 4 else "3.2",
+    )
 
 
 def _unit(k: int, i: int | None, sizes: list[int]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The neuron view: a card for each unit, with δ = upstream × slope worked out on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -53,21 +53,8 @@ def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> P
         raise TypeError("draw_flow takes the result of error_flow(model, x, y)")
     if flow._wiring and not blank:
         return draw_calls(flow, flow._wiring, title)
-    n = len(flow.layers)
-    legend = style.arrow_legend("Arrow = the error w·δ that a weight sends back:")
-    legend.append(cell(text("factor that kills δ", size=13), border=2, bgcolor=KILLER))
-    lines = [*filter(None, [headline(flow), why_no_gradient(flow)])] if not blank else []
-    if blank:
-        flow, legend = _erased(flow), []
-        lines = [_TASK, *[_ONE_HOT] * facts_of(flow._loss).by_index, *conventions(flow)]
-    picture = style.canvas(
-        "Which neuron gets the blame?" if title is None else title,
-        lines,
-        legend,
-        splines="line",
-        nodesep="0.2",
-        ranksep="0.75" if n < 4 else "0.5",
-    )
+    flow, n = _erased(flow) if blank else flow, len(flow.layers)
+    picture = _canvas(flow, "Which neuron gets the blame?" if title is None else title)
 
     # columns[k] feeds layer k, so columns[0] is the input and columns[k + 1] is layer k itself.
     columns = [_groups(0, flow.x, [input_name(i) for i in range(len(flow.x))])]
@@ -76,17 +63,12 @@ def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> P
         columns.append(_groups(k + 1, layer.delta, names))
     _column(picture, columns[0], [_input(flow, group) for group in columns[0]])
 
-    arrows = []
+    arrows: list[Arrow] = []
     drawn = range(n) if n <= _MOST_LAYERS else [0, n - 2, n - 1]
     for k in drawn:
         layer, sources, groups = flow.layers[k], columns[k], columns[k + 1]
         _column(picture, groups, [_card(flow, k, group, sources) for group in groups])
-        for group in groups:
-            blocked = not layer.slope[group.units].any() and layer.upstream[group.units].any()
-            for row, source in enumerate(sources):
-                to = f"{source.id}:in:e" if k == 0 or k - 1 in drawn else "layers"
-                tail = f"{group.id}:w" if group.folded else f"{group.id}:w{row}:w"
-                arrows.append(Arrow(to, tail, _sent(layer, group, source), bool(blocked)))
+        arrows += _arrows_from(layer, groups, sources, to_folded=k > 0 and k - 1 not in drawn)
     if n > _MOST_LAYERS:
         picture.node("layers", _folded_layers(flow), shape="box", style="dashed", color=MUTED)
         arrows += _arrows_into(columns[1], flow.layers[0], "layers")
@@ -106,6 +88,17 @@ picture_of.register(Flow, draw_flow)
 
 class _Question(Flow):
     """A flow of which only the givens are left, so that no colour or note can tell an answer."""
+
+
+def _canvas(flow: Flow, title: str) -> Picture:
+    if isinstance(flow, _Question):
+        lines, legend = [_TASK, *[_ONE_HOT] * facts_of(flow._loss).by_index, *conventions(flow)], []
+    else:
+        lines = [*filter(None, [headline(flow), why_no_gradient(flow)])]
+        legend = style.arrow_legend("Arrow = the error w·δ that a weight sends back:")
+        legend.append(cell(text("factor that kills δ", size=13), border=2, bgcolor=KILLER))
+    gap = "0.75" if len(flow.layers) < 4 else "0.5"
+    return style.canvas(title, lines, legend, splines="line", nodesep="0.2", ranksep=gap)
 
 
 def _erased(flow: Flow) -> Flow:
@@ -154,6 +147,17 @@ def _column(picture: Picture, groups: Sequence[Group], labels: Sequence[str]) ->
 
 def _sent(layer: LayerFlow, group: Group, source: Group) -> float:
     return float((layer.delta[group.units] @ layer.W[group.units])[source.units].sum())
+
+
+def _arrows_from(
+    layer: LayerFlow, groups: Sequence[Group], sources: Sequence[Group], to_folded: bool
+) -> Iterator[Arrow]:
+    for group in groups:
+        blocked = not layer.slope[group.units].any() and layer.upstream[group.units].any()
+        for row, source in enumerate(sources):
+            to = "layers" if to_folded else f"{source.id}:in:e"
+            tail = f"{group.id}:w" if group.folded else f"{group.id}:w{row}:w"
+            yield Arrow(to, tail, _sent(layer, group, source), bool(blocked))
 
 
 def _arrows_into(groups: Sequence[Group], layer: LayerFlow, source: str) -> list[Arrow]:

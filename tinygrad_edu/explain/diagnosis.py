@@ -65,15 +65,11 @@ def diagnose(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     with np.errstate(all="ignore"):
         findings = list(layer_findings(batch, Y, loss))
         fits_well, fit = _quality(batch.outputs, Y, loss, "row" if len(Y) == len(X) else "position")
-        if fits_well:
-            remedy = "The network fits well, so nothing needs to change."
-            findings = [replace(f, severity="note", remedy=remedy) for f in findings]
-        elif not callable(loss):
-            findings = _with_the_loss(model, findings, *_losses(batch.outputs, Y, loss))
-    if not fits_well and not sampled and _has_stopped(findings, batch) and _is_cheap(model, X):
-        findings = _with_the_place(findings, model, X, y, loss)
-    if not fits_well and not callable(loss) and all(f.severity == "note" for f in findings):
-        findings += _worse_than_a_constant(*_losses(batch.outputs, Y, loss))
+    if fits_well:
+        remedy = "The network fits well, so nothing needs to change."
+        findings = [replace(f, severity="note", remedy=remedy) for f in findings]
+    else:
+        findings = _why_it_fits_badly(model, findings, batch, Y, loss, None if sampled else (X, y))
     cut_off, unseen = ([], "") if batch.is_chain else _outside_the_layers(model, X[0])
     findings = cut_off + findings
     if words := left_out(model, X[0].tolist()):
@@ -81,6 +77,20 @@ def diagnose(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
     diagnosis = Diagnosis(sorted(findings, key=lambda f: f.severity != "problem"))
     diagnosis._fit = fit + sampled + unseen
     return diagnosis
+
+
+def _why_it_fits_badly(
+    model: Module, findings: list[Finding], batch: Batch, Y: Array, loss: Loss, all_rows: Any
+) -> list[Finding]:
+    """Add what the loss says and, if `all_rows` were run, what second derivatives say."""
+    losses = None if callable(loss) else _losses(batch.outputs, Y, loss)
+    if losses:
+        findings = _with_the_loss(model, findings, *losses)
+    if all_rows and _has_stopped(findings, batch) and _is_cheap(model, all_rows[0]):
+        findings = _with_the_place(findings, model, all_rows[0], all_rows[1], loss)
+    if losses and all(f.severity == "note" for f in findings):
+        findings += _worse_than_a_constant(*losses)
+    return findings
 
 
 def _outside_the_layers(model: Module, x: Array) -> tuple[list[Finding], str]:

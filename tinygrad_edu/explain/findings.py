@@ -130,30 +130,17 @@ def _copies(batch: Batch, k: int) -> Iterator[Finding]:
 
 
 def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
-    flows, gs = batch.layers, [flow._activation for flow in batch.layers]
+    flows = batch.layers
     # Of sequences that differ in length, a short one says nothing of the way back from a late step.
     sizes = [float(np.linalg.norm(s.delta[s._in_longest], axis=1).mean()) for s in flows]
     top = sizes[-1] if batch.is_chain else float(np.linalg.norm(batch.errors, axis=1).mean())
     by_layer = f"The mean size of δ, from {flows[0].name} on, is {listing(map(number, sizes), 12)}."
     inner = range(len(flows) - batch.is_chain) if top else ()
-    steps = [k for k, g in enumerate(gs) if g == "step"]
     small = [k for k in inner if 0 < sizes[k] < _TOO_SMALL * top]
     large = [k for k in inner if not sizes[k] <= _TOO_LARGE * top]
-
-    if steps:
-        name = flows[steps[-1]].name
-        message = f"The gradient vanishes at {name}: a step has slope 0 everywhere."
-        remedy = 'Use a smooth step: "sigmoid" or "tanh".'
-        yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
-    revive = 'Use fewer layers, or "relu" with init="he".'
-    if repeats:
-        revive = (
-            "Use fewer steps, or give the error a short cut: add each step's result to its input."
-        )
-    elif all(g in ("relu", "leaky_relu") for g in gs[:-1]):
-        revive = 'Start again with init="he" and, if training did this, a lower learning rate.'
+    yield from _steps(flows)
     for kind, verb, ks, pick, remedy in (
-        ("vanishing", "vanishes", small, min, revive),
+        ("vanishing", "vanishes", small, min, _revival(flows, repeats)),
         ("exploding", "explodes", large, max, 'Start smaller, with init="he" or "xavier".'),
     ):
         if ks:
@@ -163,10 +150,33 @@ def _gradient_sizes(batch: Batch, repeats: bool) -> Iterator[Finding]:
                 f"{number(sizes[k] / top, 2)} times the output's error. {by_layer}"
             )
             yield Finding(kind, k, (), "problem", message, remedy)
+    if not large:
+        yield from _huge_gradient(flows)
 
+
+def _steps(flows: Sequence[LayerFlow]) -> Iterator[Finding]:
+    if steps := [k for k, flow in enumerate(flows) if flow._activation == "step"]:
+        name = flows[steps[-1]].name
+        message = f"The gradient vanishes at {name}: a step has slope 0 everywhere."
+        remedy = 'Use a smooth step: "sigmoid" or "tanh".'
+        yield Finding("vanishing", steps[-1], (), "problem", message, remedy)
+
+
+def _revival(flows: Sequence[LayerFlow], repeats: bool) -> str:
+    """The remedy for a gradient that vanishes."""
+    if repeats:
+        return (
+            "Use fewer steps, or give the error a short cut: add each step's result to its input."
+        )
+    if all(flow._activation in ("relu", "leaky_relu") for flow in flows[:-1]):
+        return 'Start again with init="he" and, if training did this, a lower learning rate.'
+    return 'Use fewer layers, or "relu" with init="he".'
+
+
+def _huge_gradient(flows: Sequence[LayerFlow]) -> Iterator[Finding]:
     peaks = [float(abs(flow.dW).max()) for flow in flows]
     peaks = [np.inf if np.isnan(peak) else peak for peak in peaks]  # from ∞ − ∞
-    if not large and max(peaks) > _HUGE_GRADIENT:
+    if max(peaks) > _HUGE_GRADIENT:
         k = int(np.argmax(peaks))
         message = f"The gradient explodes in {flows[k].name}: a weight gets {number(peaks[k])}."
         remedy = "Standardise the inputs and the targets, and start from smaller weights."

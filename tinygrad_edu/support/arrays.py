@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sized
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from .named_losses import facts_of
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 HitTest = Callable[[Array, Array], NDArray[np.bool_]]
+
+# By id, the targets that a table's split coded as 0 and 1, and that its encoding reads as scores.
+FOR_SCORES = WeakValueDictionary[int, Any]()
 
 _LISTS = (list, tuple, range, np.ndarray)
 

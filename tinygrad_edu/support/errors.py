@@ -31,7 +31,7 @@ class UnknownData(BaseException):
         raise NotImplementedError
 
 
-class RowError(ValueError, IndexError):
+class RowError(ValueError):
     """One row of data does not suit the model. Whoever runs that row adds its number."""
 
 

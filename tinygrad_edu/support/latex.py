@@ -71,7 +71,8 @@ class Latex(str):
         return new
 
     def _repr_latex_(self) -> str:
-        return self._whole
+        # VS Code reads this as Markdown, where a block must stand between empty lines.
+        return re.sub(r"\n(?=\\begin{align)|(?<=\\end{align\*})\n", "\n\n", self._whole)
 
 
 def words(text: str) -> Formula:

@@ -5,8 +5,10 @@ A number is *shared* if it is the same for every row of a batch, as weights are.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from .. import rules
 from ..engine import Rule
@@ -85,38 +87,20 @@ class _Rewriter:
             self.per_row.add(i)
 
 
-def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Ids, Ids]], set[int]]:
-    """Sums written with bare + and *, as (weights, inputs, other terms), and the nodes inside."""
-    nodes = graph.nodes
-    roots = [i for i, (rule, _) in nodes.items() if rule in _SUMS]
-    if not roots:
-        return {}, set()
-    uses = Counter(chain(graph.outputs, *[operands for _, operands in nodes.values()]))
-    # Only a node that nothing else reads may vanish into a sum.
-    private_adds, private_products = (
-        {i: operands for i, (rule, operands) in nodes.items() if rule in kinds and uses[i] == 1}
-        for kinds in (_SUMS, (rules.mul,))
-    )
-    found, inner, zero = [], set[int](), graph.constants.get(0.0)
-    for root in reversed(roots):
-        if root in inner:
-            continue
-        terms, adds, products, stack = [], [], {}, list(nodes[root][1][::-1])
-        while stack:
-            i = stack.pop()
-            if i in private_adds and (i in per_row) == (root in per_row):
-                adds.append(i)
-                stack += private_adds[i][::-1]
-            elif i != zero:
-                terms.append(i)
-                if i in private_products:
-                    a, b = private_products[i]
-                    if (a in per_row) != (b in per_row):
-                        products[i] = (a, b) if b in per_row else (b, a)
-        inner.update(adds)
-        found.append((root, terms, adds, products, tuple(x for _, x in products.values())))
+class _Sum(NamedTuple):
+    """A sum written with bare + and *."""
 
-    siblings = Counter(xs for *_, xs in found)
+    root: int
+    terms: list[int]
+    adds: list[int]  # the partial sums inside it
+    products: dict[int, tuple[int, int]]  # those terms that are a weight times an input
+    inputs: Ids
+
+
+def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Ids, Ids]], set[int]]:
+    """The sums that pay for a step, as (weights, inputs, other terms), and the nodes inside."""
+    found = list(_sums_in(graph, per_row))
+    siblings = Counter(one.inputs for one in found)
     sums: dict[int, tuple[Ids, Ids, Ids]] = {}
     absorbed = set[int]()
     for root, terms, adds, products, xs in found:
@@ -128,3 +112,50 @@ def _long_sums(graph: Graph, per_row: set[int]) -> tuple[dict[int, tuple[Ids, Id
             sums[root] = (), (), tuple(terms)
             absorbed.update(adds)
     return sums, absorbed
+
+
+def _sums_in(graph: Graph, per_row: set[int]) -> Iterator[_Sum]:
+    nodes = graph.nodes
+    roots = [i for i, (rule, _) in nodes.items() if rule in _SUMS]
+    if not roots:
+        return
+    uses = Counter(chain(graph.outputs, *[operands for _, operands in nodes.values()]))
+    # Only a node that nothing else reads may vanish into a sum.
+    private_adds, private_products = (
+        {i: operands for i, (rule, operands) in nodes.items() if rule in kinds and uses[i] == 1}
+        for kinds in (_SUMS, (rules.mul,))
+    )
+    inner = set[int]()
+    for root in reversed(roots):
+        if root not in inner:
+            terms, adds = _terms(graph, root, private_adds, per_row)
+            products = _weights_times_inputs(terms, private_products, per_row)
+            inner.update(adds)
+            yield _Sum(root, terms, adds, products, tuple(x for _, x in products.values()))
+
+
+def _terms(
+    graph: Graph, root: int, private_adds: dict[int, Ids], per_row: set[int]
+) -> tuple[list[int], list[int]]:
+    """The terms of a sum from left to right, and its partial sums."""
+    terms, adds, zero = [], [], graph.constants.get(0.0)
+    stack = list(graph.nodes[root][1][::-1])
+    while stack:
+        i = stack.pop()
+        if i in private_adds and (i in per_row) == (root in per_row):
+            adds.append(i)
+            stack += private_adds[i][::-1]
+        elif i != zero:
+            terms.append(i)
+    return terms, adds
+
+
+def _weights_times_inputs(
+    terms: list[int], private_products: dict[int, Ids], per_row: set[int]
+) -> dict[int, tuple[int, int]]:
+    products = {}
+    for i in filter(private_products.__contains__, terms):
+        a, b = private_products[i]
+        if (a in per_row) != (b in per_row):
+            products[i] = (a, b) if b in per_row else (b, a)
+    return products

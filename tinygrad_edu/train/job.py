@@ -18,6 +18,7 @@ from ..losses import Loss, checked_loss, loss_of
 from ..nn import Module, n_inputs
 from ..optim import SGD, Adam
 from ..support.arrays import (
+    FOR_SCORES,
     Array,
     Indices,
     as_labels,
@@ -29,6 +30,7 @@ from ..support.arrays import (
 )
 from ..support.collector import collector_paused
 from ..support.errors import NumericError, RowError, naming, size
+from ..support.named_losses import SQUARED, facts_of
 from ..tape.eager import call, numbers
 from ..tape.outputs import check_alike
 from ..tape.state import Snapshot, StateError
@@ -67,6 +69,12 @@ class Job:
                 "check_training"
             )
         self.model, self.loss, self.penalty = model, checked_loss(loss, model), penalty
+        if facts_of(self.loss) is SQUARED and id(y) in FOR_SCORES:
+            raise ValueError(
+                "these targets were coded for the logistic loss, so their encoding would misread "
+                "a model that is trained on the squared loss. Pass encoding.loss as the loss, or "
+                "use table.split(loss='squared')"
+            )
         if penalty is not None and not callable(penalty):
             raise TypeError(
                 "penalty must be a function that builds the Value anew for each step, "

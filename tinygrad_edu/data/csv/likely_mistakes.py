@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...support.arrays import Array
-from ...support.text import listing, printable
+from ...support.text import count, listing, printable
 from .cells import as_number, is_gap, is_number, is_numeric
 from .sheet import NO_HEADER, Sheet
 
@@ -103,6 +103,20 @@ def warn_of_lone_names(
     rows = [i for i, label in enumerate(labels) if used[i] and label and sizes[label] == 1]
     if rows:
         _warn(sheet, np.array(rows), j, f"is the only row of its {what}")
+
+
+def warn_of_gaps_as_classes(sheet: Sheet, j: int, classes: Sequence[str]) -> None:
+    """Beside EU and AS, NA is North America. Beside male and female it is a gap."""
+    cells = sheet.column(j)
+    names = Counter(c for c in cells if is_gap(c) and c.isalpha() and c not in ("nan", "NaN"))
+    if names and not all(map(is_number, classes)):
+        name, n = names.most_common(1)[0]
+        problem = f"is read as a gap, which leaves out {count(n, 'row')}"
+        warnings.warn(
+            f"{sheet.fault(cells.index(name), j, problem)}. If it is a class, give it another "
+            f"name, such as {name}_. If it is a gap, empty those cells.",
+            stacklevel=3,
+        )
 
 
 def _warn(sheet: Sheet, rows: NDArray[np.intp], j: int, problem: str) -> None:

@@ -57,7 +57,10 @@ FIELDS = 9
 
 @compiled
 def run(code: P, count: int, index: P, memory: P, width: int, first_tile: bool) -> None:
-    """Run instructions on `width` rows. After the first tile, shared gradients only add up."""
+    """Run instructions on `width` rows. After the first tile, shared gradients only add up.
+
+    This is the interpreter's one switch. Its many branches are one for each kind of instruction.
+    """
     for line in range(count):
         field = code + line * FIELDS
         op, adds, n, k, span = field[0], field[1] != 0, field[2], field[3], field[4] * width

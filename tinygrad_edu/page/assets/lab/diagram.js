@@ -1,4 +1,5 @@
 // The network as a diagram. A line is a weight, and an arrowhead is the error that flows along it.
+// Arrowheads below a twentieth of the largest are left out, and units that do not fit are counted.
 
 const weightStyle = (w) => ({
   stroke: w > 0 ? POSITIVE : w < 0 ? NEGATIVE : GREY,

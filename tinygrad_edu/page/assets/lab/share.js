@@ -17,7 +17,7 @@ function modelFile() {
   const encoding = task.encoding && { ...task.encoding, loss };
   // A toy set's classes are named by the targets that the loss takes.
   if (encoding?.classes && !task.named) encoding.classes = [givesScores(task) ? "0" : "-1", "1"];
-  return `${JSON.stringify({ format: "tinygrad_edu model", version: 2, encoding, layers }, null, 1)}\n`;
+  return `${JSON.stringify({ format: "tinygrad_edu model", version: 2, encoding, layers, tied: [] }, null, 1)}\n`;
 }
 
 function downloadModel() {

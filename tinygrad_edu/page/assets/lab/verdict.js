@@ -73,10 +73,12 @@ function* levelUnder(setup, epochs) {
   return mean(losses);
 }
 
+const isLinear = ({ layers }) =>
+  layers.slice(0, -1).every(({ activation }) => activation === "linear");
+
 /** What may be wrong with a run, in the order in which it is tried: a cause, and a cure for it. */
 function* suspects({ setup, layers }) {
   const { lr, hidden, activation, seed } = setup;
-  const isLinear = layers.slice(0, -1).every((layer) => layer.activation === "linear");
   const withTanh = (cause) => ({ cause, cure: "tanh", changes: { activation: "tanh" } });
   const afresh = (cause, cure, changes) => ({
     cause,
@@ -99,7 +101,7 @@ function* suspects({ setup, layers }) {
   if (activation === "sigmoid" && hidden.length > 1) yield withTanh(shrinks);
   for (const rate of [3 * lr, 10 * lr, 0.03, 0.3].filter((rate) => rate > 2 * lr))
     yield withRate("too small for so few epochs", rate);
-  if (isLinear) {
+  if (isLinear({ layers })) {
     const cause = hidden.length
       ? "Linear layers add up to"
       : "With no hidden layer, the network is";
@@ -137,6 +139,8 @@ function* causeOf(run) {
     if (loss < 0.8 * (cures ? level : best.loss)) best = { ...suspect, loss };
     if (best.loss <= GOOD * blank) break;
   }
+  if (!best.cause && isLinear(run))
+    return `${symptom} This network is one linear map, and no other rate does much better.`;
   if (!best.cause)
     return (
       `${symptom} No other rate, seed or network that was tried does much better. ` +
