@@ -12,7 +12,7 @@ const scriptsIn = (folder) =>
     .map((name) => `${ASSETS}/${folder}/${name}`);
 
 const declaredIn = (path) =>
-  [...fs.readFileSync(path, "utf8").matchAll(/^(const|let|function|class) ([\w$]+)/gm)].map(
+  [...fs.readFileSync(path, "utf8").matchAll(/^(const|let|function\*?|class) ([\w$]+)/gm)].map(
     ([, kind, name]) => [name, kind === "let" ? "writable" : "readonly"],
   );
 

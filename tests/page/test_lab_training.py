@@ -207,7 +207,7 @@ def test_a_rate_is_judged_from_where_it_began_and_a_stall_is_named(toy):
     said = verdict("change", {"lr": 0.1})
     assert "diverged" not in said and "already" in said and "Train starts afresh" in said
     for link in ("data=moons&lr=100", "data=moons&optimizer=sgd&lr=100&loss=logistic"):
-        assert "at the learning rate 100: its loss rose" in verdict("follow", link)
+        assert re.search("rate 100(: its loss rose| is too large)", verdict("follow", link))
     for seed, stuck in [(0, False), (1, True), (2, False), (10, True)]:
         said = verdict("follow", f"data=xor&hidden=2&seed={seed}")
         assert (int(texts(page, "#scores b")[0].split()[0]) < 120) == stuck

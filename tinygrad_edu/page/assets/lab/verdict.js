@@ -33,7 +33,7 @@ function verdictOn(run) {
     return `The run diverged at ${rate}, and stopped at its last finite moment, epoch ${epochName(epoch)}. ${remedy}`;
   const peak = Math.max(first, ...frames.filter((frame) => frame.epoch > since.epoch).map(highest));
   const scale = Math.max(first, blank);
-  if (last > 2 * scale || (peak > 10 * scale && last > GOOD * blank))
+  if (last > 2 * scale || (peak > 10 * scale && last > 1.2 * blank))
     return (
       `The run ${last > 10 * scale ? "diverged" : "overshot"} at ${rate}: its loss rose from ` +
       `${number(first)} to ${number(peak)}${peak > last ? `, and ended at ${number(last)}` : ""}. ${remedy}`
