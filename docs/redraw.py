@@ -15,7 +15,6 @@ from playwright.sync_api import sync_playwright
 
 import tinygrad_edu as tg
 from tinygrad_edu.cli import main
-from tinygrad_edu.draw.frames import Frames
 from tinygrad_edu.support.text import picture_of
 
 
@@ -25,6 +24,11 @@ def example_in(page, blocks):
     for code in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)[:blocks]:
         exec(re.sub(r".*save_as.*", "", code), variables)
     return variables
+
+
+def shown(page, blocks, root, tool="draw_dot"):
+    """What the page's own code gets, with the names of its own variables."""
+    return eval(f"_tg.{tool}({root})", example_in(page, blocks) | {"_tg": tg})
 
 
 def tensors():
@@ -40,28 +44,19 @@ def tensors():
 
 
 def graphs(xor, flow):
-    w, x, b = tg.Value(0.5, label="w"), tg.Value(2, label="x"), tg.Value(-0.3, label="b")
-    h = (w * x + b).tanh()
-    h.label = "h"
-    h.backward()
-
-    net = tg.MLP(2, [16, 16, 1], seed=0)
-    loss = tg.mean(tg.squared_error(net(x), y) for x, y in zip(*tg.toy_data("moons", 100)))
-    loss.label = "L"
-    loss.backward()
-
     deep = tg.MLP(2, [3, 3, 1], activation="tanh", seed=1)
     exam = tg.MLP.from_weights([([[1, -1], [2, 1], [-1, 1]], [2, -1, -2]), ([2, -1, 3], 2)])
     return {
-        "first": tg.draw_dot(h),
+        "first": shown("tutorial.md", 1, "h"),
         "neuron": tg.draw_flow(flow),
         "scalar": tg.draw_dot(flow.root),
         "highlight": tg.draw_dot(flow.root, highlight=xor.parameters()[0]),
         "deep": tg.draw_flow(tg.error_flow(deep, [2, -1.5], 1)),
         "question": tg.draw_flow(tg.error_flow(exam, [1, 2], 3), blank=True),
-        "frame": [*Frames([*tg.backward_steps(flow.root)], "")][2],
+        "frame": [*tg.backward_steps(flow.root)._frames()][1],
         "network": tg.draw_network(tg.MLP(3, [4, 1])),
-        "folded": tg.draw_dot(loss),
+        "boxes": shown("pictures.md", 2, "loss"),
+        "turns": shown("pictures.md", 3, "loss"),
         "tensors": tensors(),
         "recurrent": tg.draw_flow(example_in("modules.md", blocks=2)["flow"]),
         "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0].picture),
@@ -80,6 +75,11 @@ def redraw(folder):
         page.goto(tg.backward_steps(flow.root).save_as(Path(scratch, "steps.html")).as_uri())
         page.fill("#position", "3")
         page.screenshot(path=folder / "steps.png")
+
+        steps = shown("pictures.md", 2, "loss", "backward_steps")
+        page.goto(steps.save_as(Path(scratch, "boxes.html")).as_uri())
+        page.fill("#position", "4")
+        page.screenshot(path=folder / "box-steps.png")
 
         main(["lab", "--out", f"{scratch}/lab.html"])
         page.goto(Path(scratch, "lab.html").as_uri())

@@ -1,29 +1,37 @@
 """Seconds from a big graph to its SVG: python tests/bench/pictures.py"""
 
+import sys
 import timeit
+from pathlib import Path
 
 import numpy as np
 
 import tinygrad_edu as tg
 
-net = tg.MLP(2, [16, 16, 1], seed=0)
-loss = tg.mean(tg.squared_error(net(x), y) for x, y in zip(*tg.toy_data("moons", 100)))
-start = end = tg.Value(1)
-for _ in range(100_000):
-    end = end + 1
-loss.backward()
-end.backward()
-wide, pixels = tg.MLP(784, [64, 10], seed=0), np.linspace(0, 1, 784)
+sys.path.append(str(Path(__file__).parents[1]))
+import graphs
 
-PICTURES = {
-    "`draw_dot` of a loss over 100 points, 2-16-16-1": lambda: tg.draw_dot(loss),
-    "`draw_dot` of a chain of 100,000 ops": lambda: tg.draw_dot(end),
-    "the same with `highlight`": lambda: tg.draw_dot(end, highlight=start),
-    "`error_flow` and `draw_flow` of 784-64-10": lambda: tg.draw_flow(
-        tg.error_flow(wide, pixels, 3, "cross_entropy")
-    ),
-}
-print("| picture | seconds |\n| --- | --: |")
-for name, draw in PICTURES.items():
-    runs = timeit.repeat(lambda draw=draw: draw().pipe("svg"), "gc.enable()", number=1, repeat=5)
-    print(f"| {name} | {np.median(runs):.2f} |")
+
+def seconds(draw, repeat):
+    return np.median(timeit.repeat(draw, "gc.enable()", number=1, repeat=repeat))
+
+
+def of_graph(name, graph, repeat=3):
+    graph[0].backward()
+    size = len(tg.trace(graph[0])[0])
+    taken = seconds(lambda: graphs.call(tg.draw_dot, graph).pipe("svg"), repeat)
+    print(f"| `draw_dot` of {name} | {size:,} | {taken:.2f} | {1e6 * taken / size:.0f} |")
+
+
+print("| picture | Values | seconds | µs a Value |\n| --- | --: | --: | --: |")
+SIZES = 2, 16, 16, 1
+for engine, whose in (tg.Value, "our"), (graphs.Node, "a learner's"):
+    for rows, repeat in (104, 3), (1040, 1):
+        name = f"2-16-16-1 on {rows:,} rows, written out on {whose} engine"
+        of_graph(name, graphs.written(SIZES, rows, engine), repeat)
+of_graph("lesson 14's GPT on 14 letters", graphs.gpt(14))
+of_graph("a chain", graphs.chain(70_000), 1)
+
+wide, pixels = tg.MLP(784, [64, 10], seed=0), np.linspace(0, 1, 784)
+taken = seconds(lambda: tg.draw_flow(tg.error_flow(wide, pixels, 3, "cross_entropy")).pipe(), 3)
+print(f"| `error_flow` and `draw_flow` of 784-64-10 | | {taken:.2f} | |")

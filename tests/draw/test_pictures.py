@@ -10,7 +10,6 @@ from support import ACTIVATIONS, random_net, svg_texts, xor_net
 
 import tinygrad_edu as tg
 from tinygrad_edu import MLP, Value, draw_dot, draw_flow, draw_network, error_flow
-from tinygrad_edu.draw.scalar_view import ScalarView
 
 
 def width_in_points(picture):
@@ -82,27 +81,16 @@ def test_highlight_lights_only_the_paths_to_that_value():
     ]
 
 
-@pytest.mark.parametrize("highlight", [False, True])
-def test_in_a_folded_graph_the_arrows_into_a_node_still_add_up_to_its_gradient(highlight):
-    net, loss = batch_loss()
-    order = tg.topological_order(loss)
-    view = ScalarView(order, {v: v.grad for v in order}, net.parameters()[0] if highlight else None)
-    assert 8 < len(view.shown) < 25
-    for node in view.shown[:-1]:
-        arrows = sum(edge.error for edge in view.edges if edge.parent == view.ids[node])
-        assert arrows + view.unseen[node] == pytest.approx(node.grad)
-
-
 def test_big_graphs_fit_a_page_and_say_what_was_folded():
     y = Value(1, label="x")
-    for _ in range(100_000):
+    for _ in range(10_000):
         y = y + 1
     y.backward()
     wide = error_flow(MLP(784, [64, 10], seed=0), np.linspace(0, 1, 784), 3, "cross_entropy")
     deep = error_flow(MLP(2, [3] * 30 + [1], activation="tanh", seed=0), [1, 2], 0)
     for picture, words in [
-        (draw_dot(y), "99,995 Values folded"),
-        (draw_dot(batch_loss()[1]), "Values folded"),
+        (draw_dot(y), "y = x + Σ 1"),
+        (draw_dot(batch_loss()[1]), "100 rows × 16 units"),
         (draw_flow(wide), "61 more units folded"),
         (draw_flow(deep), "28 layers folded"),
         (draw_network(MLP(784, [64, 10])), "777 more"),

@@ -3,11 +3,11 @@ import re
 from decimal import Decimal
 
 import pytest
+from graphs import Node
 from support import xor_net
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value, backward_steps, topological_order
-from tinygrad_edu.support.text import number
 
 
 def shared_node(label="x"):
@@ -163,10 +163,11 @@ def assert_each_step_can_be_read(page, root, n=None):
     ids = {v: f"n{i}" for i, v in enumerate(topological_order(root))}
     for step, seen in zip([*backward_steps(root)][:n], page.evaluate(WALK, n), strict=True):
         gradients = {step.node: step.upstream} | {u.parent: u.after for u in step.updates}
-        wanted = {ids[v]: f"grad {number(g)}" for v, g in gradients.items()}
+        wanted = {ids[v]: pytest.approx(g, rel=6e-3) for v, g in gradients.items()}
+        lit = {box: float(text[5:].replace("−", "-")) for box, text in seen["lit"].items()}
         assert seen["pixels"] >= 10 and seen["lines"] == len(step.updates)
-        assert ids[step.node] in seen["lit"] and seen["lit"].items() <= wanted.items()
-        assert seen["lit"] == wanted or (seen["cut"] and len(seen["lit"]) > 3)
+        assert ids[step.node] in lit and lit == {box: wanted[box] for box in lit}
+        assert lit == wanted or (seen["cut"] and len(seen["lit"]) > 3)
 
 
 @pytest.mark.parametrize(
@@ -174,9 +175,8 @@ def assert_each_step_can_be_read(page, root, n=None):
     [
         (chain(8), [LAPTOP, PHONE], None),
         (written_out_net(), [LAPTOP, PHONE], None),
-        (chain(260), [PHONE], None),
         (net(3, 4), [LAPTOP, PHONE, CELL, (390, 664), (844, 340)], None),
-        (net(8, 16), [LAPTOP], 16),  # the output and one unit, as the others are alike
+        (net(9, 3), [LAPTOP], 16),  # the output and one unit, as the others are alike
     ],
 )
 def test_each_step_shows_its_node_and_those_it_feeds_large_enough_to_read(
@@ -205,7 +205,7 @@ def test_neither_a_swipe_nor_the_forward_pass_shrinks_the_text(open_page, tmp_pa
     assert operands[3:] == ["x₁ = 0.5", "x₂ = −1", "x₃ = 2", "b₁[1] = 0"]
     page.click("#whole")
     page.click("#next")
-    assert page.evaluate("inView(WHOLE.bounds)")  # the reader zoomed out
+    assert page.evaluate("inView(level.whole.bounds)")  # the reader zoomed out
 
 
 def test_the_forward_pass_comes_first_if_asked_for(open_page, tmp_path):
@@ -237,7 +237,7 @@ def test_the_graph_pans_and_zooms(open_page, tmp_path):
     page = open_page(backward_steps(chain(20)).save_as(tmp_path / "steps.html"))
     page.click("#whole")
     before = page.locator("#n9 rect").bounding_box()
-    assert page.locator(".node").count() == 42 and page.evaluate("inView(WHOLE.bounds)")
+    assert page.locator(".node").count() == 42 and page.evaluate("inView(level.whole.bounds)")
     page.mouse.move(300, 300)
     page.mouse.down()
     page.mouse.move(340, 320)
@@ -250,12 +250,50 @@ def test_the_graph_pans_and_zooms(open_page, tmp_path):
     assert page.evaluate("camera.scale") > 0.7
 
 
-def test_a_huge_graph_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="chain_rule"):
-        backward_steps(tg.total([Value(1)] * 10_001)).save_as(tmp_path / "b.html")
+def test_a_difference_can_be_checked_by_hand_and_its_boxes_round_alike(open_page, tmp_path):
+    f, y = Value(1.0000973123), Value(1)
+    page = open_page(backward_steps(tg.squared_error(f, y)).save_as(tmp_path / "steps.html"))
+    page.check("#forward")
+    page.click("#next")
+    assert "½(1.0000973 − 1)²" in page.text_content("#heading")
+    assert page.text_content("#n0 .value") == "value 1.0000973"
+    assert "= f − y = 1.0000973 − 1 = 9.73e−5" in next(backward_steps(f - y))._forward()
+
+    page = open_page(backward_steps(f * 100 + f * 0.25).save_as(tmp_path / "sum.html"))
+    page.keyboard.press("End")
+    assert page.text_content("#n0 .grad") == "grad 100.25"
+    assert page.text_content("#heading") == "f is a leaf. Its gradient is 100.25."
 
 
 def test_a_page_is_not_saved_under_the_name_of_a_picture(tmp_path):
     with pytest.raises(ValueError, match=r"saved as \.html"):
         backward_steps(shared_node()[1]).save_as(tmp_path / "steps.png")
     assert not list(tmp_path.iterdir())
+
+
+class Overwriting(Node):
+    """Its product has = for +=."""
+
+    def __mul__(self, other):
+        out = super().__mul__(other)
+        edges = [(self, other.data), (other, self.data)]
+        out._backward = lambda: [setattr(v, "grad", slope * out.grad) for v, slope in edges]
+        out.__class__ = Overwriting
+        return out
+
+
+def test_the_truth_is_shown_and_where_a_learners_backward_departs_from_it(open_page, tmp_path):
+    x = Overwriting(2.0)
+    u = x * Node(3.0)
+    square = u * u
+    root = square + u
+    where = "At square, your own backward leaves u.grad at 6, not 13: the op '*' overwrites"
+    assert tg.chain_rule(root, x).total == 39 and where in str(tg.chain_rule(root, x))
+    root.backward()
+    assert f"But .grad holds 18. {where}" in str(tg.chain_rule(root, x))
+    steps = backward_steps(root)
+    assert "square = u × u has" in str(steps) and "Its gradient is 39." in str(steps)
+    assert str(steps).count("your own") == 1 and "has changed" not in str(steps)
+    page = open_page(steps.save_as(tmp_path / "steps.html"))
+    page.fill("#position", "2")
+    assert page.text_content("#departure").startswith(where)

@@ -65,29 +65,43 @@ def draw_wiring(
     folded = set(inner[_FIRST:-_LAST]) if len(inner) > _FIRST + _LAST + 1 else set()
     links = [link for link in wiring.links if link.target not in folded or link.source in inner]
     ids = {box: "fold" if box in folded else f"b{k}" for k, box in enumerate(wiring.boxes)}
-    # The boxes of one kind stand in a straight line: the joins if there are any, else the calls.
-    column = "calls" if any(box.kind == "join" for box in inner) else "main"
-    calls = [ids[box] for box in inner if box.kind == "call"]
-    if column == "calls":  # one below the other, where side by side they would fan out
-        for above, below in pairwise(dict.fromkeys(calls)):
-            picture.edge(above, below, style="invis", weight="50")
-    for box in [*dict.fromkeys(link.source for link in links if link.source not in inner), *inner]:
-        outline = {"shape": "box", "style": "rounded", "color": MUTED, "height": "0.3"}
-        group = {"group": "main"} if box.kind == "end" or box.name == "x" else {}
-        if box in folded:
-            continue
-        if box.kind == "call":
+    inputs = dict.fromkeys(link.source for link in links if link.source.kind == "input")
+    column = _line_up(picture, inner, ids)
+    for box in [*inputs, *inner]:
+        if box.kind == "call" and box not in folded:
             picture.node(ids[box], call(box), group=column)
-        elif box.kind == "join":
-            words = text(listing(box.ops, 4), bold=True)
-            picture.node(ids[box], f"<{words}>", group="main", width="0.4", **outline)
-        else:
-            picture.node(ids[box], f"<{text(box.name or end, bold=True)}>", **outline, **group)
+        elif box not in folded:
+            picture.node(ids[box], **_plain_box(box, end))
     if folded:
         n = sum(box.kind == "call" for box in folded)
         words = text(f"{count(n, 'call')} folded", bold=True)
         picture.node("fold", stack([words]), shape="box", style="dashed", color=MUTED, group="main")
+    _draw_links(picture, links, ids, line)
 
+
+def _line_up(picture: Picture, inner: list[Box], ids: dict[Box, str]) -> str:
+    """The calls' group. The "main" one stands in a straight line: the joins, or else the calls."""
+    if not any(box.kind == "join" for box in inner):
+        return "main"
+    calls = dict.fromkeys(ids[box] for box in inner if box.kind == "call")
+    for above, below in pairwise(calls):  # side by side they would fan out
+        picture.edge(above, below, style="invis", weight="50")
+    return "calls"
+
+
+def _plain_box(box: Box, end: str) -> dict[str, str]:
+    words = listing(box.ops, 4) if box.kind == "join" else box.name or end
+    look = {"shape": "box", "style": "rounded", "color": MUTED, "height": "0.3"}
+    if box.kind == "join":
+        look["width"] = "0.4"
+    if box.kind != "input" or box.name == "x":
+        look["group"] = "main"
+    return look | {"label": f"<{text(words, bold=True)}>"}
+
+
+def _draw_links(
+    picture: Picture, links: list[Link], ids: dict[Box, str], line: Callable[[Link], dict[str, str]]
+) -> None:
     bundles: dict[tuple[str, str], Link] = {}
     for link in links:
         ends = ids[link.source], ids[link.target]

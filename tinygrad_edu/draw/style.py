@@ -11,7 +11,7 @@ from .picture import Picture
 
 INK, MUTED, GREY, LINE = "#1B2230", "#596273", "#8A919E", "#C5CAD3"
 POSITIVE, NEGATIVE, KILLER = "#A84300", "#00629B", "#FFF3C4"
-NEUTRAL = "#F2F3F5"
+NEUTRAL, FADED = "#F2F3F5", "#A9AFBA"
 _FONT = "Helvetica,Arial,sans-serif"
 
 
@@ -21,6 +21,13 @@ def colour(x: float) -> str:
 
 def tint(x: float) -> str:
     return "#FBEDE3" if x > 0 else "#E3F0F8" if x < 0 else NEUTRAL
+
+
+def shade(share: float) -> str:
+    """From white at 0 to half of the sign's colour at ±1, on which ink can still be read."""
+    strength = 0.5 * math.sqrt(min(abs(share), 1)) if share == share else 0
+    full = bytes.fromhex(colour(share)[1:])
+    return "#" + bytes(round(255 + strength * (part - 255)) for part in full).hex()
 
 
 def text(words: object, colour: str = INK, size: float = 14, bold: bool = False) -> str:
@@ -72,6 +79,15 @@ def arrow(error: float, largest: float) -> dict[str, str]:
 
 def largest_finite(errors: Iterable[float]) -> float:
     return max((abs(e) for e in errors if math.isfinite(e)), default=0.0)
+
+
+def differs(brought: float, gradient: float, size: float) -> bool:
+    """Whether a gradient is not the sum of its arrows, whose sizes add up to `size`."""
+    return not (math.isnan(brought) or math.isclose(brought, gradient, abs_tol=1e-6 * size))
+
+
+def default_title(root: str, known: bool) -> str:
+    return f"How the error flows back from {root}" if known else f"How {root} is computed"
 
 
 def arrow_legend(meaning: str) -> list[str]:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from .. import rules
 from ..autodiff.gradients import flow_along, grad
 from ..engine import Value, topological_order
-from ..foreign.closures import faults
 from ..foreign.mirror import Mirror, with_slopes
 from ..support import latex
 from ..support.errors import size
 from ..support.latex import Formula, Latex
 from ..support.text import Printed, Sentence, digits_of_sum, factor, listing, number
-from .notation import NodeNames, expression, grouped
+from .departures import departures
+from .names import Names
+from .notation import expression, grouped
 
 _MOST_FACTORS = 9
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Chain(Printed):
     total: float  # the gradient
     _root: Value
     _wrt: Value
-    _names: Mapping[Value, str]
+    _names: Names
     _between: set[Value]
     _dissent: str = ""
 
@@ -105,7 +106,7 @@ class Chain(Printed):
             )
         half = _MOST_FACTORS // 2 + 1
         visible = (v for p in self.paths for v in (*p.nodes[:half], *p.nodes[-half:]))
-        unlabelled = [v for v in dict.fromkeys(visible) if not v.label]
+        unlabelled = [v for v in dict.fromkeys(visible) if not self._names.is_given(v)]
         if unlabelled:
             how = (
                 f"{self._names[v]} = {expression(v, self._names) or number(v.data)}"
@@ -170,20 +171,28 @@ def chain_rule(root: Any, wrt: Any, *, max_paths: int = 5, **names: str) -> Chai
     """Spell out ∂root/∂wrt. No `.grad` is changed, and `backward()` need not have run."""
     mirror = Mirror(**names)
     order = with_slopes(topological_order(mirror.graph(root)))
-    chain = chain_in(order, mirror.image(wrt), size(max_paths, "max_paths"))
-    causes = faults(node for node in order if node in chain._between)
-    foreign = order[-1] is not root
-    if order[-1].grad if foreign else causes:  # a backward pass that is not ours may differ
-        theirs = chain._wrt.grad if foreign else float(grad(root, wrt))
-        scale = sum(abs(path.product) for path in chain.paths)
-        if not math.isclose(theirs, chain.total, rel_tol=1e-6, abs_tol=1e-6 * scale):
-            why = f": {'; '.join(causes)}" if causes else ""
-            source = ".grad holds" if foreign else "backward() gives"
-            return replace(chain, _dissent=f"But {source} {number(theirs)}{why}.")
-    return chain
+    image = mirror.image(wrt)
+    chain = chain_in(order, image, size(max_paths, "max_paths"), mirror)
+    return replace(chain, _dissent=_dissent(chain, order, is_mirrored=order[-1] is not root))
 
 
-def chain_in(order: Sequence[Value], wrt: Value, most: int) -> Chain:
+def _dissent(chain: Chain, order: Sequence[Value], is_mirrored: bool) -> str:
+    """What a backward pass that is not ours gives, if that differs, and where it departs."""
+    found = (words for node, words in departures(order, chain._names) if node in chain._between)
+    where = next(found, "")
+    if is_mirrored and chain._root.grad:
+        source, theirs = ".grad holds", chain._wrt.grad
+    elif where and not is_mirrored:
+        source, theirs = "backward() gives", float(grad(chain._root, chain._wrt))
+    else:
+        return where
+    scale = sum(abs(path.product) for path in chain.paths)
+    if math.isclose(theirs, chain.total, rel_tol=1e-6, abs_tol=1e-6 * scale):
+        return ""
+    return f"But {source} {number(theirs)}. {where}".strip()
+
+
+def chain_in(order: Sequence[Value], wrt: Value, most: int, mirror: Mirror) -> Chain:
     """The chain from the last node of a topological order.
 
     There can be exponentially many paths, but the largest into a node extend the largest into its
@@ -193,7 +202,7 @@ def chain_in(order: Sequence[Value], wrt: Value, most: int) -> Chain:
     if not isinstance(wrt, Value):
         raise TypeError(f"wrt must be one Value, such as a weight, but is {type(wrt).__name__}")
     root, between = order[-1], _nodes_between(order, wrt)
-    names = NodeNames(order if between else [*order, wrt])
+    names = Names(order if between else [*order, wrt], mirror)
 
     # A partial path is (zero factors, −log of the other factors, product, linked list of steps).
     # Ranking by the logarithm keeps paths apart whose products underflow.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from .. import rules
 from ..engine import Value
 from ..support.symbols import Symbol, notation, shown, symbol
-from ..support.text import distinct, factor, number, printable, subscript
+from ..support.text import factor, number, printable, subscript
 
 _INFIX = {rules.add: "+", rules.sub: "−", rules.mul: "×", rules.div: "/", rules.power: "**"}
 
@@ -38,24 +38,13 @@ def output_name(letter: str, unit: int, n_outputs: int) -> str:
     return letter if n_outputs == 1 else f"{letter}{subscript(unit + 1)}"
 
 
-class NodeNames(dict[Value, str]):
-    """Each node's label, or else v₁, v₂, … by its place in the topological order."""
-
-    def __init__(self, order: Sequence[Value]) -> None:
-        self._places = dict(zip(order, range(1, len(order) + 1)))
-        self._labels = {node: node.label for node in order if node.label}
-        self._written: dict[str, dict[Value, str]] = {}  # in each notation that was asked for
-
-    def __missing__(self, node: Value) -> str:
-        if notation() not in self._written:
-            names = distinct(printable(shown(label)) for label in self._labels.values())
-            self._written[notation()] = dict(zip(self._labels, names))
-        return self._written[notation()].get(node) or f"v{subscript(self._places[node])}"
-
-
 def grouped(name: str) -> str:
     """A name as part of a formula: in brackets if it is a formula itself, such as "a+b"."""
     return f"({name})" if re.search(r"[-−+*×·/^ ]", name) else name
+
+
+def is_built_in(node: Value) -> bool:
+    return getattr(node._rule, "__module__", None) == rules.__name__
 
 
 def operands_of(node: Value) -> Sequence[Value | float]:
@@ -78,9 +67,9 @@ def expression(node: Value, names: Mapping[Value, str], digits: int = 6) -> str:
     if node._rule in _INFIX:
         a, b = (grouped(names[v]) if isinstance(v, Value) else factor(v, digits) for v in operands)
         return f"{a} {_INFIX[node._rule]} {b}"
-    if not node._rule and node._op in ("+", "*") and len(operands) == 2:  # made by hand
+    if node._op in ("+", "*") and len(node.parents) == 2:  # made by hand
         return f" {node._op.replace('*', '×')} ".join(grouped(names[v]) for v in node.parents)
-    if not node._rule and re.fullmatch(r"\*\*[-\d.]+", node._op) and len(operands) == 1:
+    if re.fullmatch(r"\*\*[-\d.]+", node._op) and len(operands) == 1:
         return f"{grouped(names[node.parents[0]])} ** {printable(node._op[2:])}"
     terms = [names[v] if isinstance(v, Value) else number(v, digits) for v in operands]
     if node._rule is rules.squared_error:

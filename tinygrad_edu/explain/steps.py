@@ -1,13 +1,38 @@
 """Backpropagation in slow motion: what each node hands to its parents."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .. import rules
-from ..autodiff.gradients import Update
+from ..autodiff.gradients import Update, flow_along, sweep
 from ..engine import Value
-from ..support.text import Printed, digits_of_sum, factor, number
+from ..support.text import Printed, digits_of_sum, factor, number, printable
+from .graph import SUM, Graph
 from .notation import expression, operands_of
+
+
+class Link(NamedTuple):
+    parent: int  # its place among the cards
+    label: str
+    error: str
+    after: str  # the parent's gradient so far
+
+
+class Card(NamedTuple):
+    """All that the page and the slides say of one Value, or one box, and of its step."""
+
+    name: str
+    how: str
+    value: str  # for a box, its size
+    forward: str
+    heading: str
+    lines: list[str]
+    links: list[Link]
+    tables: list[tuple[str, str, list[list[str]]]]  # the sign before it, its caption, its rows
+    departure: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -15,41 +40,84 @@ class Step(Printed):
     node: Value
     upstream: float  # the node's own gradient, complete by now
     updates: list[Update]  # none for a leaf
-    _names: Mapping[Value, str]
-    _data: Mapping[Value, float]  # as it was when the steps were made
+    _graph: Graph
+    _gradient: str  # as the last sum into it was written
+    _departure: str  # what the node's hand-written step does instead, if that is wrong
 
     def _forward(self) -> str:
         """As in "u = 3 × x = 3 × 2 = 6". A dot product has too many numbers to put in."""
-        node, digits, shown = self.node, 3, 3
-        if node._rule in (rules.add, rules.sub, rules.total):
-            signs = [1, -1] if node._rule is rules.sub else [1] * len(operands_of(node))
-            operands = [self._data[v] if isinstance(v, Value) else v for v in operands_of(node)]
-            digits, shown = digits_of_sum([*zip(signs, map(float, operands))])
-        values = {v: number(self._data[v], digits) for v in node.parents}
-        namings = [self._names] if node._rule is rules.dot else [self._names, values]
-        forms = dict.fromkeys(expression(node, names, max(digits, 6)) for names in namings)
-        return " = ".join(
-            [self._names[node], *filter(None, forms), number(self._data[node], shown)]
-        )
+        node, graph = self.node, self._graph
+        values = {v: written(graph, v) for v in node.parents}
+        digits = max(_digits(graph, graph.places[id(node)])[0], 6)
+        namings = [graph.names] if node._rule is rules.dot else [graph.names, values]
+        forms = dict.fromkeys(expression(node, names, digits) for names in namings)
+        return " = ".join([graph.names[node], *filter(None, forms), written(graph, node)])
 
     def _heading(self) -> str:
-        name, how = self._names[self.node], expression(self.node, self._names)
+        name, how = self._graph.names[self.node], expression(self.node, self._graph.names)
         if not self.updates:
-            return f"{name} is a leaf. Its gradient is {number(self.upstream)}."
-        return f"{name} = {how} has the gradient {number(self.upstream)} and hands it on:"
+            return f"{name} is a leaf. Its gradient is {self._gradient}."
+        return f"{name} = {how} has the gradient {self._gradient} and hands it on:"
 
     def _lines(self) -> list[str]:
-        return [self._line(*update) for update in self.updates]
+        return [*map(self._line, self.updates)]
 
-    def _line(self, parent: Value, local: float, before: float, after: float) -> str:
-        digits, shown = digits_of_sum([[before], [local, self.upstream]])
+    def _line(self, update: Update) -> str:
+        parent, local, before, _ = update
+        digits = digits_of_sum([[before], [local, self.upstream]])[0]
         return (
-            f"{self._names[parent]}.grad += {factor(local, digits)} × "
-            f"{factor(self.upstream, digits)}   ({number(before, digits)} → {number(after, shown)})"
+            f"{self._graph.names[parent]}.grad += {factor(local, digits)} × "
+            f"{factor(self.upstream, digits)}   ({number(before, digits)} → {self._after(update)})"
         )
 
+    def _after(self, update: Update) -> str:
+        shown = digits_of_sum([[update.before], [update.local, self.upstream]])[1]
+        return number(update.after, shown)
+
     def _text(self) -> str:
-        return "\n  ".join([self._heading(), *self._lines()])
+        return "\n  ".join(filter(None, [self._heading(), *self._lines(), self._departure]))
+
+    def _card(self) -> Card:
+        node, graph = self.node, self._graph
+        links = [
+            Link(
+                graph.places[id(update.parent)],
+                f"×{factor(update.local)}",
+                number(flow_along(update.local, self.upstream)),
+                self._after(update),
+            )
+            for update in self.updates
+        ]
+        name, how = graph.names[node], printable(expression(node, graph.names), 48)
+        words = self._forward(), self._heading(), self._lines()
+        return Card(name, how, written(graph, node), *words, links, [], self._departure)
+
+
+def steps_of(graph: Graph, departures: Mapping[int, str]) -> Iterator[Step]:
+    gradients: dict[int, str] = {}
+    for node, upstream, updates in sweep(graph.order, lambda v: graph.slopes[graph.places[id(v)]]):
+        words = gradients.pop(id(node), "1"), departures.get(id(node), "")
+        step = Step(node, upstream, updates, graph, *words)
+        gradients |= {id(update.parent): step._after(update) for update in updates}
+        yield step
+
+
+def written(graph: Graph, node: Value) -> str:
+    """A node's value, with the digits that its own sum, and each sum that reads it, needs."""
+    n = graph.places[id(node)]
+    needed = (_digits(graph, reader)[0] for reader in graph.readers[n])
+    return number(graph.data[n], max([_digits(graph, n)[1], *needed]))
+
+
+def _digits(graph: Graph, n: int) -> tuple[int, int]:
+    """For a node's operands and for its value, so that a sum or a difference can be checked."""
+    rule = graph.order[n]._rule
+    if graph.kinds[n] is not SUM and rule is not rules.squared_error:
+        return 3, 3
+    numbers = [graph.data[v] if isinstance(v, int) else v for v in graph.operands(n)]
+    if graph.kinds[n] is not SUM:
+        return digits_of_sum([[numbers[0]], [-numbers[1]]])[0], 3
+    return digits_of_sum([*zip(graph.signs(n), numbers)])
 
 
 def is_stale(node: Value) -> bool:

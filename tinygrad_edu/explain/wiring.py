@@ -78,22 +78,23 @@ def _owners(
     sources: dict[Box, set[Box]] = {}
     for node in order:
         feeding = frozenset(owner[id(p)] for p in node.parents if id(p) in owner)
-        box = owner.get(id(node))
-        if box is None and feeding and id(node) in in_loss:
-            box = end
-        elif box is None and feeding:
-            # A node stays in the box that it comes from, unless it brings in something new.
-            stays = (b for b in feeding if feeding <= {b, *sources.get(b, ())} and b.kind == "join")
-            box = next(stays, None) if len(feeding) > 1 else next(iter(feeding))
-            box = box or joins.setdefault(feeding, Box("join"))
-            box.ops[node._op] = None
-        if box and box is not x:
-            owner[id(node)] = box
+        if id(node) not in owner and feeding and id(node) in in_loss:
+            owner[id(node)] = end
+        elif id(node) not in owner and feeding:
+            owner[id(node)] = _stays_in(feeding, sources) or joins.setdefault(feeding, Box("join"))
+            owner[id(node)].ops[node._op] = None
+        if (box := owner.get(id(node), x)) is not x:
             sources.setdefault(box, set()).update(feeding - {box})
-        elif box:
-            owner[id(node)] = x
     sources[end] = sources.pop(end, set())  # which puts it last
     return owner, sources
+
+
+def _stays_in(feeding: frozenset[Box], sources: dict[Box, set[Box]]) -> Box | None:
+    """A node stays in the box that it comes from, unless it brings in something new."""
+    if len(feeding) == 1:
+        return next(iter(feeding))
+    joins = (box for box in feeding if box.kind == "join")
+    return next((box for box in joins if feeding <= {box, *sources.get(box, ())}), None)
 
 
 def _inputs_name(used: frozenset[int], n: int) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from ..support.files import PathLike, write_file
 
 SUFFIXES = ".html", ".htm"
+_SHARED = "shared/lists.js", "shared/elements.js", "shared/numbers.js"
 _NOTEBOOK_HEIGHT = 520  # pixels, which the notebook pane of a laptop has room for
 
 
@@ -58,7 +59,7 @@ Or download the file, and open it in a browser.</p></noscript>
 <script>
 "use strict";
 const DATA = {payload};
-{_read("shared/lists.js", "shared/elements.js", *(f"{name}/{job}.js" for job in scripts))}</script>
+{_read(*_SHARED, *(f"{name}/{job}.js" for job in scripts))}</script>
 </body>
 </html>
 """

@@ -1,117 +1,106 @@
-"""Backpropagation one step at a time: as an iterator, and as a page."""
+"""Backpropagation one step at a time: as an iterator, as a page and as slides."""
 
-import re
+import json
+import warnings
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..autodiff.gradients import as_root, flow_along, sweep
 from ..draw.frames import Frames
 from ..engine import Value, topological_order
-from ..explain.notation import NodeNames, expression
-from ..explain.steps import Step, is_stale
+from ..explain.box_steps import BoxSteps
+from ..explain.boxes import Box, fits
+from ..explain.departures import departures
+from ..explain.graph import Graph
+from ..explain.names import Names
+from ..explain.notation import expression
+from ..explain.steps import Card, Step, is_stale, steps_of
+from ..explain.units import Unit
 from ..foreign.mirror import Mirror, with_slopes
 from ..support.files import PathLike, write_file
-from ..support.text import Printed, count, factor, html_lines, number, printable
+from ..support.text import Printed, count, factor, listing, number, printable
 from .page import Page, assemble
 
-_SCRIPTS = ["layout", "graph", "camera", "stepper"]
-_MOST_EDGES = 10_000  # in a page
+_SCRIPTS = ["layout", "graph", "camera", "inside", "stepper"]
+_MOST_INSIDE = 250_000  # Values and edges together, in a page whose boxes open
 _PRINTED_STEPS = 60
-_MOST_FRAMES = 60
 FRAME_FORMATS = "png", "svg", "pdf"
-_FRAME_NAME = re.compile(rf"step-[0-9][0-9]\.({'|'.join(FRAME_FORMATS)})")
 
 
 class Steps(Printed, Page):
     """Each `for` loop starts at the root. `next(steps)` takes the steps one by one."""
 
-    def __init__(self, root: Value) -> None:
-        self._order = topological_order(as_root(root))
-        self._names = NodeNames(self._order)
+    def __init__(self, root: Any, mirror: Mirror) -> None:
+        order = with_slopes(topological_order(mirror.graph(root)))
         # Training may go on before the steps are shown, so the numbers are taken now.
-        self._data = {node: node.data for node in self._order}
-        self._slopes = {node: node.local_grads for node in self._order}
-        self._warning = ""
-        if (stale := next(filter(is_stale, self._order), None)) is not None:
+        self._graph = Graph(order, Names(order, mirror))
+        self._warning, self._departures = "", {}
+        if order[-1] is root and (stale := next(filter(is_stale, order), None)) is not None:
             self._warning = (
-                f"A .data has changed since {self._names[stale]} was computed, so these steps mix "
-                "old and new numbers. Compute the result again."
+                f"A .data has changed since {self._graph.names[stale]} was computed, so these "
+                "steps mix old and new numbers. Compute the result again."
             )
+        else:
+            found = islice(departures(order, self._graph.names), _PRINTED_STEPS)
+            self._departures = {id(node): words for node, words in found}
+            if not fits(order):  # or its own step says so
+                self._warning = next(iter(self._departures.values()), "")
         self._cursor = iter(self)
 
     def __iter__(self) -> Iterator[Step]:
-        steps = sweep(self._order, self._slopes.__getitem__)
-        return (Step(*step, self._names, self._data) for step in steps)
+        return steps_of(self._graph, self._departures)
 
     def __next__(self) -> Step:
         return next(self._cursor)
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self._graph.order)
+
+    @cached_property
+    def _boxed(self) -> BoxSteps | None:
+        return None if fits(self._graph.order) else BoxSteps(self._graph)
+
+    def _cards(self) -> list[Card]:
+        return self._boxed.cards() if self._boxed else [step._card() for step in self][::-1]
 
     @property
     def html(self) -> str:
-        n_edges = sum(len(node.parents) for node in self._order)
-        if n_edges > _MOST_EDGES:
-            raise ValueError(
-                f"this graph has {n_edges:,} edges, and a page of steps holds {_MOST_EDGES:,}. "
-                "Loop over backward_steps(root), or use draw_flow or chain_rule."
+        nodes = [
+            card._asdict() | {"links": [link._asdict() for link in card.links]}
+            for card in self._cards()
+        ]
+        data = {"nodes": nodes, "boxed": bool(self._boxed), "warning": self._warning}
+        size = len(self) + sum(map(len, self._graph.parents))
+        if size > _MOST_INSIDE:
+            data["warning"] = (
+                f"{self._warning} This page has boxes only. They open in a graph of up to "
+                f"{_MOST_INSIDE:,} Values and edges, and this one has {size:,}. Try fewer rows."
             )
-        ids = {node: i for i, node in enumerate(self._order)}
-        nodes = [self._described(step, ids) for step in self][::-1]
-        data = {"nodes": nodes, "warning": self._warning}
+        elif self._boxed:
+            data["inside"] = _inside(self._boxed)
         return assemble("stepper", "Backpropagation, step by step", data, _SCRIPTS)
 
-    def save_frames(self, folder: PathLike, format: str = "png") -> list[Path]:
-        """Write a 16:9 picture of each step, as step-01.png and so on, and return their paths.
+    def _frames(self) -> Frames:
+        return Frames(self._cards(), bool(self._boxed), self._warning)
 
-        Frames of an earlier run are removed from the folder, in whichever format they are.
+    def save_frames(self, folder: PathLike, format: str = "png") -> list[Path]:
+        """Write a 16:9 picture of each step that hands something on, and return their paths.
+
+        They are step-01.png and so on. In a large graph a step is a box's. Nothing is deleted.
         """
         if format not in FRAME_FORMATS:
             raise ValueError(f'format is "png", "svg" or "pdf", not {format!r}')
-        if len(self) > _MOST_FRAMES:
-            raise ValueError(
-                f"this graph has {len(self):,} steps, and the limit for frames is {_MOST_FRAMES}. "
-                "Use a smaller network, or the page of steps"
-            )
         images = []  # all are drawn first, so that a failure leaves the folder as it was
-        for picture in Frames(list(self), self._warning):
+        for picture in self._frames():
             picture.attr(dpi="144" if format == "png" else "72")
             images.append(picture.pipe(format))
         paths = [Path(folder, f"step-{k + 1:02}.{format}") for k in range(len(images))]
-        for old in Path(folder).glob("step-*"):
-            if _FRAME_NAME.fullmatch(old.name) and old not in paths and not old.is_dir():
-                old.unlink()
+        if others := sorted({*Path(folder).glob(f"step-[0-9][0-9].{format}")} - {*paths}):
+            left = listing((path.name for path in others), 4)
+            warnings.warn(f"these steps end at {paths[-1]}. Also there: {left}", stacklevel=2)
         return [*map(write_file, paths, images)]
-
-    def _described(self, step: Step, ids: dict[Value, int]) -> dict[str, Any]:
-        """All that the page says of one node, on the way forward and on the way back."""
-        name, how = self._names[step.node], expression(step.node, self._names)
-        return {
-            "name": name,
-            "how": printable(how, 48),
-            "value": number(self._data[step.node]),
-            "forward": step._forward(),
-            "heading": step._heading(),
-            "lines": step._lines(),
-            "links": [
-                {
-                    "parent": ids[update.parent],
-                    "child": ids[step.node],
-                    "local": factor(update.local),
-                    "error": number(flow_along(update.local, step.upstream)),
-                    "after": number(update.after),
-                }
-                for update in step.updates
-            ],
-        }
-
-    def _repr_html_(self) -> str:
-        try:
-            return super()._repr_html_()
-        except ValueError as too_large:
-            return html_lines([str(too_large)])
 
     def _text(self) -> str:
         lines = [f"{i}. {step._text()}" for i, step in zip(range(1, _PRINTED_STEPS + 1), self)]
@@ -120,9 +109,42 @@ class Steps(Printed, Page):
         return "\n".join(filter(None, [self._warning, *lines]))
 
 
+def _inside(steps: BoxSteps) -> dict[str, Any]:
+    """What the page needs to open the boxes. As text, every line would make it ten times larger."""
+    boxes, graph, words = steps.boxes, steps.boxes.graph, steps.words
+    names = steps.value_names()
+    numbers: dict[str, int] = {}  # most slopes come many times, and JSON has no infinity
+    values = [
+        [
+            names[node],
+            printable(expression(node, names), 48),
+            number(graph.data[n]),
+            graph.parents[n],
+            [numbers.setdefault(json.dumps(float(x)), len(numbers)) for x in graph.slopes[n]],
+        ]
+        for n, node in enumerate(graph.order)
+    ]
+
+    def described(box: Box, unit: Unit) -> dict[str, Any]:
+        told = {"nodes": unit.nodes, "delta": number(boxes.delta(box, unit))}
+        return told | (
+            {"z": unit.z, "slope": factor(words.slope(unit))} if unit.is_activated else {}
+        )
+
+    opened = [
+        {
+            "part": words.part(box),
+            "rows": [[described(box, unit) for unit in row] for row in box.rows],
+        }
+        for box in boxes.all
+    ]
+    return {"values": values, "slopes": [*numbers], "boxes": opened}
+
+
 def backward_steps(root: Any, **names: str) -> Steps:
     """The backward pass from `root`, node by node. No `.grad` is changed.
 
     Loop over the result, print it, show it in a notebook, or `save_as("steps.html")`.
+    The page and the slides take a large graph box by box.
     """
-    return Steps(with_slopes(topological_order(Mirror(**names).graph(root)))[-1])
+    return Steps(root, Mirror(**names))

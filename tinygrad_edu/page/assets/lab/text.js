@@ -1,13 +1,5 @@
 // Numbers and names as text.
 
-/** As text.py writes it: 3 significant digits and a true minus sign. */
-function number(x, digits = 3) {
-  const units = Math.abs(x) >= 10 ** digits && Math.abs(x) < 999_999.5; // not rounded to tens
-  const rounded = Number(units ? x.toFixed(0) : x.toPrecision(digits));
-  const size = Math.abs(rounded);
-  const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-  return text.replace("+", "").replaceAll("-", "−");
-}
 const subscript = (n) => String(n).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
 const superscript = (n) => String(n).replace(/\d/g, (digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[digit]);
 
@@ -29,7 +21,6 @@ function shorten(names, most) {
   return new Set(short).size < new Set(names).size ? shorten(names, most + 4) : short;
 }
 
-const factor = (x, digits) => (x < 0 ? `(${number(x, digits)})` : number(x, digits));
 const thousands = (n) => n.toLocaleString("en");
 
 /** Numbers in brackets, cut short if there are many, or one number alone. */

@@ -2,9 +2,12 @@
 
 const camera = { x: 0, y: 0, scale: 1, byHand: false };
 
+/** The page's type grows with the screen, as on a projector, and so should the picture's. */
+const typeScale = () => parseFloat(getComputedStyle(document.body).fontSize) / 14;
+
 /** The scale at which a rectangle just fits. */
 function fitting({ width, height }) {
-  return Math.min($("graph").clientWidth / width, $("graph").clientHeight / height, 1.4);
+  return Math.min($("graph").clientWidth / width, $("graph").clientHeight / height, 1.4 * typeScale());
 }
 
 function inView({ x, y, width, height }) {
@@ -46,22 +49,29 @@ function zoom(factor, pointer) {
   pan(dx, dy);
 }
 
-function connectCamera() {
+/** `onTap` gets the element under a pointer that went down and up without moving. */
+function connectCamera(onTap) {
   const pointers = new Map();
+  let tap = null;
   const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
   $("graph").onpointerdown = (event) => {
     $("graph").setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, event);
+    tap = pointers.size === 1 ? event : null;
   };
   $("graph").onpointermove = (event) => {
     const last = pointers.get(event.pointerId);
-    if (!last) return;
+    if (!last || (tap && apart(event, tap) < 8)) return;
+    tap = null;
     const other = [...pointers.values()].find((pointer) => pointer !== last);
     if (other) zoom(apart(event, other) / apart(last, other), other);
     else pan(event.clientX - last.clientX, event.clientY - last.clientY);
     pointers.set(event.pointerId, event);
   };
-  $("graph").onpointerup = $("graph").onpointercancel = (event) => pointers.delete(event.pointerId);
+  $("graph").onpointercancel = (event) => pointers.delete(event.pointerId);
+  $("graph").onpointerup = (event) => {
+    if (pointers.delete(event.pointerId) && tap) onTap(tap.target);
+  };
   $("graph").onwheel = (event) => {
     if (window.parent !== window && !event.ctrlKey) return; // the wheel scrolls the notebook
     event.preventDefault();

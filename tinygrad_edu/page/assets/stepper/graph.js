@@ -1,18 +1,22 @@
-// The picture of some of the graph's nodes: a box for each Value, and an arrow for each error.
+// The picture of some of the graph's nodes: a box for each, and an arrow for each error.
 
 const LINE_HEIGHT = 17;
 const ruler = document.createElement("canvas").getContext("2d"); // it works in a hidden frame too
 ruler.font = 'bold 14px Helvetica, Arial, "Liberation Sans", sans-serif';
 
-const signOf = (text) => (text === "0" ? "zero" : text.startsWith("−") ? "negative" : "positive");
+function signOf(text, isLength = level.lengths) {
+  if (text === "0") return "zero";
+  return isLength ? "length" : text.startsWith("−") ? "negative" : "positive";
+}
 
 /** A box is as wide as the longest text that it will ever hold. */
 function boxOf(id) {
-  const { name, how, value } = DATA.nodes[id];
+  const { name, how, value } = level.nodes[id];
   const title = how ? [name, `= ${how}`] : [name];
   const names = (name + how).length > 11 ? title : [title.join(" ")];
-  const gradients = LINKS_FROM[id].map(({ after }) => `grad ${after}`);
-  const widths = [...names, `value ${value}`, ...gradients].map((s) => ruler.measureText(s).width);
+  const sums = [level.gradients.get(id) ?? "0", ...level.linksFrom[id].map(({ after }) => after)];
+  const lines = [...names, level.words[0] + value, ...sums.map((x) => `${level.words[1]} ${x}`)];
+  const widths = lines.map((line) => ruler.measureText(line).width);
   const width = Math.max(...widths, 50) + 18;
   return { id, names, width, height: (names.length + 2) * LINE_HEIGHT + 10 };
 }
@@ -53,7 +57,7 @@ function drawEdge({ parent, child, route, parentY, childY, link }) {
     {},
     svg("path", { d: `M${start},${parentY}${curves.join("")}H${child.x - child.width / 2}` }),
     svg("path", { class: "head", d: `M${start + 2},${parentY}l8,-4v8z` }),
-    svg("text", { x: start + 12, y: parentY - 7 }, `×${link.local}`),
+    svg("text", { x: start + 12, y: parentY - 7 }, link.label),
   );
 }
 
@@ -62,7 +66,7 @@ function drawGraph(ids, links) {
   const boxes = new Map(ids.toSorted((a, b) => a - b).map((id) => [id, boxOf(id)]));
   const edges = links.map((link) => ({
     link,
-    labelWidth: ruler.measureText(`×${link.local}`).width + 16,
+    labelWidth: ruler.measureText(link.label).width + 16,
     parent: boxes.get(link.parent),
     child: boxes.get(link.child),
   }));
@@ -80,6 +84,20 @@ function drawGraph(ids, links) {
   };
 }
 
+/** Units in their rows and columns. They have no links to each other. */
+function drawGrid(ids) {
+  const boxes = ids.map(boxOf);
+  const width = Math.max(...boxes.map((box) => box.width));
+  const element = svg("g", {});
+  for (const box of boxes) {
+    const [row, column] = level.nodes[box.id].place;
+    Object.assign(box, { width, x: column * (width + ROW_GAP), y: row * (box.height + ROW_GAP) });
+    element.append((box.element = drawBox(box)));
+  }
+  const byId = new Map(boxes.map((box) => [box.id, box]));
+  return { boxes: byId, edges: [], element, bounds: around(boxes) };
+}
+
 /** Show a moment, as stepper.js describes it. An edge is an arrow once its error has flowed. */
 function paint({ boxes, edges }, { node, links, computed, handed, gradients }) {
   const classes = (element, sign, flags) =>
@@ -87,11 +105,12 @@ function paint({ boxes, edges }, { node, links, computed, handed, gradients }) {
   const active = new Set(links);
   const receivers = new Set(links.map((link) => link.parent));
   for (const { id, element } of boxes.values()) {
-    const leaf = !DATA.nodes[id].links.length;
+    const leaf = !level.nodes[id].links.length;
     const waiting = !leaf && id > computed;
+    const value = waiting && level.words[0] ? "?" : level.nodes[id].value;
     const gradient = gradients?.get(id) ?? "0";
-    element.querySelector(".value").textContent = `value ${waiting ? "?" : DATA.nodes[id].value}`;
-    element.querySelector(".grad").textContent = gradients ? `grad ${gradient}` : "";
+    element.querySelector(".value").textContent = level.words[0] + value;
+    element.querySelector(".grad").textContent = gradients ? `${level.words[1]} ${gradient}` : "";
     const [current, receiving] = [id === node, id !== node && receivers.has(id)];
     classes(element, signOf(gradient), { node: true, leaf, waiting, current, receiving });
   }

@@ -1,0 +1,179 @@
+"""Cut a graph into units: w·x + b with its activation is one, however the sum was written.
+
+A sum or a product that has one reader belongs to that reader. But a weighted sum ends at its
+activation, so that an output f is not swallowed by the (f − y)² that reads it.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import count
+
+from .. import rules
+from .graph import CHOICE, DOT, FUNCTION, LEAF, PRODUCT, SUM, Graph, Operand, weights_and_inputs
+
+_DEEPEST = 4  # brackets within brackets, in one unit
+_LONGEST = 16  # ops in an activation
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    nodes: list[int]  # in topological order. The last is its result, and no other is read outside
+    z: int  # the node whose gradient is its δ
+    weights: list[int] = field(default_factory=list)
+    sources: list["Unit"] = field(default_factory=list)  # the computed units that it reads
+    depth: int = 0  # the most units with weights on any way to it, itself included
+    row: int = 0  # the term of the loss that it serves first
+    rank: int = 0  # when it is reached, on a walk from the root through each sum's terms in order
+
+    @property
+    def is_activated(self) -> bool:
+        return self.z != self.nodes[-1]
+
+
+class Units:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.weights, self.inputs = weights_and_inputs(graph)
+        self._pure: dict[int, bool] = {}
+        self.weighted = [False] * len(graph.order)  # a w × x, or a sum of them
+        for n in range(len(graph.order)):
+            self.weighted[n] = self._is_weighted(n)
+        self.nesting = [0] * len(graph.order)
+        self.of: list[Unit] = self._cut()
+        self.all = [unit for n, unit in enumerate(self.of) if unit.nodes[-1] == n]
+        self.computed = [unit for unit in self.all if graph.parents[unit.nodes[-1]]]
+        for unit in self.computed:
+            self._connect(unit)
+        self._find_rows()
+
+    def _is_weighted(self, n: int) -> bool:
+        kind, parents = self.graph.kinds[n], self.graph.parents[n]
+        if kind is SUM:
+            return any(self.weighted[p] and self._is_term_of(p, n) for p in parents)
+        has_weight = kind in (PRODUCT, DOT) and not self.weights.isdisjoint(parents)
+        return has_weight and not self.graph.is_square(n)
+
+    def _is_term_of(self, n: int, total: int) -> bool:
+        """Whether a weighted node goes on in this sum, which then adds nothing of another sort."""
+        graph = self.graph
+        if len(graph.readers[n]) > 1 or graph.kinds[n] is PRODUCT:
+            return len(graph.readers[n]) == 1
+        if total not in self._pure:
+            terms = (v for v in graph.operands(total) if graph.number(v) != 0)
+            self._pure[total] = all(map(self._fits_weighted_sum, terms))
+        return self._pure[total]
+
+    def _fits_weighted_sum(self, term: Operand) -> bool:
+        if not isinstance(term, int):
+            return False
+        return term in self.weights or (self.weighted[term] and len(self.graph.readers[term]) == 1)
+
+    def _belongs(self, n: int, reader: int) -> bool:
+        """Whether a node is part of its only reader's unit."""
+        graph = self.graph
+        kind, outer = graph.kinds[n], graph.kinds[reader]
+        if kind is LEAF:
+            return not (graph.homes[n] or n in self.weights or n in self.inputs)
+        if self.weighted[n]:
+            return self._is_term_of(n, reader) if outer is SUM else self._is_activation(reader)
+        if kind is CHOICE or kind is FUNCTION:
+            return kind is CHOICE and graph.order[n]._op == graph.order[reader]._op
+        if self.nesting[reader] >= _DEEPEST and not (kind is outer is SUM):
+            return False
+        if outer is PRODUCT:
+            return not self.weighted[reader]
+        return outer is SUM or self._is_activation(reader) or self._is_power(reader)
+
+    def _is_power(self, n: int) -> bool:
+        node = self.graph.order[n]
+        return node._rule is rules.power or node._op.startswith(("**", "^", "pow"))
+
+    def _is_activation(self, n: int) -> bool:
+        if self.graph.kinds[n] is not FUNCTION or self._is_power(n):
+            return False
+        return self.graph.order[n]._rule is rules.leaky_relu or len(self.graph.operands(n)) == 1
+
+    def _written_activations(self) -> dict[int, list[int]]:
+        """Each z of a hidden layer whose activation has several ops, as 1 / (1 + exp(−z)) has, with
+        those ops. They depend on z alone, and only the last one's result is used.
+        """
+        graph, origins, ops = self.graph, dict[int, int](), defaultdict(list)
+        for n, parents in enumerate(graph.parents):
+            if parents and not self.weighted[n]:
+                variables = (p for p in parents if graph.number(p) is None)
+                z, *others = {p if self.weighted[p] else origins.get(p, -1) for p in variables} or {
+                    -1
+                }
+                if z >= 0 and not others:
+                    origins[n] = z
+                    ops[z].append(n)
+
+        def is_activation(z: int, *nodes: int) -> bool:
+            is_closed = all(origins.get(r) == z for n in (z, *nodes[:-1]) for r in graph.readers[n])
+            readers = graph.readers[nodes[-1]]
+            return is_closed and bool(readers) and all(map(self.weighted.__getitem__, readers))
+
+        return {z: ns for z, ns in ops.items() if len(ns) <= _LONGEST and is_activation(z, *ns)}
+
+    def _cut(self) -> list[Unit]:
+        graph, units = self.graph, dict[int, Unit]()
+        activations = self._written_activations()
+        results = {n: ops[-1] for z, ops in activations.items() for n in (z, *ops[:-1])}
+        for n in reversed(range(len(graph.order))):
+            readers = graph.readers[n]
+            if n in results:
+                unit = units[n] = units[results[n]]
+                unit.nodes.append(n)
+                unit.z = n  # of these nodes, z comes last
+                self.nesting[n] = 1
+                continue
+            if len(readers) != 1 or not self._belongs(n, reader := readers[0]):
+                units[n] = Unit([n], n)
+                continue
+            unit = units[n] = units[reader]
+            unit.nodes.append(n)
+            goes_on = graph.kinds[n] is graph.kinds[reader] is not PRODUCT
+            self.nesting[n] = self.nesting[reader] + (not goes_on)
+            if self.weighted[n] and graph.kinds[reader] is FUNCTION:
+                unit.z = n
+        for unit in set(units.values()):
+            unit.nodes.reverse()
+        return [*reversed(units.values())]
+
+    def _in_order(self, n: int) -> list[int]:
+        """A node's parents. A set has lost their order, but a sum's earlier terms lie deeper."""
+        parents, kinds = self.graph.parents[n], self.graph.kinds
+        goes_on = kinds[n] is kinds[parents[-1]] is SUM and self.of[parents[-1]] is self.of[n]
+        return parents[::-1] if goes_on and kinds[parents[0]] is not SUM else parents
+
+    def _connect(self, unit: Unit) -> None:
+        graph, sources, stack = self.graph, dict[Unit, None](), [unit.nodes[-1]]
+        seen = set()
+        while stack:
+            if (n := stack.pop()) in seen:
+                continue
+            seen.add(n)
+            if self.of[n] is unit:
+                stack += reversed(self._in_order(n)) if graph.parents[n] else ()
+            elif graph.parents[n]:
+                sources[self.of[n]] = None
+            elif n in self.weights and self.weighted[unit.z]:
+                unit.weights.append(n)
+        unit.sources = [*sources]
+        unit.depth = max((source.depth for source in sources), default=0) + bool(unit.weights)
+
+    def _find_rows(self) -> None:
+        """Each term of the loss starts a row. Terms that read the same units share one."""
+        loss = self.of[-1]
+        while len(loss.sources) == 1 and not loss.weights:
+            loss = loss.sources[0]
+        is_sum = not loss.weights and any(self.graph.kinds[n] is SUM for n in loss.nodes)
+        ranks = count(1)
+        for row, term in enumerate(loss.sources):
+            stack = [term]
+            while stack:
+                if not (unit := stack.pop()).rank:
+                    unit.rank, unit.row = next(ranks), row if is_sum else 0
+                    stack += reversed(unit.sources)
+        for unit in self.computed:
+            unit.row = min(unit.row, max((source.row for source in unit.sources), default=unit.row))
