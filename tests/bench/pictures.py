@@ -1,5 +1,6 @@
 """Seconds from a big graph to its SVG: python tests/bench/pictures.py"""
 
+import re
 import sys
 import timeit
 from pathlib import Path
@@ -18,8 +19,9 @@ def seconds(draw, repeat):
 
 def of_graph(name, graph, repeat=3):
     graph[0].backward()
-    size = len(tg.trace(graph[0])[0])
-    taken = seconds(lambda: graphs.call(tg.draw_dot, graph).pipe("svg"), repeat)
+    svgs = []
+    taken = seconds(lambda: svgs.append(graphs.call(tg.draw_dot, graph).pipe("svg")), repeat)
+    size = int(re.search(rb"([\d,]+) Values\.", svgs[0])[1].replace(b",", b""))
     print(f"| `draw_dot` of {name} | {size:,} | {taken:.2f} | {1e6 * taken / size:.0f} |")
 
 

@@ -72,14 +72,14 @@ def test_a_bad_flag_gets_one_line(flags, words, capsys, tmp_path):
     assert words in line
 
 
-def test_a_file_that_is_skipped_is_left_alone_and_said_to_be_old(capsys):
-    os.mkdir("flow")
-    for name in ("steps.html", "notes.txt"):
-        Path("flow", name).write_text("earlier")
-    assert main(["flow", "--hidden", "80,80"]) == 0
-    out = capsys.readouterr().out
-    assert "Skipped steps.html" in out and "Left from an earlier run" in out
-    assert Path("flow/steps.html").read_text() == Path("flow/notes.txt").read_text() == "earlier"
+def test_a_large_network_gets_its_steps_and_other_files_are_left_alone():
+    os.makedirs("flow/frames")
+    others = [Path("flow/notes.txt"), Path("flow/frames/step-40.pdf")]
+    for path in others:
+        path.write_text("earlier")
+    assert main(["flow", "--hidden", "8,8", "--frames", "svg"]) == 0
+    assert len([*Path("flow/frames").glob("*.svg")]) == 4 and Path("flow/steps.html").exists()
+    assert [path.read_text() for path in others] == ["earlier"] * 2
 
 
 def test_a_question_comes_with_its_solution_and_what_is_left_of_them_is_named(capsys):

@@ -112,7 +112,8 @@ def test_a_closure_of_our_own_that_overwrites_is_the_only_one_blamed():
 def test_the_chain_rule_says_when_a_closure_leaves_out_the_gradient_from_above():
     a = tg.Value(0)
     chain = tg.chain_rule(3 * hand_made_exp(a, lambda x, out: x.grad + out.data), a)
-    assert chain.total == 3 and "backward() gives 1: the op 'exp' does not multiply" in str(chain)
+    assert chain.total == 3 and "backward() gives 1. At v₂" in str(chain)
+    assert "the op 'exp' does not multiply" in str(chain)
 
 
 def test_closures_that_call_their_parents_in_turn_show_only_their_own_slopes():

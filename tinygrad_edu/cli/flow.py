@@ -113,8 +113,6 @@ def _write(flow: Flow, folder: Path) -> None:
         try:
             say(f"Wrote {save_as(folder / name)}")
             continue
-        except ValueError as too_large:
-            say(f"Skipped {name}: {too_large}")
         except OSError as error:  # without Graphviz, each picture still leaves its source
             failures.append(error)
         if (folder / name).is_file():

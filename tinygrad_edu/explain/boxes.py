@@ -17,7 +17,7 @@ from typing import Literal, TypeVar
 
 from ..autodiff.gradients import flow_along
 from ..engine import Value
-from .graph import LEAF, Graph
+from .graph import Graph
 from .names import family
 from .units import Unit, Units
 
@@ -100,10 +100,13 @@ class Boxes:
         groups: dict[Hashable, list[Unit]] = {}
         readers = defaultdict[Unit, set[int]](set)
         for unit in reversed(units.computed):
-            ops = {(graph.kinds[n], graph.order[n]._op, units.nesting[n]) for n in unit.nodes}
+            computed = filter(graph.parents.__getitem__, unit.nodes)
+            ops = frozenset(
+                (graph.kinds[n], graph.order[n]._op, units.nesting[n]) for n in computed
+            )
             read_by = readers.pop(unit, set())
             job = frozenset(map(families.get, unit.weights) if unit.weights else read_by)
-            key = unit.depth, frozenset(op for op in ops if op[0] is not LEAF), job
+            key = unit.depth, ops, job
             (group := groups.setdefault(key, [])).append(unit)
             for source in unit.sources:
                 readers[source].add(id(group))

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from enum import Enum
+from enum import IntEnum
 from functools import cached_property
 
 from .. import rules
@@ -14,7 +14,7 @@ from .notation import is_built_in, operands_of
 # An int is a node's place in the order, and a float is a plain number. As 1 == 1.0, operands are
 # compared by `is`: each place is one object, the one in `Graph.places`.
 Operand = int | float
-Kind = Enum("Kind", ["LEAF", "SUM", "PRODUCT", "DOT", "CHOICE", "FUNCTION"])
+Kind = IntEnum("Kind", ["LEAF", "SUM", "PRODUCT", "DOT", "CHOICE", "FUNCTION"])
 LEAF, SUM, PRODUCT, DOT, CHOICE, FUNCTION = Kind
 
 _KINDS: dict[object, Kind] = {
@@ -92,6 +92,8 @@ class Graph:
     def factors(self, n: int) -> list[tuple[Operand, Operand]]:
         """The pairs that a product or a dot product multiplies."""
         operands = self.operands(n)
+        if len(operands) == 2:
+            return [(operands[0], operands[1])]
         half = len(operands) // 2
         return [*zip(operands[:half], operands[half:])]
 
@@ -131,8 +133,8 @@ def weights_and_inputs(graph: Graph) -> tuple[set[int], set[int]]:
         if kind is PRODUCT or kind is DOT:
             products[sums[n]].append(n)
         if kind is SUM or kind is DOT:
-            terms = graph.leaves(graph.parents[n] if kind is SUM else graph.operands(n)[-1:])
-            alone[sums[n]] += [v for v in terms if graph.number(v) != 0]
+            for v in graph.leaves(graph.parents[n] if kind is SUM else graph.operands(n)[-1:]):
+                alone[sums[n]] += [v] * (graph.number(v) != 0)
 
     leaves = _Leaves(graph, sums)
     for outermost, nodes in products.items():
@@ -145,9 +147,9 @@ def _outermost_sums(graph: Graph) -> list[int]:
     """For each node, the sum that it is a term of, or else the node itself."""
     sums = [*range(len(graph.order))]
     for n in reversed(sums[:-1]):
-        reader, *others = graph.readers[n]
-        if not others and graph.kinds[reader] is SUM:
-            sums[n] = sums[reader]
+        readers = graph.readers[n]
+        if len(readers) == 1 and graph.kinds[readers[0]] is SUM:
+            sums[n] = sums[readers[0]]
     return sums
 
 

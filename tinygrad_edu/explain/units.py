@@ -59,14 +59,13 @@ class Units:
         if len(graph.readers[n]) > 1 or graph.kinds[n] is PRODUCT:
             return len(graph.readers[n]) == 1
         if total not in self._pure:
-            terms = (v for v in graph.operands(total) if graph.number(v) != 0)
-            self._pure[total] = all(map(self._fits_weighted_sum, terms))
+            self._pure[total] = all(map(self._fits_weighted_sum, graph.operands(total)))
         return self._pure[total]
 
     def _fits_weighted_sum(self, term: Operand) -> bool:
-        if not isinstance(term, int):
-            return False
-        return term in self.weights or (self.weighted[term] and len(self.graph.readers[term]) == 1)
+        if isinstance(term, int) and self.weighted[term]:
+            return len(self.graph.readers[term]) == 1
+        return self.graph.number(term) == 0 or (isinstance(term, int) and term in self.weights)
 
     def _belongs(self, n: int, reader: int) -> bool:
         """Whether a node is part of its only reader's unit."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..draw.frames import Frames
-from ..engine import Value, topological_order
+from ..engine import topological_order
 from ..explain.box_steps import BoxSteps
 from ..explain.boxes import Box, fits
 from ..explain.departures import departures
