@@ -79,3 +79,5 @@ def test_week_4_runs_on_their_own_engine_and_sees_its_wrong_tanh():
     found = rows(4, fourth.replace("1 - out.data**2", "1 - out.data"))
     assert [name for name, row in found.items() if row.status != "ok"] == ["earlier work", "XOR"]
     assert "tanh" in said(found["XOR"])
+    found = rows(4, fourth.replace("(exponent - 1)", "exponent"), "loss")
+    assert "In **, the local derivative is wrong" in said(found["loss"])

@@ -58,12 +58,13 @@ def answers(n, folder):
 def mark(week, n, folder):
     given = answers(n, folder) if week == 3 else download(week, n, folder)
     command = [sys.executable, "-m", "tinygrad_edu", "check", given, "--steps", steps_of_week(week)]
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run([*command, "--csv", "m.csv", "--reports", "f"], cwd=folder, capture_output=True)
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - cpu
     with (folder / "m.csv").open(encoding="utf-8-sig", newline="") as file:
         results = Counter(row["result"] for row in csv.DictReader(file))
-    print(f"Week {week}: {seconds:.1f} s for {n} students, {dict(results)}", flush=True)
+    times = f"{seconds:.1f} s, and {cpu:.1f} s of processor time"
+    print(f"Week {week}, {n} students: {times}. {dict(results)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,15 @@ ROWS, XOR = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0.0, 1.0, 1.0, 0.
 def earlier_work(work):
     net = work.MLP(2, [3, 1])
     assert isinstance(net(ROWS[1]), list), "net(x) must return a list, even of one output."
-    engine = check_engine(type(next(iter(net.parameters()))), require=["+", "*", "tanh"])
-    assert engine.ok, engine.slips[0]
-    return check_network(net, [0.5, -1.0])
+    if not (report := check_network(net, [0.5, -1.0])):
+        blame_the_engine(net)
+    return report
+
+
+def blame_the_engine(net):
+    """If it has a bug, that is the cause to tell."""
+    report = check_engine(type(next(iter(net.parameters()))))
+    assert report.ok, report.slips[0]
 
 
 def outputs(net, rows):
@@ -55,7 +61,7 @@ def loss(work):
         f"{got.data:.4g}, but should be {right:.4g}. {why}"
     )
     if not np.allclose(gradients(net, got), gradients(net, plain_loss(net, rows, y))):
-        earlier_work(work)
+        blame_the_engine(net)
         raise AssertionError(
             "Its value is right, but its gradients are not. Every row's output must stay a Value "
             "all the way: a number that is taken from .data is cut off from the graph."
