@@ -101,7 +101,7 @@ def _is_instructive(problem: Problem) -> bool:
     # With one order of magnitude for all, one tolerance suits them all.
     if not all(0.15 <= abs(gradient) <= 0.95 for gradient in right):
         return False
-    # A slip must be far from right in every answer that it touches, and rounding close to it.
+    # A mistake must be far from right in every answer that it touches, and rounding close to it.
     at_h = solution(problem, slope=lambda h: 1 - math.tanh(h) ** 2)
     gaps = [abs(a - b) for a, b in zip(right[3:], at_h[3:])] + [abs(right[6] - right[7])]
     rough = solution(problem, boxes=2) + solution(problem, boxes=2, products=2)

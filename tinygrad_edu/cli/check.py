@@ -54,7 +54,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     group("--one", action="store_true", help="the folder or ZIP is one student's work")
     group("--depth", type=flags.whole, metavar="N", help="each student's lies N levels down in it")
     add("--steps", type=Path, metavar="FILE", help="mark by its steps (default: their Value class)")
-    add("--file", metavar="PATTERN", help='where to look for the class, as in "engine*"')
+    add("--file", metavar="PATTERN", help='which of their files to mark, as in "engine*"')
     add("--class", dest="name", metavar="NAME", help="default: the most complete engine")
     add("--require", metavar="tanh=2,exp", help="what must be there, and its points")
     add("--network", metavar='"Net(3, 4, 1)"', help="how to make their network (default: guess)")
