@@ -1,11 +1,13 @@
 """By default, fit and predict give what a loop by hand gives, whatever state the code keeps."""
 
 import collections
+import functools
 import io
 import itertools
 import logging
 import random
 import secrets
+import sys
 import time
 import types
 import warnings
@@ -352,6 +354,13 @@ def test_what_a_call_never_names_does_not_matter():
             super().__init__(lambda h: h)
             self.batches, self.started = iter(range(9)), time.time()
             self.log, self.noise = logging.getLogger(), np.random.default_rng()
+
+        @functools.cached_property
+        def scale(self):
+            return 1 + sys.float_info.epsilon
+
+        def __call__(self, row):
+            return Net.__call__(self, row) * self.scale if isinstance(self, Holding) else 0
 
         def sample(self):
             return next(self.batches) + self.noise.random()

@@ -21,7 +21,7 @@ import numpy as np
 
 from ..engine import Value
 from . import places
-from .placeholder import Unknown
+from .placeholder import LOCK, Unknown
 from .places import Place
 
 Found = tuple[str, Any]  # the way to a thing, as the user would write it, and the thing
@@ -35,9 +35,9 @@ _TRUSTED = {
 _UNTRUSTED_BUILTINS = {"breakpoint", "eval", "exec", "globals", "input", "__import__"}
 _REACH_ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "attrgetter", "methodcaller", "__dict__"}
 _NOT_PART_OF_A_CALL = {"__init__", "__post_init__", "__new__", "__del__", "__repr__", "__str__"}
-_PLAIN = {float, int, bool, complex, str, bytes, range, type(None), np.float64, Unknown}
+_PLAIN = {float, int, bool, complex, str, bytes, range, type(None), np.float64, Unknown, type(LOCK)}
 _GENERATORS = random.Random | np.random.RandomState | np.random.Generator
-_MADE_IN_PYTHON = 1 << 9  # the flag of a class that is allocated, as `class` does it
+_COMPILED_METHOD: Any = type(object.__init__) | type(list.append)
 
 
 class Reach:
@@ -52,7 +52,7 @@ class Reach:
         self.values: list[Value] = []
         self.doubt = ""
         self.may_print = self.met_unknown = False
-        self._wary = wary
+        self._roots, self._wary = roots.values(), wary
         self._names, self._module_names = _Names(), _Names()
         self._queue = deque(roots.items())
         self._classes: set[type] = set()
@@ -80,11 +80,13 @@ class Reach:
             self._queue.append((path, owner))
         elif isinstance(thing, Iterator):
             self.doubt = f"uses `{path}`, an iterator or file"
-        elif not _is_readable(thing):
+        elif not isinstance(thing, tuple) and not _is_readable(thing):
             self._unknown(path)
         elif isinstance(thing, type):
             self._class(thing.__name__, thing)
-            self._queue += [(path, vars(base).get("__init__")) for base in thing.__mro__[:-1]]
+            # It may be called, unless it is the model's own, as in super(Net, self).
+            if not any(thing in type(root).__mro__ for root in self._roots):
+                self._queue += [(path, vars(base).get("__init__")) for base in thing.__mro__[:-1]]
         else:
             self._instance(path, thing)
 
@@ -228,8 +230,8 @@ def _bound_to(thing: Any) -> Any:
 
 def _is_wrapper(thing: Any) -> bool:
     """A method, partial, property or the like, which only holds other things."""
-    module = type(thing).__module__
-    return module in ("builtins", "functools") or str(module).startswith("_cython")
+    kind = type(thing)
+    return kind.__module__ in ("builtins", "functools") or "cython_function" in kind.__name__
 
 
 def _is_readable(thing: Any) -> bool:
@@ -250,7 +252,8 @@ def _is_trusted(module: Any) -> bool:
 def _is_readable_class(kind: type) -> bool:
     if _is_library(kind.__module__):
         return _is_trusted(kind.__module__)
-    return bool(kind.__flags__ & _MADE_IN_PYTHON)
+    methods = (v for v in vars(kind).values() if isinstance(v, _COMPILED_METHOD))
+    return all(method.__objclass__ is not kind for method in methods)
 
 
 def _slots(kind: type) -> list[str]:
