@@ -216,7 +216,7 @@ def test_a_bad_index_names_its_row(index, backend):
 def test_only_the_bad_row_of_many_is_run_eagerly():
     emb = Embedding(2, 1)
     fn = Counted(lambda row: emb(row[0])[0])
-    with pytest.raises(IndexError, match="row 5000"):
+    with pytest.raises(ValueError, match="row 5000"):
         tg.record(fn, emb.parameters(), 1)([0] * 5000 + [2])
     assert fn.calls == 3
 
