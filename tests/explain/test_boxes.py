@@ -52,6 +52,11 @@ def test_a_box_for_each_layer_at_any_size_and_however_the_sums_are_written(sizes
             assert weights in box.sent and len(weights.nodes) == (sizes[k] + 1) * sizes[k + 1]
 
 
+def test_a_lone_layer_with_several_outputs_has_a_row_for_each_example():
+    shown = view(graphs.mlp((5, 3), rows=6))
+    assert [shown.words.size(named(shown, name)) for name in "fℓ"] == ["6 rows × 3 units"] * 2
+
+
 @pytest.mark.parametrize("rows", [1, 4])
 def test_the_graph_alone_tells_weights_from_inputs(rows):
     shown = view((graphs.written(rows=rows)[0], {}))
@@ -182,8 +187,22 @@ def test_an_activation_of_several_ops_stays_in_its_layer():
         assert shown.words.slope(unit) == pytest.approx(s + z * s * (1 - s))
 
 
+def test_a_hundred_doublings_are_not_written_out_as_their_terms():
+    y = Value(1)
+    for _ in range(100):
+        y = y + y
+    assert "h₂ = Σ h₁" in titles((y, {}))
+
+
 def test_a_penalty_is_no_layer():
     loss, variables = graphs.written()
     weights = [w for layer in variables["net"].layers for unit in layer for w in unit.w]
     found = titles((loss + 0.01 * sum(w * w for w in weights), variables))
     assert found == [*DENSE[:-1], "loss = 0.01 × Σ w² + Σ ℓ"]
+
+
+def test_an_engine_that_does_not_name_its_ops_is_read_by_what_they_do():
+    loss, variables = graphs.written()
+    for node in tg.trace(loss)[0]:
+        node._op = ""
+    assert titles((loss, variables)) == DENSE

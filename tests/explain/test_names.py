@@ -48,5 +48,5 @@ def test_no_code_of_the_users_is_run_and_a_search_ends():
 
     lazy, w = Lazy(), [Value(2)]
     lazy.me, lazy.trap = lazy, Trap([w.pop()])
-    much = [[[object()]] * 1000 for _ in range(1000)]  # noqa: F841
+    a_lot = [[[object()]] * 1000 for _ in range(1000)]  # noqa: F841
     assert "lazy.trap[0]" in str(backward_steps(list.__getitem__(lazy.trap, 0) * 2))

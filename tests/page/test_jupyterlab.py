@@ -21,6 +21,7 @@ CELLS = [
     "error_flow(MLP(3, [4, 1], activation='tanh', seed=0), [0.5, -1, 2], 0.4)",
     "error_flow(net, [1, 0], 1).latex()",
     "c.label = r'50% of \\input{x} $'\nchain_rule(c * c + c, c)",
+    "loss = sum((net([k, 1]) - 1) ** 2 for k in range(9))\nbackward_steps(loss)",
 ]
 PLOTS_ARE_DRAWN = """() => {
     const canvas = document.querySelector("#plane canvas");
@@ -105,6 +106,14 @@ def test_pages_are_whole_when_run_and_when_reopened_and_say_why_when_untrusted(
         cell.locator("mjx-container").first.wait_for()
         assert not cell.locator("mjx-merror").count()
         assert "align" not in cell.locator(".jp-OutputArea").inner_text()
+
+    page.locator(".jp-Cell[data-windowed-list-index='6']").scroll_into_view_if_needed()
+    boxes = page.frame_locator("[data-windowed-list-index='6'] iframe")
+    for _ in range(4):
+        boxes.locator("#next").click()
+    assert "net.layers[0] gets δ × input" in boxes.locator("#lines").inner_text()
+    page.keyboard.press("ArrowDown")
+    assert boxes.locator("#counter").text_content() == "unit 1 of 27"
 
     with page.expect_download() as caught:
         page.frame_locator("[data-windowed-list-index='1'] iframe").locator("#download").click()

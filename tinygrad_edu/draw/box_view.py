@@ -62,9 +62,11 @@ class BoxView:
 
     def _legend(self) -> list[str]:
         words = f"{count(len(self.graph.order), 'Value')}. Those that do the same job share a box. "
-        if not self.known:
-            return [cell(text(words + "Call backward() for the gradients.", MUTED))]
-        return [cell(text(words + "An arrow gives the length of the error along it.", MUTED))]
+        if self.known:
+            words += "An arrow gives the length of the error along it."
+        else:
+            words += "Call backward() for the gradients."
+        return [cell(text(words, MUTED), align="left")]
 
     def _doubted(self) -> set[Box]:
         """The boxes with a `.grad` that is not what flows in."""
@@ -84,7 +86,8 @@ class BoxView:
         words = self.words
         lines = [text(words.title(box), INK if box in self.lit else FADED, 15, bold=True)]
         lines += [text(line, MUTED, 13) for line in words.remarks(box)]
-        warnings = ["a .grad is not what flows in"] * (box in self.doubted) + words.warnings(box)
+        warnings = ["a .grad is not what flows in"] * (box in self.doubted)
+        warnings += words.warnings(box) if self.known else []
         lines += [text(line, INK, 13, bold=True) for line in warnings]
         if box not in self.lit or (box.is_leaves and len(box.nodes) > 1):
             return stack(lines)
@@ -111,9 +114,11 @@ class BoxView:
         if box.is_run:
             return f"{deltas.caption}, on a log scale", grids.bars(deltas.rows[0])
         # The terms of a sum all have the same gradient, so their values tell more.
-        is_even = box is self.words.terms and len({x for row in deltas.rows for x in row}) == 1
+        is_even = (
+            box in self.boxes.all[-1].sent and len({x for row in deltas.rows for x in row}) == 1
+        )
         shown = self.words.values(box) if is_even or not self.known else deltas
-        dead = self.words.dead(box)
+        dead = self.words.dead(box) if self.known else set()
         marks = {(i, j) for i, row in enumerate(box.rows) for j, u in enumerate(row) if u in dead}
         return shown.caption, grids.grid(shown.rows, self.most_rows, marks, ink=shown is deltas)
 
@@ -137,7 +142,7 @@ class BoxView:
             latest = max(box.sent, key=boxes.index, default=None)  # kept in a straight line
             for source in box.sent:
                 ends, look = (self.ids[source], self.ids[box]), self._arrow(source, box, largest)
-                is_alone = readers[source] == 1 == layers[box.first.depth]
+                is_alone = readers[source] == 1 and layers[box.first.depth] <= 1
                 if is_upright and source.kind == "weights" and is_alone:  # it has room beside
                     with picture.subgraph(graph_attr={"rank": "same", "label": ""}) as row:
                         row.edge(*ends, **look)
@@ -156,7 +161,7 @@ class BoxView:
 
     def _open_unit(self, picture: Picture, chain: Chain) -> None:
         """The Values by which the largest path crosses its last unit."""
-        graph, path = self.graph, chain.paths[0]
+        graph, path, names = self.graph, chain.paths[0], self.words.value_names()
         places = [graph.places[id(node)] for node in path.nodes]
         unit = self.boxes.units.of[places[-2]]
         first = places.index(unit.nodes[-1])
@@ -166,7 +171,8 @@ class BoxView:
             is_partial_sum = graph.kinds[places[k]] is graph.kinds[places[k - 1]] is SUM
             if k > first and is_partial_sum and path.factors[k - 1] == 1:
                 continue
-            how = " = ".join(filter(None, [graph.names[node], expression(node, graph.names)]))
+            formula = "a sum" if graph.kinds[places[k]] is SUM else expression(node, names)
+            how = " = ".join(filter(None, [names[node], formula]))
             slope = f"×{factor(path.factors[k - 1])}" if k > first else ""
             numbers = (
                 text(number(node.data)),

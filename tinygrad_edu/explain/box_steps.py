@@ -4,8 +4,6 @@ import math
 from collections import defaultdict
 
 from ..autodiff.gradients import flow_along
-from ..engine import Value
-from ..support.symbols import Symbol
 from ..support.text import number
 from .box_text import BoxText, Table
 from .boxes import Box, Boxes
@@ -48,20 +46,6 @@ class BoxSteps:
             name, how, size = words.names[box], words.formula(box), words.size(box)
             cards.append(Card(name, how, size, *told, lines, links, self._tables(box)))
         return cards[::-1]
-
-    def value_names(self) -> dict[Value, str]:
-        """A unit's result is named for its place, as h₂[1,3], unless the user has named it."""
-        graph = self.boxes.graph
-        names = {node: graph.names[node] for node in graph.order}
-        for box in (box for box in self.boxes.all if box.kind == "units"):
-            for i, row in enumerate(box.rows, 1):
-                for j, unit in enumerate(row, 1):
-                    place = (f"[{i},{j}]" if len(box.rows) > 1 else f"[{j}]") * (len(box.units) > 1)
-                    for n, letter in {unit.z: "z", unit.nodes[-1]: self.words.names[box]}.items():
-                        node = graph.order[n]
-                        if not graph.names.is_given(node) or isinstance(node.label, Symbol):
-                            names[node] = letter + place
-        return names
 
     def _heading(self, box: Box, length: str) -> str:
         title = self.words.title(box)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from .. import rules
 from ..autodiff.gradients import flow_along
-from ..support.symbols import shown, symbol
+from ..engine import Value
+from ..support.symbols import Symbol, shown, symbol
 from ..support.text import count, distinct, listing, printable, subscript
 from .boxes import Box, Boxes
 from .formula import Formula
@@ -77,6 +78,20 @@ class BoxText:
         if len(holders) > 1 == len(families) == max(map(len, holders)) and all(families):
             return [*families]  # x, for x₁ to x₈
         return sorted((printable("".join(path), 32) for path in holders), key=_in_counting_order)
+
+    def value_names(self) -> dict[Value, str]:
+        """A unit's result is named for its place, as h₂[1,3], unless the user has named it."""
+        graph = self.graph
+        names = {node: graph.names[node] for node in graph.order}
+        for box in (box for box in self.boxes.all if box.kind == "units"):
+            for i, row in enumerate(box.rows, 1):
+                for j, unit in enumerate(row, 1):
+                    place = (f"[{i},{j}]" if len(box.rows) > 1 else f"[{j}]") * (len(box.units) > 1)
+                    for n, letter in {unit.z: "z", unit.nodes[-1]: self.names[box]}.items():
+                        node = graph.order[n]
+                        if not graph.names.is_given(node) or isinstance(node.label, Symbol):
+                            names[node] = letter + place
+        return names
 
     def formula(self, box: Box) -> str:
         if box.kind == "turns":

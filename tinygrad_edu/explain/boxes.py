@@ -74,7 +74,7 @@ class Boxes:
         self.all = leaves + computed
         for box in computed:
             errors = self.handed_on(box.nodes)
-            for source, nodes in _grouped(errors, self.of.__getitem__).items():
+            for source, nodes in grouped(errors, self.of.__getitem__).items():
                 box.sent[source] = math.hypot(*map(errors.__getitem__, nodes))
 
     def handed_on(self, nodes: Sequence[int]) -> dict[int, float]:
@@ -123,7 +123,7 @@ class Boxes:
                 columns[w] = [*map(int, indices)], len(columns)
         if columns:
             units.sort(key=lambda unit: (unit.row, columns[min(unit.weights)]))
-        return [*_grouped(units, lambda unit: unit.row).values()]
+        return [*grouped(units, lambda unit: unit.row).values()]
 
     def _leaves(self, room: int) -> list[Box]:
         """Weights go by the boxes that they serve, and other leaves by their names."""
@@ -137,7 +137,7 @@ class Boxes:
             return frozenset(served[n]) if n in served else family(graph.homes[n])
 
         leaves = (n for n in range(len(graph.order)) if n not in self.of)
-        groups = [*_grouped(leaves, job).values()]
+        groups = [*grouped(leaves, job).values()]
         if len(groups) > room:
             groups.sort(key=len, reverse=True)
             groups[room - 1 :] = [[*chain(*groups[room - 1 :])]]
@@ -157,7 +157,7 @@ def _folded(boxes: list[Box]) -> list[Box]:
             depths[w].add(unit.depth)
     starts = max(map(sorted, depths.values()), key=lambda d: (len(d), -d[0]), default=[])
     if len(starts) >= _FEWEST_TURNS:
-        turns = _grouped(boxes, lambda box: max(bisect_right(starts, box.first.depth), 1))
+        turns = grouped(boxes, lambda box: max(bisect_right(starts, box.first.depth), 1))
         first, *between, last = turns.values()
         boxes = [*first, _run("turns", ([*chain(*(b.nodes for b in t))] for t in between)), *last]
     if len(boxes) <= _MOST_COMPUTED:
@@ -172,7 +172,7 @@ def _run(kind: Literal["turns", "stretch"], parts: Iterable[list[int]]) -> Box:
     return Box(kind, [[Unit(nodes, nodes[-1]) for nodes in parts]])
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

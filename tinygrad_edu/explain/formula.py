@@ -3,16 +3,22 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from .. import rules
 from ..support.text import listing, number, printable
-from .boxes import Box, Boxes
+from .boxes import Box, Boxes, grouped
 from .graph import CHOICE, DOT, PRODUCT, SUM, Kind, Operand
+from .notation import is_built_in
 from .units import Unit
 
 _MOST_TERMS = 3
 _POWERS = str.maketrans("−0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_FUNCTIONS: dict[str, Callable[[float], float]] = {
+    "ReLU": lambda x: max(x, 0), "tanh": math.tanh, "sigmoid": lambda x: rules.sigmoid(x)[0],
+    "exp": math.exp, "log": math.log,
+    "2": lambda x: x * x, "−1": lambda x: 1 / x, "−0.5": lambda x: 1 / math.sqrt(x),  # powers
+}  # fmt: skip
 Place = tuple[str, int]  # an op, and the number of brackets around it
 
 
@@ -21,8 +27,12 @@ class Formula:
 
     def __init__(self, boxes: Boxes, box: Box, names: Mapping[Box, str]) -> None:
         self.boxes, self.graph, self.units, self.names = boxes, boxes.graph, boxes.units, names
-        self.unit = max(box.units, key=lambda u: len(self.graph.parents[u.z]) + len(u.nodes))
-        self.is_loss = self.unit.depth == self.units.of[-1].depth > 0
+        alike = grouped(box.units, lambda u: frozenset(boxes.of[s.z] for s in u.sources))
+        usual = max(alike.values(), key=len)
+        self.unit = max(usual, key=lambda u: len(self.graph.parents[u.z]) + len(u.nodes))
+        self.box = box
+        root = boxes.all[-1]
+        self.is_loss = self.unit.depth > 0 and (box is root or box in root.sent)
         own = self._numbers(self.unit)
         others = (self._numbers(unit) for unit in box.units)
         self.varying = {place for other in others for place in own if other[place] != own[place]}
@@ -124,6 +134,16 @@ class Formula:
             return self._pair(a, b, n)
         return f"{_bracketed(self._operand(a, n))} / {_bracketed(self._operand(b, n), '×/Σ')}"
 
+    def _measured_form(self, n: int) -> str:
+        """For an op whose name tells little, the one function that fits all its uses."""
+        graph, place = self.graph, self._place(n)
+        if place[0].isalpha() and not place[0].lower().startswith("pow"):
+            return ""
+        uses = [m for m in self.box.nodes if self._place(m) == place and len(graph.parents[m]) == 1]
+        pairs = [(graph.data[graph.parents[m][0]], graph.data[m]) for m in uses]
+        fitting = [form for form, f in _FUNCTIONS.items() if all(_gives(f, *p) for p in pairs)]
+        return fitting[0] if len(fitting) == 1 else ""
+
     def _function(self, n: int) -> str:
         node, operands = self.graph.order[n], self.graph.operands(n)
         if node._rule in (rules.softmax, rules.cross_entropy):  # the last operand is a class
@@ -137,11 +157,18 @@ class Formula:
             return f"½({terms[0]} − {_bracketed(terms[-1])})²"
         if node._rule is rules.power:
             return _power(terms[0], terms[-1])
-        if power := re.fullmatch(r"(\*\*|\^)([-\d.]+)", node._op):  # made by hand
-            return _power(terms[0], power[2].replace("-", "−"))
+        if len(operands) == 1 and not is_built_in(node) and (form := self._measured_form(n)):
+            return _power(terms[0], form) if _is_number(form) else f"{form}({terms[0]})"
         if self.graph.kinds[n] is CHOICE and len(terms) == 1:
             terms = [f"{len(operands)} of {terms[0]}"]
         return f"{printable(node._op or 'op', 20)}({listing(terms, _MOST_TERMS + 1)})"
+
+
+def _gives(function: Callable[[float], float], x: float, y: float) -> bool:
+    try:
+        return math.isclose(function(x), y, abs_tol=1e-12)
+    except (ArithmeticError, ValueError):
+        return False
 
 
 def _is_number(term: str) -> bool:

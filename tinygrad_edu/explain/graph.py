@@ -37,9 +37,10 @@ class Graph:
 
     @cached_property
     def readers(self) -> list[list[int]]:
+        """In u × u the node u has one reader. In u + u it has two, as it is two terms."""
         readers: list[list[int]] = [[] for _ in self.order]
         for n, parents in enumerate(self.parents):
-            for parent in set(parents):
+            for parent in parents if self.kinds[n] is SUM else set(parents):
                 readers[parent].append(n)
         return readers
 

@@ -18,7 +18,7 @@ from ..support.text import distinct, printable, subscript
 Path = tuple[str, ...]  # as in ("net", ".layers", "[0]")
 
 _OURS = __name__.partition(".")[0], "contextlib"  # whose decorators stand between us and the caller
-_MOST_ITEMS = 100_000  # that are looked at, besides a few for each Value
+_MOST_ITEMS = 30_000  # that are looked at in one variable, besides a few for each Value
 _DEEPEST = 8
 _DEAD_ENDS = (int, float, str, np.generic, type, ModuleType, FunctionType)
 
@@ -79,15 +79,15 @@ def _paths_to(nodes: Mapping[int, Value]) -> dict[Value, list[Path]]:
     """The ways from the caller's variables to the things with these ids, shortest first."""
     found: dict[Value, list[Path]] = {}
     queue = deque[tuple[Path, Any]](((name,), thing) for name, thing in _variables().items())
-    seen, budget = set(), _MOST_ITEMS + 4 * len(nodes)
+    seen, left = set(), {path[0]: _MOST_ITEMS + 4 * len(nodes) for path, _ in queue}
     while queue:
         path, thing = queue.popleft()
         if id(thing) in nodes:
             found.setdefault(nodes[id(thing)], []).append(path)
-        elif len(path) < _DEEPEST and budget > 0 and (path[0], id(thing)) not in seen:
+        elif len(path) < _DEEPEST and left[path[0]] and (path[0], id(thing)) not in seen:
             seen.add((path[0], id(thing)))
-            for step, item in islice(_items(thing), budget):
-                budget -= 1
+            for step, item in islice(_items(thing), left[path[0]]):
+                left[path[0]] -= 1
                 if not issubclass(type(item), _DEAD_ENDS):
                     queue.append(((*path, step), item))
     return found

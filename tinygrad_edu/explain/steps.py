@@ -13,6 +13,8 @@ from ..support.text import Printed, digits_of_sum, factor, number, printable
 from .graph import SUM, Graph
 from .notation import expression, operands_of
 
+Products = list[list[float]]  # the terms of a sum, each as its factors
+
 
 class Link(NamedTuple):
     parent: int  # its place among the cards
@@ -41,7 +43,7 @@ class Step(Printed):
     upstream: float  # the node's own gradient, complete by now
     updates: list[Update]  # none for a leaf
     _graph: Graph
-    _gradient: str  # as the last sum into it was written
+    _last_sum: Products  # that went into its gradient, which is written as it was there
     _departure: str  # what the node's hand-written step does instead, if that is wrong
 
     def _forward(self) -> str:
@@ -55,24 +57,27 @@ class Step(Printed):
 
     def _heading(self) -> str:
         name, how = self._graph.names[self.node], expression(self.node, self._graph.names)
+        gradient = number(self.upstream, digits_of_sum(self._last_sum)[1])
         if not self.updates:
-            return f"{name} is a leaf. Its gradient is {self._gradient}."
-        return f"{name} = {how} has the gradient {self._gradient} and hands it on:"
+            return f"{name} is a leaf. Its gradient is {gradient}."
+        return f"{name} = {how} has the gradient {gradient} and hands it on:"
 
     def _lines(self) -> list[str]:
         return [*map(self._line, self.updates)]
 
     def _line(self, update: Update) -> str:
         parent, local, before, _ = update
-        digits = digits_of_sum([[before], [local, self.upstream]])[0]
+        digits = digits_of_sum(self._sum(update))[0]
         return (
             f"{self._graph.names[parent]}.grad += {factor(local, digits)} × "
             f"{factor(self.upstream, digits)}   ({number(before, digits)} → {self._after(update)})"
         )
 
+    def _sum(self, update: Update) -> Products:
+        return [[update.before], [update.local, self.upstream]]
+
     def _after(self, update: Update) -> str:
-        shown = digits_of_sum([[update.before], [update.local, self.upstream]])[1]
-        return number(update.after, shown)
+        return number(update.after, digits_of_sum(self._sum(update))[1])
 
     def _text(self) -> str:
         return "\n  ".join(filter(None, [self._heading(), *self._lines(), self._departure]))
@@ -94,11 +99,11 @@ class Step(Printed):
 
 
 def steps_of(graph: Graph, departures: Mapping[int, str]) -> Iterator[Step]:
-    gradients: dict[int, str] = {}
+    sums: dict[int, Products] = {}
     for node, upstream, updates in sweep(graph.order, lambda v: graph.slopes[graph.places[id(v)]]):
-        words = gradients.pop(id(node), "1"), departures.get(id(node), "")
+        words = sums.pop(id(node), []), departures.get(id(node), "")
         step = Step(node, upstream, updates, graph, *words)
-        gradients |= {id(update.parent): step._after(update) for update in updates}
+        sums |= {id(update.parent): step._sum(update) for update in updates}
         yield step
 
 

@@ -5,6 +5,7 @@ activation, so that an output f is not swallowed by the (f − y)² that reads i
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -45,6 +46,7 @@ class Units:
         for unit in self.computed:
             self._connect(unit)
         self._find_rows()
+        self._join_rows()
 
     def _is_weighted(self, n: int) -> bool:
         kind, parents = self.graph.kinds[n], self.graph.parents[n]
@@ -162,7 +164,7 @@ class Units:
         unit.depth = max((source.depth for source in sources), default=0) + bool(unit.weights)
 
     def _find_rows(self) -> None:
-        """Each term of the loss starts a row. Terms that read the same units share one."""
+        """Each term of the loss starts a row."""
         loss = self.of[-1]
         while len(loss.sources) == 1 and not loss.weights:
             loss = loss.sources[0]
@@ -174,5 +176,13 @@ class Units:
                 if not (unit := stack.pop()).rank:
                     unit.rank, unit.row = next(ranks), row if is_sum else 0
                     stack += reversed(unit.sources)
+
+    def _join_rows(self) -> None:
+        """The terms for several outputs of one example read the same units, and share a row."""
+        first_layer = [unit for unit in self.computed if unit.weights and not unit.sources]
+        if len({unit.row for unit in first_layer}) == len(first_layer):  # it is also the last
+            uses = defaultdict[int, Iterator[int]](count)
+            for unit in sorted(first_layer, key=lambda unit: unit.row):
+                unit.row = next(uses[min(unit.weights)])
         for unit in self.computed:
             unit.row = min(unit.row, max((source.row for source in unit.sources), default=unit.row))

@@ -112,7 +112,7 @@ class Steps(Printed, Page):
 def _inside(steps: BoxSteps) -> dict[str, Any]:
     """What the page needs to open the boxes. As text, every line would make it ten times larger."""
     boxes, graph, words = steps.boxes, steps.boxes.graph, steps.words
-    names = steps.value_names()
+    names = words.value_names()
     numbers: dict[str, int] = {}  # most slopes come many times, and JSON has no infinity
     values = [
         [
