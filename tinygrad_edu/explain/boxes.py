@@ -24,6 +24,7 @@ from .units import Unit, Units
 MOST_VALUES = 60  # in a graph that is shown whole
 _MOST_BOXES = 60
 _MOST_COMPUTED = 36
+_MORE_LEAVES = 5  # boxes of leaves, beyond one for each layer
 _FEWEST_TURNS = 4  # that are folded
 _ENDS, _STRETCHES = 3, 4  # of a long chain: the boxes that stay at each end, and the runs between
 T = TypeVar("T")
@@ -69,7 +70,8 @@ class Boxes:
         self.graph, self.gradients, self.units = graph, gradients, Units(graph)
         computed = _folded(self._computed())
         self.of = {n: box for box in computed for n in box.nodes}
-        leaves = self._leaves(room=_MOST_BOXES - len(computed))
+        layers = sum(box.is_run or bool(box.first.weights) for box in computed)
+        leaves = self._leaves(room=min(layers + _MORE_LEAVES, _MOST_BOXES - len(computed)))
         self.of |= {n: box for box in leaves for n in box.nodes}
         self.all = leaves + computed
         for box in computed:
