@@ -18,11 +18,13 @@ from tinygrad_edu.cli import main
 from tinygrad_edu.support.text import picture_of
 
 
-def example_in(page, blocks):
-    """The variables after the first blocks of code on a page."""
+def example_in(page, blocks=None, until=None):
+    """The variables after the first blocks of code on a page, or until one that has a word."""
     text, variables = Path(__file__).with_name(page).read_text("utf-8"), {}
     for code in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)[:blocks]:
-        exec(re.sub(r".*save_as.*", "", code), variables)
+        exec(re.sub(r".*(save_as|savefig).*", "", code), variables)
+        if until and until in code:
+            break
     return variables
 
 
@@ -68,6 +70,10 @@ def redraw(folder):
     flow = tg.error_flow(xor, [1, 0], 0.4)
     for name, picture in graphs(xor, flow).items():
         picture.save_as(folder / f"{name}.png")
+
+    tutorial = example_in("tutorial.md", until="plot_fit")
+    tg.plot_training(tutorial["report"]).savefig(folder / "run.png")
+    tg.plot_fit(*(tutorial[name] for name in ("net", "X", "y"))).savefig(folder / "fit.png")
 
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -12,7 +12,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import MLP, curvature, mean, squared_error
+from tinygrad_edu import MLP, curvature, mean, plot_fit, squared_error
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
@@ -95,13 +95,8 @@ for ax, (name, runs) in zip(axes.flat, curves.items()):
     ax.set(title=f"{name}\n{solved[name]} of {len(runs)} solved (blue)", xlabel="epoch")
     ax.set(ylabel="loss", yscale="log", ylim=(1e-6, 1e4))
 
-ax = axes[1, 2]
-x1, x2 = np.meshgrid(*[np.linspace(-0.25, 1.25, 60)] * 2)
-f = net.predict(np.column_stack([x1.ravel(), x2.ravel()])).reshape(x1.shape)
-ax.contourf(x1, x2, f, levels=[-100, 0.5, 100], colors=["#E3F0F8", "#FBEDE3"])
-for corner, target in zip(X, y):
-    ax.text(*corner, target, color=RUST if target else BLUE, size=18, ha="center", va="center")
-ax.set(title="What the first run learned\n(rust where f > ½)", xlabel="x₁", ylabel="x₂")
+plot_fit(net, X, y, ax=axes[1, 2])
+axes[1, 2].set_title("What the first run learned")
 fig.savefig(pictures / "06_learning.png")
 
 # %% [markdown]

@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tinygrad_edu import MLP, Adam, accuracy, fit, toy_data
+from tinygrad_edu import MLP, Adam, accuracy, fit, plot_fit, toy_data
 
 RUST, BLUE = "#A84300", "#00629B"
 pictures = Path("lesson_pictures")
@@ -67,16 +67,12 @@ for d in decays:
 # %%
 fig, axes = plt.subplot_mosaic("abc;ddd", figsize=(11, 7), layout="constrained")
 X, y = noisy_moons(0)
-x1, x2 = np.meshgrid(np.linspace(-2.7, 2.7, 150), np.linspace(-1.8, 1.8, 100))
 for key, decay in zip("abc", [0, 0.01, 0.3]):
-    ax, score = axes[key], nets[decay][0].predict(np.column_stack([x1.ravel(), x2.ravel()]))
-    ax.contourf(x1, x2, score.reshape(x1.shape), [-1e9, 0, 1e9], colors=["#E3F0F8", "#FBEDE3"])
-    ax.scatter(*X[y == 1].T, s=16, color=RUST, marker="^", label="labelled 1")
-    ax.scatter(*X[y == 0].T, s=16, color=BLUE, label="labelled 0")
-    ax.scatter(*X[:flipped].T, s=90, facecolor="none", edgecolor="black", label="flipped")
+    plot_fit(nets[decay][0], X, y, "logistic", ax := axes[key])
+    ax.scatter(*X[:flipped].T, s=110, facecolor="none", edgecolor="black")
     scores = f"training {on_training[decay][0]:.0%}, test {on_test[decay][0]:.0%}"
-    ax.set(title=f"decay {decay}: {scores}", xlabel="x₁", ylabel="x₂")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    ax.set_title(f"decay {decay}: {scores}")
+fig.suptitle("The labels of the ringed points were flipped")
 
 ax, places = axes["d"], [str(decay) for decay in decays]
 lines = [

@@ -26,6 +26,7 @@ MAY_IMPORT = {
     "train": {*READERS},
     "explain": {*READERS, "check", "train"},
     "draw": {*READERS, "check", "grading", "explain"},
+    "plot": {*READERS, "grading", "draw", "train"},
     "page": {*READERS, "check", "explain", "draw", "train", "data"},
     "course": {*CORE},
     "cli": {*READERS, "course", "check", "grading", "explain", "draw", "train", "data", "page"},

@@ -32,6 +32,8 @@ from .nn import MLP, Embedding, Layer, Module, Neuron
 from .optim import SGD, Adam
 from .page.lab import lab
 from .page.stepper import backward_steps
+from .plot.plot_fit import plot_fit
+from .plot.plot_training import plot_training
 from .support.errors import NumericError, RecordError
 from .support.symbols import set_notation
 from .tape import record
@@ -89,6 +91,8 @@ __all__ = [
     "maximum",
     "mean",
     "minimum",
+    "plot_fit",
+    "plot_training",
     "record",
     "save",
     "set_notation",

@@ -1,10 +1,10 @@
 """What checking a network and watching a loop cost: python tests/bench/checkers.py"""
 
 import gc
-import statistics
 import sys
 import time
 import tracemalloc
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -68,42 +68,16 @@ def seconds(function, *args):
     return time.process_time() - start
 
 
-def added(model, step):
-    """Entering, leaving and the wrapper, timed directly: the difference of two loops is noisy."""
-    kind = type(next(iter(model.parameters())))
-    kind = next(base for base in kind.__mro__ if "backward" in vars(base))
-    plain, spent = kind.backward, {"inner": 0.0, "outer": 0.0, "steps": 0.0}
-
-    def timing(function, name):
-        def timed(*args):
-            spent[name] += seconds(function, *args)
-
-        return timed
-
-    def watched():
-        with tg.check_training(model) as report:
-            kind.backward = timing(kind.backward, "outer")
-            timing(lambda: [step() for _ in range(200)], "steps")()
-        assert report.ok
-
-    kind.backward = timing(plain, "inner")
-    gc.disable()  # or a collection is charged to whoever happens to run
-    whole = seconds(watched)
-    gc.enable()
-    kind.backward = plain
-    extra = whole - spent["steps"] + spent["outer"] - spent["inner"]
-    return extra / (whole - extra)
-
-
-def kept_kb(model, step, steps):
-    tracemalloc.start()
-    with tg.check_training(model):
-        for _ in range(steps):
-            step()
-        gc.collect()
-        kept = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    return figure(kept / 1000)
+def added(make, steps=1000, first=40):
+    """The quickest of seven runs of each, by turns, since the difference of two loops is noisy."""
+    times = {False: [], True: []}
+    for is_watched in [False, True] * 7:
+        model, step = make()
+        with tg.check_training(model, X, Y) if is_watched else nullcontext():
+            seconds(lambda step=step: [step() for _ in range(first)])
+            gc.collect()
+            times[is_watched].append(seconds(lambda step=step: [step() for _ in range(steps)]))
+    return min(times[True]) / min(times[False]) - 1
 
 
 def loops():
@@ -112,11 +86,22 @@ def loops():
         "ours": lambda: scalar_step(tg.MLP(3, [4, 4, 1], activation="tanh", seed=0)),
         **({"PyTorch": torch_step} if find_spec("torch") else {}),
     }
-    for name, make in cases.items():
-        share = statistics.median(added(*make()) for _ in range(5))
-        yield name, f"{share:.1%}", kept_kb(*make(), 100), kept_kb(*make(), 500)
+    return ((name, f"{added(make):.1%}") for name, make in cases.items())
+
+
+def memory():
+    neuron = tg.Neuron(1, nonlin=False, bias=False, seed=0)
+    tracemalloc.start()
+    with tg.check_training(neuron, [[1.0]], [0.0]):
+        for step in range(1, 1_000_001):
+            neuron.w[0].grad = 0.0
+            (neuron([1.0]) ** 2).backward()
+            neuron.w[0].data -= 1e-6 * neuron.w[0].grad
+            if step in (10_000, 100_000, 1_000_000):
+                yield f"{step:,}", figure(tracemalloc.get_traced_memory()[0] / 1000)
+    tracemalloc.stop()
 
 
 print_table("check_network on a micrograd-like engine", ["network", "seconds"], checks())
-header = ["engine", "time added to 200 steps", "kB after 100 steps", "kB after 500 steps"]
-print_table("check_training", header, loops())
+print_table("check_training with the data", ["engine", "time added to 1,000 steps"], loops())
+print_table("check_training on one neuron", ["steps", "kB kept"], memory())

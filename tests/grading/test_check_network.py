@@ -335,3 +335,14 @@ def test_the_tools_for_our_models_take_theirs_or_say_how():
 def test_the_idea_of_a_collapse_follows_the_notation():
     tg.set_notation("superscript")
     assert "W⁽²⁾(W⁽¹⁾x" in check_network(network(BEND, "z"), X).slips[0].explanation
+
+
+def test_a_lone_neurons_bias_is_a_weight_and_a_mask_is_none():
+    neuron = network(LIST, "return self.w").layers[0].neurons[0]
+    assert kinds(check_network(neuron, X)) == ["unlisted"]
+    mask = (
+        "self.mask = Tensor([0, 0, -9, 0]); self.bs = [",
+        "(x @ W + b)",
+        "(x @ W + b + self.mask)",
+    )
+    assert check_network(network("self.bs = [", *mask, text=ARRAYS), X).ok

@@ -24,8 +24,7 @@ def blame(f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> s
     """The cause in words, or "" if the graph changes its shape as `p` moves."""
     step = min(abs(side.step) for side in (verdict.left, verdict.right) if side)
     order = list(here.gradients)
-    behind_p = {p}
-    behind_p.update(node for node in order if not behind_p.isdisjoint(node.parents))
+    behind_p = _computed_from(p, order)
     if any(map(slopes_unknown, behind_p)):
         return ""
     steps = [-step if verdict.left else 0, step if verdict.right else 0]
@@ -45,6 +44,12 @@ def blame(f: Callable[[], Value], p: Value, here: Survey, verdict: Verdict) -> s
     missed = abs(moves[order[-1]] - here.gradients.get(p, 0.0) * moves[p])
     causes = _largest(shares, missed) + faults(node for node in order if node in behind_p)
     return "; ".join(dict.fromkeys(causes)) or _ORDER
+
+
+def _computed_from(p: Value, order: list[Value]) -> set[Value]:
+    found = {p}
+    found.update(node for node in order if not found.isdisjoint(node.parents))
+    return found
 
 
 def _moved_graph(

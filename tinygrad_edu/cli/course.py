@@ -78,8 +78,8 @@ def run(args: argparse.Namespace) -> int:
         say(
             "On Colab, students upload the wheel beside a notebook. --install URL spares them that."
         )
-    if not (find_spec("matplotlib") and find_spec("sklearn")):
-        say("To run the lessons here, install the extra [lessons]: matplotlib and scikit-learn.")
+    if not find_spec("sklearn"):
+        say("To run the lessons here, install the extra [lessons]: scikit-learn.")
     return 0
 
 

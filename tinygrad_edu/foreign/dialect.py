@@ -7,7 +7,7 @@ trying their class, once, when it is first needed.
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -253,6 +253,14 @@ class Dialect:
                 may_be = is_usual or (BACKWARD.match(name) and not self.is_trusted)
                 if may_be and hasattr(method, "__code__"):
                     yield kind, name
+
+    def gradient_reader(self, result: Any) -> Callable[[], Array | None]:
+        """For after backward. It may give None if backward did not come by this result."""
+        return partial(self.array, result, "grad")
+
+    def on_maximizing(self, tell: Callable[[], None]) -> Callable[[], None]:
+        """Call `tell` when an optimiser is set to go uphill, until the result is called."""
+        return lambda: None
 
     # Running a network.
 

@@ -138,7 +138,7 @@ class Network:
         """Its outputs as a flat list, of nodes or of plain numbers."""
         gc.collect(0)  # the graph of the run before
         with their_code():
-            outputs = _flat(getattr(self.model, call_of(self.model))(self.form(row.copy())))
+            outputs = flat(getattr(self.model, call_of(self.model))(self.form(row.copy())))
         if not outputs:
             raise NoOutput(f"{self.name} returns None, or an empty list")
         return outputs
@@ -148,6 +148,11 @@ class Network:
 
     def numbers(self, outputs: list[Any]) -> Array:
         return np.concatenate([numbers_in(out, self.roles).ravel() for out in outputs])
+
+    def main_output(self, outputs: list[Any]) -> Array:
+        """Single numbers as one row. Of several arrays, such as an LSTM gives, the first."""
+        first = numbers_in(outputs[0], self.roles)
+        return first if first.size > 1 or len(outputs) == 1 else self.numbers(outputs)
 
     def gradients(self, weights: Weights, outputs: list[Any], dout: Array) -> Array:
         """What their own backward gives the weights, if the flat outputs' gradient is `dout`."""
@@ -164,9 +169,9 @@ class Network:
         return self.rng.normal(size=n) * 1.5 / n**0.25  # type: ignore[no-any-return]
 
 
-def _flat(result: Any) -> list[Any]:
+def flat(result: Any) -> list[Any]:
     result = list(result.values()) if isinstance(result, dict) else result
     result = list(result.flat) if isinstance(result, np.ndarray) else result
     if isinstance(result, list | tuple | Iterator):
-        return [out for item in result for out in _flat(item)]
+        return [out for item in result for out in flat(item)]
     return [] if result is None else [result]  # (scores, None) is usual without targets

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..support.arrays import Array
 from ..support.errors import REAL
+from ..support.text import vector
 from .dialect import Dialect
 from .pytorch import PyTorch, is_torch
 from .roles import Roles
@@ -25,6 +26,23 @@ def numbers_in(thing: Any, roles: Roles) -> Array:
     if isinstance(thing, list | tuple | np.ndarray):
         return np.array([numbers_in(item, roles) for item in thing])
     return dialect_of(thing, roles).array(thing, "data").astype(float)
+
+
+def rows_in(data: Any, name: str, roles: Roles) -> list[Array]:
+    """The rows of an array, a tensor, a data frame or a list. They may differ in length."""
+    try:
+        data = np.asarray(data) if hasattr(data, "iloc") or isinstance(data, range) else data
+        whole = data if isinstance(data, list | tuple) else numbers_in(data, roles)
+        rows = [numbers_in(row, roles) for row in whole]
+    except (TypeError, ValueError):
+        what = "an array, a tensor or a list, with a row of numbers for each example"
+        raise TypeError(f"{name} must be {what}, but is a {type(data).__name__}") from None
+    if not rows or not rows[0].size:
+        raise ValueError(f"{name} is empty")
+    for k, row in enumerate(rows):
+        if not np.isfinite(row).all():
+            raise ValueError(f"{name}[{k}] is {vector(row.ravel())}, but must be finite")
+    return rows
 
 
 def refilled(thing: Any, numbers: Array, roles: Roles) -> Any:

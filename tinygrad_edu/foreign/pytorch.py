@@ -80,6 +80,27 @@ class PyTorch(Dialect):
         with their_code():
             sys.modules["torch"].autograd.backward(outputs, tensors, retain_graph=True)
 
+    def gradient_reader(self, result: Any) -> Callable[[], Array | None]:
+        """A computed tensor keeps no gradient, but a hook that returns None sees it pass."""
+        seen: list[Any] = []
+        hook = result.register_hook(
+            lambda grad: seen.append(None if grad is None else self.array(grad, "data"))
+        )
+
+        def read() -> Array | None:
+            hook.remove()
+            return seen[-1] if seen else None
+
+        return read
+
+    def on_maximizing(self, tell: Callable[[], None]) -> Callable[[], None]:
+        def before_step(optimizer: Any, *_: Any) -> None:
+            if all(group.get("maximize") for group in optimizer.param_groups):
+                tell()
+
+        hooks = sys.modules["torch.optim.optimizer"]
+        return hooks.register_optimizer_step_pre_hook(before_step).remove  # type: ignore[no-any-return]
+
     def input_forms(self) -> list[Callable[[Array], Any]]:
         tensor = self.node.new_tensor
         as_tokens = [lambda x: tensor(x).long(), lambda x: tensor(x[None]).long()]

@@ -97,6 +97,8 @@ class Reach:
 
     def _function(self, path: str, function: FunctionType) -> None:
         package = _package(function.__globals__.get("__name__"))
+        if getattr(function, "only_watches", False):  # check_training's, which lets our calls pass
+            return self._function(path, vars(function)["__wrapped__"])
         code = _names_in(function.__code__)
         self._queue += zip(function.__code__.co_freevars, function.__closure__ or ())
         self._items(path, [function.__defaults__, function.__kwdefaults__])

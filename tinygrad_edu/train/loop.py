@@ -15,6 +15,7 @@ from ..nn import Module
 from ..support.arrays import Array, as_labels, hits
 from ..support.errors import NumericError, RecordError, naming, size
 from ..support.progress import report, waiting
+from ..support.text import html_lines, picture_of
 from ..tape.backends import checked_backend
 from ..tape.state import RUNS_EAGERLY
 from .examples import Examples
@@ -43,6 +44,9 @@ class History:
     def _latest(self) -> list[str]:
         names = ("loss", "val_loss", "accuracy", "val_accuracy")
         return [f"{name}={getattr(self, name)[-1]:.4g}" for name in names if getattr(self, name)]
+
+    def _repr_html_(self) -> str:
+        return html_lines([repr(self)]) + (picture_of(self)._as_img() if self.loss else "")
 
     def __repr__(self) -> str:
         parts = [f"epochs={len(self.loss)}", *self._latest(), f"backend={self.backend!r}"]

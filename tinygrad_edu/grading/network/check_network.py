@@ -1,5 +1,6 @@
 """Compare the nodes that a model holds, those that it lists, and those that move its output."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +21,7 @@ from .engine_bugs import bugs_met, engine_bugs
 from .gradients import Gradients
 from .ideas import slip
 from .listing import Listing
+from .outputs import normalised_down_the_batch
 from .plain_stack import layer_slips
 
 _MOST_NODES, _MOST_NUMBERS = 100_000, 2_000_000
@@ -109,11 +111,31 @@ class _Search:
     def _judge(self, listing: Listing, again: list[Any], is_steady: bool) -> None:
         found, self.was_listed = self.report.found, True
         found += [*listing.plain_numbers(), *listing.repeats(again)]
+        found += self._mixed_rows(is_steady)
         gradients = Gradients(listing, self.row, is_steady)
         found += gradients.slips()
         self._judge_layers(listing, gradients)
         self.doing = "zero_grad()"
         found += listing.zero_grad()
+
+    def _mixed_rows(self, is_steady: bool) -> Iterator[Slip]:
+        """If x is a batch, no row's output should move with another row."""
+        network, rows = self.network, self.row
+        if not is_steady or rows.ndim < 2 or len(rows) < 2:
+            return
+        if (outputs := network.main_output(network.run(rows))).shape[:-1][:1] != rows.shape[:1]:
+            return
+        with suppress(TheirError):
+            moved = network.main_output(network.run(np.concatenate([rows[:-1], rows[-1:] + 1])))
+            if moved.shape != outputs.shape or np.allclose(moved[0], outputs[0], rtol=1e-4):
+                self.report.tried.append("that the rows of x do not mix")
+            elif mixed := normalised_down_the_batch(outputs, least_columns=2):
+                yield mixed
+            else:
+                self.report.notes.append(
+                    "The output for the first row of x depends on the last. That is right for a "
+                    "sequence or a batch norm, but not for separate examples."
+                )
 
     def _judge_layers(self, listing: Listing, gradients: Gradients) -> None:
         reach, report, what = (

@@ -27,17 +27,19 @@ def engine_bugs(dialect: Dialect) -> list[Slip]:
     slips = [
         slip for slip in slips if slip.kind not in ("missing", "unchecked") or not has_backward
     ]
-    if (
-        slips
-        and getattr(dialect.kind.__init__, "__globals__", {}).get(name, dialect.kind)
-        is not dialect.kind
-    ):
+    if slips and _is_outdated(dialect.kind):
         return [unchecked(f"{name} was defined again after this network was made: make it anew")]
     if slips and slips[0].kind in ("missing", "unchecked"):
         why = f"the engine comes first: run check_engine({name})"
         return [unchecked(why, f"It says: {slips[0].headline}")]
     where = f"This bug is in the engine. check_engine({name}) shows the lines that bring it out."
     return [replace(slip, evidence="", code="", explanation=where, picture=None) for slip in slips]
+
+
+def _is_outdated(kind: type) -> bool:
+    """A notebook's cell has run again, so that its ops now make nodes of a newer class."""
+    home = getattr(vars(kind).get("__init__"), "__globals__", {})
+    return home.get(kind.__name__, kind) is not kind
 
 
 def bugs_met(bugs: list[Slip], run: Callable[[], object]) -> list[Slip]:

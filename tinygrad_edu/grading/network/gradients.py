@@ -14,6 +14,7 @@ from ...support.text import count, number
 from ..feedback import unchecked
 from .ideas import slip
 from .listing import Listing
+from .outputs import always_one
 from .reach import Reach
 
 
@@ -34,6 +35,8 @@ class Gradients:
         idle = ~reach.reached & ~listing.frozen & ((listing.times > 0) | (not self.lister))
         if listing.frozen.all():
             yield unchecked("none of its weights asks for a gradient")
+        elif not reach.reached.any() and (constant := [*always_one([f for *_, f in reach.trials])]):
+            yield from constant
         elif not idle.any():
             self.report.tried.append(
                 f"a gradient for each of {count(len(listing.weights), 'weight')}"
@@ -66,8 +69,9 @@ class Gradients:
         added, surely = self.reach.only_added(nodes), np.zeros(len(nodes), bool)
         for family in (family for family in families.values() if nodes[family].any()):
             numbers = own[np.isin(weights.owner, family)]
-            is_bias = added[family].any() and (len(numbers) > 1 or not numbers.any())
-            is_drawn, has_listed_kin = np.ptp(numbers) > 0, self.listing.times[family].any()
+            kinds = len(np.unique(numbers))  # a mask has two, and what was drawn has many
+            is_bias, is_drawn = added[family].any() and kinds == 1, kinds > max(1, len(numbers) / 2)
+            has_listed_kin = self.listing.times[family].any()
             surely[family] = is_bias or is_drawn or has_listed_kin or is_torch(weights.nodes[0])
         return nodes & surely
 

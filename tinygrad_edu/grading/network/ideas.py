@@ -56,6 +56,29 @@ _IDEAS = {
     "right only if you mean to make that number larger.",
     "off_gradient": "A step of gradient descent starts from the weight as it is, and changes it by "
     "a small amount that depends on that weight's own gradient.",
+    "data": "NaN or an infinity in one input spreads to the loss, and with the next step to every "
+    "weight. No learning rate helps. Drop that row or fill its gap before you train.",
+    "one row": "The loss must be built from every row of the batch. A name that is assigned anew "
+    "in a loop keeps only the last thing that it was given.",
+    "ignored": "A loss must grow when any output is wrong. Look for a formula that has a term for "
+    "one class only, or one that is made for the labels −1 and +1 but gets 0 and 1.",
+    "misaimed": "A step moves each output the way that the loss pulls it, so the loss must be "
+    "lowest at the target. Look for an error that is not squared, a plus for a minus, a lost "
+    "minus sign, and targets that were shuffled apart from their rows.",
+    "broadcast": "An array of the shape (n, 1) minus one of the shape (n,) is an n × n table of "
+    "all the pairs. The best that the model can then do is to give the mean for every row. Outputs "
+    "and targets must have the same shape.",
+    "squashed_twice": "This loss turns raw scores into probabilities itself. Given numbers between "
+    "0 and 1, it can never get near certainty, so the loss stays high and learning is slow. Squash "
+    "in the model or in the loss, not in both.",
+    "unbounded": "A negative log-likelihood takes log-probabilities, in which one class can gain "
+    "only what the others lose. On raw scores nothing holds the other classes down.",
+    "mixed_rows": "A softmax makes the numbers along one axis add up to 1. That axis must be the "
+    "classes of one example, and not the examples of the batch.",
+    "constant": "A softmax divides by the sum over the outputs, so over a single output it gives 1 "
+    "whatever the score is. One output for two classes takes a sigmoid.",
+    "constant 0": "No weight can learn if none changes the output. A log-softmax over a single "
+    "output does this, and so does a factor of 0.",
     "rate": "A gradient holds only near the point where it was taken. A step that is too long "
     "lands higher on the far side of the valley, where the next gradient is larger still. The "
     "learning rate is too large for inputs and a loss of this size.",

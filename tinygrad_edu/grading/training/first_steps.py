@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from ...foreign.weights import Weights
 from ...support.arrays import Array
 from ...support.text import count, factor, listing, number
 from ..feedback import Report, unchecked
-from ..network.engine_bugs import engine_bugs
 from ..network.ideas import slip
 
 
@@ -43,25 +42,47 @@ class Notes:
     old_loss: str = ""  # whether the second loss is the "same" as the first, "held" it, or a "part"
     latest: float = math.nan
     peak: float = -math.inf
+    trough: float = math.inf
+    rises: int = 0  # for how many calls on end the loss has been rising
+    falls: int = 0
+
+    def add(self, loss: float) -> None:
+        self.calls += 1
+        self.rises = self.rises + 1 if loss > self.latest else 0
+        self.falls = self.falls + 1 if loss < self.latest else 0
+        self.latest = loss
+        if self.peak < loss < math.inf:
+            self.peak = loss
+        if self.trough > loss > -math.inf:
+            self.trough = loss
+
+    def negated(self) -> "Notes":
+        """For a loop that maximises."""
+        steps = [replace(s, loss=-s.loss, carried=-s.carried, grads=-s.grads) for s in self.steps]
+        return replace(self, steps=steps, latest=-self.latest, peak=-self.trough, rises=self.falls)
+
+    @property
+    def whole_steps(self) -> list[Step]:
+        return [s for s in self.steps if s.moved_to is not None and np.isfinite(s.change).all()]
 
 
-def judge(notes: Notes, report: Report, error: BaseException | None) -> None:
-    steps = [s for s in notes.steps if s.moved_to is not None and np.isfinite(s.change).all()]
-    if steps:
-        report.found += [*_old_loss(notes, steps), *_stale(notes, steps, report)]
-        report.found += _direction(notes, steps)
-        report.found = report.found or list(_rate(notes, steps))
-    elif not error:
-        report.found += _standing_still(notes)
-    if any(s.kind in ("cut", "rate") for s in report.found) and (
-        bugs := engine_bugs(notes.weights.dialect)
-    ):
-        report.found = bugs
+def slips_in_steps(notes: Notes, error: BaseException | None) -> list[Slip]:
+    if not (steps := notes.whole_steps):
+        return [] if error else [*_standing_still(notes)]
+    found = [*_old_loss(notes, steps), *_stale(notes, steps), *_direction(notes, steps)]
+    return found or [*_rate(notes, steps)]
+
+
+def add_doubts(report: Report, notes: Notes, error: BaseException | None) -> None:
+    """What was tried, and what was seen that is no slip."""
+    steps = notes.whole_steps
     if not report.found and (why := _doubt(notes, steps, error)):
         report.found.append(unchecked(why))
     if len(steps) > 1:
-        report.tried.append(f"the loss, gradients and updates of the first {len(steps)} steps")
-        report.untried.append("whether the loss and its gradients are the right ones")
+        report.tried.append(f"the gradients and updates of the first {len(steps)} steps")
+        report.untried.append(
+            "whether backward gives the true gradients, which check_network tests"
+        )
     if notes.steps:
         report.notes += _remarks(notes, steps, report.ok)
     if error:
@@ -131,24 +152,38 @@ def _old_loss(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
         yield slip("old_loss", "The forward pass is not run again for each step.", evidence)
 
 
-def _stale(notes: Notes, steps: list[Step], report: Report) -> Iterator[Slip]:
+def _carried_over(notes: Notes, steps: list[Step]) -> list[tuple[int, Array, Array]]:
+    """For each step that began with gradients: its number, those, and the last step's own."""
+    found = []
     for n, (last, step) in enumerate(zip(steps, steps[1:]), 2):
-        carried = np.where((last.change != 0) & (step.change != 0), step.carried, 0)
-        old = np.where(carried == last.grads, carried, 0)
-        if carried.any() and notes.weights.dialect.adds_to_old_gradients:
-            if not old.any():
-                report.notes.append(
-                    f"At step {n} the gradients were changed but not cleared before backward. That "
-                    "is right only if you keep momentum or weight decay in .grad."
-                )
-                return
+        both_move = (last.change != 0) & (step.change != 0)
+        if (carried := np.where(both_move, step.carried, 0)).any():
+            found.append((n, carried, np.where(both_move, last.grads, 0)))
+    return found if found and notes.weights.dialect.adds_to_old_gradients else []
+
+
+def _stale(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
+    overs = _carried_over(notes, steps)
+    for n, carried, before in overs:
+        old = carried if _are_only_shrunk(overs) else np.where(carried == before, carried, 0)
+        if old.any():
             k = int(abs(old).argmax())
+            new = steps[n - 1].grads[k] - old[k]
             evidence = (
                 f"At step {n}, {notes.weights.name(k)}.grad was still {number(old[k])} from step "
-                f"{n - 1}, so the step used {number(old[k])} + {factor(step.grads[k] - old[k])}."
+                f"{n - 1}, so the step used {number(old[k])} + {factor(new)}."
             )
             yield slip("stale", "The gradients of the last step are not cleared.", evidence)
             return
+
+
+def _are_only_shrunk(overs: list[tuple[int, Array, Array]]) -> bool:
+    """As by clipping or unscaling. Momentum that is kept in .grad shrinks them by a fixed share."""
+    if not all(((old * g >= 0) & (abs(old) <= abs(g))).all() for _, old, g in overs):
+        return False
+    shares = [float(old @ g / (g @ g)) for _, old, g in overs]
+    is_one_share = all(_along(old, g) for _, old, g in overs) and np.ptp(shares) < 1e-4
+    return not is_one_share or shares[0] < 0.05
 
 
 def _direction(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
@@ -218,14 +253,16 @@ def _rate(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
     swings = [b.loss > a.loss > 0 and a.grads @ b.grads < 0 for a, b in pairs]
     swinging = len(swings) >= 3 and all(swings[-4:]) and not notes.latest < steps[-1].loss
     huge = notes.peak > 1e8 * max(start, 1)
-    if (
-        (swinging or huge)
-        and not notes.latest <= 10 * start
-        and steps[0].change @ steps[0].grads < 0
-    ):
+    explodes = (swinging or huge) and not notes.latest <= 10 * start
+    only_rises = swings[-2:] == [True, True] and notes.rises >= max(7, notes.calls - 4)
+    if (explodes or only_rises) and steps[0].change @ steps[0].grads < 0:
         losses = listing(number(s.loss) for s in notes.steps)
         evidence = f"The losses began {losses}, and the last was {number(notes.latest)}."
-        yield slip("rate", "The steps point downhill, but the loss explodes.", evidence)
+        yield slip(
+            "rate",
+            f"The steps point downhill, but the loss {'explodes' if explodes else 'keeps rising'}.",
+            evidence,
+        )
 
 
 def _remarks(notes: Notes, steps: list[Step], ok: bool) -> Iterator[str]:
@@ -235,6 +272,11 @@ def _remarks(notes: Notes, steps: list[Step], ok: bool) -> Iterator[str]:
         f"In {count(notes.calls, 'call')} of backward, the loss went from {number(start)} to "
         f"{number(notes.latest)}.{advice}"
     )
+    if ok and (overs := _carried_over(notes, steps)):
+        yield (
+            f"At step {overs[0][0]} the gradients were changed but not cleared before backward. "
+            "That is right only if you keep momentum or weight decay in .grad."
+        )
     if len(steps) > 1 and all(s.dropped for s in steps):
         yield "Gradients are cleared between the calls of one step, so only the last ones count."
     if len(steps) > 1:
