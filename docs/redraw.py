@@ -20,9 +20,9 @@ from tinygrad_edu.support.text import picture_of
 
 def example_in(page, blocks=None, until=None):
     """The variables after the first blocks of code on a page, or until one that has a word."""
-    text, variables = Path(__file__).with_name(page).read_text("utf-8"), {}
+    text, variables = (Path(__file__).parent / page).read_text("utf-8"), {}
     for code in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)[:blocks]:
-        exec(re.sub(r".*(save_as|savefig).*", "", code), variables)
+        exec(re.sub(r".*\b(save_as|savefig|save|load)\(.*", "", code), variables)
         if until and until in code:
             break
     return variables
@@ -58,15 +58,16 @@ def graphs(xor, flow):
         "frame": [*tg.backward_steps(flow.root)._frames()][1],
         "network": tg.draw_network(tg.MLP(3, [4, 1])),
         "boxes": shown("pictures.md", 2, "loss"),
+        "trained": shown("../README.md", 2, "loss"),
         "turns": shown("pictures.md", 3, "loss"),
         "tensors": tensors(),
-        "recurrent": tg.draw_flow(example_in("modules.md", blocks=2)["flow"]),
-        "bug": picture_of(example_in("your-code.md", blocks=1)["report"].slips[0].picture),
+        "recurrent": tg.draw_flow(example_in("training.md", until="Recurrent")["flow"]),
+        "bug": picture_of(example_in("wrong.md", blocks=1)["report"].slips[0].picture),
     }
 
 
 def redraw(folder):
-    xor = tg.MLP.from_weights([([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)])
+    xor = tg.MLP.from_weights([([[1, 1], [1, 1]], [-0.5, -1.5]), ([2, -6], 0)])
     flow = tg.error_flow(xor, [1, 0], 0.4)
     for name, picture in graphs(xor, flow).items():
         picture.save_as(folder / f"{name}.png")

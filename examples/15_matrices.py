@@ -86,9 +86,9 @@ fig.savefig(pictures / "15_convolution.png")
 # %% [markdown]
 # ## Exercise: write the backward pass
 #
-# Here is the layer with arrays, and a backward pass with two slips. Courses call the error from
+# Here is the layer with arrays, and a backward pass with two mistakes. Courses call the error from
 # above `dout`. `check_layer` finds the slope of every output by every input, as the graph above
-# has them, and holds your gradients against those. Read its report, and mend one slip at a time.
+# has them, and holds your gradients against those. Read its report, and fix one mistake at a time.
 
 
 # %%
@@ -106,6 +106,6 @@ report = check_layer((forward, backward), X, W, np.array([1.0, -1.0]))
 print(report)
 
 # %% [markdown]
-# **Try it.** Once it finds no bug, give W a third row and b a third entry. Would the slip in dW
+# **Try it.** Once it finds no bug, give W a third row and b a third entry. Would the mistake in dW
 # have gone unnoticed with that shape? Then write the convolution's `forward` and `backward`, with
 # the gradient of x too, and check them.

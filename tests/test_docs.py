@@ -44,6 +44,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_manual_is_short():
+    assert len(PAGES[1:]) <= 15 and sum(len(TEXTS[page].split()) for page in PAGES[1:]) <= 17_000
+
+
 def test_the_readme_lists_every_page():
     assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in TEXTS[PAGES[0]]] == []
 

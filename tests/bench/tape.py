@@ -1,6 +1,17 @@
 """The tape beside JAX, PyTorch and NumPy, on one core: python tests/bench/tape.py
 
 It prints the tables of docs/speed.md. Name `steps`, `first` or `scaling` to get only that part.
+
+A step is the forward pass, the backward pass and a plain SGD update, on one fixed batch. The
+pendulum fits a length and a damping through 200 Euler steps. `native` and `numpy` are whole calls
+of fit, with every check on and the loss and accuracy kept; the others keep the loss and check
+nothing. JAX runs all steps in one jitted scan, and is credited with the quickest of four forms.
+PyTorch updates in place, which is quicker here than torch.optim. All must first reach the same
+weights after 20 steps, to 1e-9.
+
+The time per step is the slope between a run of 20 steps and a long one, each at its best of 5
+rounds in which the contenders take turns. The time to the first step is that of a new process, at
+its best of 3, with compiled code from its cache on disk.
 """
 
 import os

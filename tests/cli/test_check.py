@@ -192,7 +192,7 @@ def test_a_worker_keeps_to_its_time_after_the_command_is_killed(tmp_path):
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="Gradescope is Linux")
 def test_the_manuals_gradescope_set_up_marks_a_submission(tmp_path):
     """What installs the package is stood in for, since it needs the network."""
-    page = (ROOT / "docs/marking.md").read_text("utf-8").replace("/autograder", str(tmp_path))
+    page = (ROOT / "docs/teaching.md").read_text("utf-8").replace("/autograder", str(tmp_path))
     setup, run = re.findall(r"```sh\n(#!.*?)```", page, re.DOTALL)
     stand_ins = {
         "apt-get": "",
@@ -202,13 +202,16 @@ def test_the_manuals_gradescope_set_up_marks_a_submission(tmp_path):
     }
     write(tmp_path, {f"bin/{name}": f"#!/bin/sh\n{text}" for name, text in stand_ins.items()})
     write(tmp_path, {"submission/a.ipynb": notebook(BAD), "submission/old/a.ipynb": notebook(BAD)})
+    step = 'Step("{0}", 2, lambda work: check_engine(work.Value).rows[{1}].status == "ok")'
+    steps = f"[{step.format('backward', 0)}, {step.format('exp', 7)}]"
+    write(tmp_path, {"source/steps.py": f"from tinygrad_edu import *\nSTEPS = {steps}"})
     for name in stand_ins:
         (tmp_path / "bin" / name).chmod(0o755)
     env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     for script in setup, run:
         subprocess.run(["bash", "-c", script], env=env, check=True, cwd=ROOT)
     score, tests = points(tmp_path / "results/results.json")
-    assert score == 5 and sum(most for *_, most in tests) == 7
+    assert score == 2 and sum(most for *_, most in tests) == 4
 
 
 @pytest.mark.parametrize(

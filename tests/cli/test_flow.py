@@ -26,7 +26,8 @@ def test_with_no_flags_it_explains_xor_on_any_console(encoding, delta, tmp_path)
         encoding=encoding,
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert all(words in done.stdout for words in (f"{delta} = ", "0.18", "(0.6, 0)", "the kink"))
+    assert all(words in done.stdout for words in (f"{delta} = ", "0.18", "(1.2, 0)"))
+    assert "kink" not in done.stdout
     assert sorted(os.listdir(tmp_path / "flow")) == ["neuron.svg", "scalar.svg", "steps.html"]
 
 

@@ -134,7 +134,7 @@ def test_the_command_writes_what_is_asked_for_or_refuses_before_it_writes(tmp_pa
 
 
 def test_the_manuals_lines_put_frames_into_beamer(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/lectures.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/teaching.md").read_text("utf-8")
     slides = re.findall(r"```latex\n(.*?)```", manual, re.S)[-1]
     (frame,) = backward_steps(Value(1).exp()).save_frames(tmp_path / "frames", "pdf")
     for k in range(2, 9):

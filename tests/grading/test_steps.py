@@ -113,7 +113,7 @@ def test_a_faulty_file_is_the_teachers_error_before_any_work_is_marked(mark, cap
 
 
 def test_the_manuals_assignment_marks_a_student(mark):
-    page = (Path(__file__).parents[2] / "docs/marking.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/teaching.md").read_text("utf-8")
     steps = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     dropout = """
 def dropout_forward(x, p):

@@ -34,6 +34,9 @@ def hvp(root: Value, wrt: Any, v: Any) -> Array:
 def hessian(root: Value, wrt: Any) -> Array:
     """∂²root/∂a∂b for each pair of Values in `wrt`.
 
+    It takes at most 2,000. A derivative that is not finite is a NumericError, and so is ∂²aᵇ/∂a∂b
+    at a = 0, b = 1. If a `.data` has changed, compute `root` again first.
+
     >>> x, y = Value(0), Value(0)
     >>> hessian(x * y, [x, y]).tolist()
     [[0.0, 1.0], [1.0, 0.0]]

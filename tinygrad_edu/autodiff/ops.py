@@ -53,6 +53,10 @@ def minimum(a: Number, b: Number) -> Value:
 def custom_op(name: str, rule: Rule) -> Callable[..., Value]:
     """Turn a rule, written like those in rules.py, into a function on Values.
 
+    For a second derivative the rule is run again, on stand-ins that remember its arithmetic. So it
+    must be one function that uses only arithmetic, if, abs, min, max, sum, and of math pow, exp,
+    log, log1p, sqrt, sin, cos and tanh. Only the branch that is taken counts.
+
     >>> cube = custom_op("cube", lambda x: (x**3, 3 * x**2))
     >>> cube(Value(2)).local_grads
     (12.0,)

@@ -54,6 +54,20 @@ def compare(
     for gaps. With `layout="xW"` a column of W is a unit. `report.mine` marks them, to `digits`
     digits or to within ±`tolerance`. No `.data` or `.grad` is changed. For a network on another
     engine, it is that engine's backward pass that is compared.
+
+    An answer must be within half a unit of the last of `digits` significant digits: 3, or 5 for
+    unrounded gradients of a batch or of arrays. If it has at most `digits` + 2 decimals, so many
+    decimals will do too, unless its whole layer would round to 0; its sign and first digit must be
+    right. At a kink either slope passes. None and NaN are unanswered, so for a complete sheet ask
+    for `mine.answered == mine.total`. A vector may be flat, a row or a column. For a model that is
+    no plain stack, the pairs follow the first calls of its layers, keys may be like "cell.weight",
+    and only sign, factor, transposed, missing_slope and slope_at_h are looked for. A step too early
+    that fewer than four units show, and a slope at a lone output, are named only if three digits
+    match.
+
+    A row is also wrong if the closed form differs by over 1e-9 of the gradient, beyond rounding.
+    Above about 700 parameters, or fewer on a batch, differences are taken for a sample. It takes up
+    to 2,000,000 rows × parameters. It moves the weights, so give each thread a copy of the model.
     """
     if layout not in LAYOUTS:
         raise ValueError(f'layout is "Wx", for W @ x, or "xW", for x @ W, but not {layout!r}')

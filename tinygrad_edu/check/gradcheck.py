@@ -42,6 +42,11 @@ def gradcheck(
     worked out by hand, shaped like `wrt` or as a dict by name or Value; `report.mine` marks them.
     `wrt` may also hold your own engine's nodes, or the float arrays that a NumPy `f` reads.
     Of over about 1,400 Values or 2,000 entries, a sample is checked, and the report says so.
+
+    For single numbers, slopes are measured on each side from three steps, and extrapolated to step
+    0. A row is "ok" if the slope is known to 5 parts in a million and matches to 20; a gradient of
+    0 needs a slope within 1e-6. At a "kink", `row.left` and `row.right` are the two slopes. Plain
+    arrays must be float64: each entry is moved in place, and is always put back.
     """
     if not callable(f):
         raise TypeError("f must be a function that builds the graph, as in lambda: (w * x).tanh()")

@@ -17,7 +17,7 @@ from . import flags
 from .flags import say
 from .saved_example import Example, numbers_of, saved_example
 
-_XOR = [([[1, 1], [1, 1]], [0, -1]), ([1, -2], 0)]
+_XOR = [([[1, 1], [1, 1]], [-0.5, -1.5]), ([2, -6], 0)]
 _MOST_WEIGHTS = 100_000
 _STALE = "Left from an earlier run, and perhaps of another network"
 
@@ -73,9 +73,8 @@ def _network(args: argparse.Namespace) -> tuple[MLP, str]:
     sizes = [len(args.input), *hidden, outputs]
     if sizes == [2, 2, 1] and args.hidden is None and args.seed is None:
         W1, b1, w2, b2 = (shown(symbol(letter, k)) for letter, k in zip("Wbwb", (1, 1, 2, 2)))
-        origin = (
-            f"XOR, set by hand: {W1} = [(1, 1), (1, 1)], {b1} = (0, −1), {w2} = (1, −2), {b2} = 0"
-        )
+        weights = f"{W1} = [(1, 1), (1, 1)], {b1} = (−0.5, −1.5), {w2} = (2, −6), {b2} = 0"
+        origin = f"XOR, set by hand: {weights}"
         return MLP.from_weights(_XOR, activation=args.activation), origin
     flags.check_size(sizes, _MOST_WEIGHTS)
     model = MLP(sizes[0], sizes[1:], activation=args.activation, seed=args.seed or 0)

@@ -54,6 +54,10 @@ class Table:
 
         The targets suit `loss`. That is by default "squared" for numbers, "logistic" for two
         classes and "cross_entropy" for more.
+
+        For two classes, "logistic" has one output and y is 0 or 1, "squared" and "hinge" have one
+        and y is ±1, and "cross_entropy" has two. For more there is an output for each, and y is
+        one-hot, or +1 and −1, or an index. One-hot inputs are not standardised.
         """
         if not 0 < test < 1:
             raise ValueError(f"test is the share of rows to hold out, between 0 and 1, not {test}")
@@ -123,6 +127,24 @@ def load_table(
 
     With `header=False` the file has none, and its columns are named "1", "2" and so on.
     `header=True` vouches for a header that looks like a row of data.
+
+    The header is the row, within the first 50 lines, that has the columns you name. Names match in
+    any letter case, and `_` matches a space. The separator is a comma, semicolon, tab or |. A gap
+    is an empty cell, NA, N/A, #N/A, NaN, null or ?, and costs its row only in the target or in an
+    input of numbers. A file may have 2,000,000 cells and 64 MB, and 20,000,000 numbers once it is
+    one-hot, none beyond 1e100.
+
+    A column holds numbers if at least half of its filled cells do. With `categories` or `features`,
+    whole counts such as 0, 1, 2, 3+ are a category, and codes with several different words are
+    text. A category has 2 to 30 values; five or more that hardly repeat are names, and are skipped,
+    as is a column that is mostly gaps. The target is classes if it is text, or up to 10 whole
+    numbers that occur twice each on average. There may be 2 to 100 classes.
+
+    It stops, and says where, at a word among numbers, at both decimal marks in one file, at a mark
+    that may mean thousands (3,750), at totals in the last four rows, at one name in two spellings,
+    at a row of another length, and at a target in which nearly every row is its own class. It warns
+    of a class NA, a class or value with one row, a row of means at the foot, a column that counts
+    the rows, and a number that misses the middle 90 % of its column by over ten times their range.
     """
     if task not in (None, *TASKS):
         raise ValueError(f"unknown task {task!r}: use {' or '.join(TASKS)}")

@@ -30,6 +30,9 @@ def draw_network(
     """Draw a model's layers, and with `weights` their numbers too.
 
     A Module of your own is run on the example `x`, to see how it joins its layers.
+
+    Without `x`, an example as long as the first layer's input is tried, and if that fails the
+    layers are drawn unjoined. Of over 8 units or 6 layers, the first and the last are drawn.
     """
     model = as_module(model)
     if x is not None:

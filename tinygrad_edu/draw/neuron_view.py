@@ -48,6 +48,10 @@ def draw_flow(flow: Flow, *, title: str | None = None, blank: bool = False) -> P
     """Draw an `error_flow`. Of a wide layer, the units with the largest δ are drawn.
 
     With `blank` it is a question: x, y and the weights stay, and all that follows is a gap.
+
+    Up to 4 layers of 4 units are drawn whole. Beyond that it shows three units and three inputs,
+    and the first layer and the last two. A model of your own gets a box for each call of a layer,
+    up to 34, and otherwise the first 12 and the last 21. An Embedding has no box.
     """
     if not isinstance(flow, Flow):
         raise TypeError("draw_flow takes the result of error_flow(model, x, y)")

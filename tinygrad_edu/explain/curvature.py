@@ -42,6 +42,13 @@ def curvature(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Curvature:
 
     Above 2,000 parameters it estimates only the lowest and the highest eigenvalue.
 
+    That can take minutes. The gradient is about 0 if, along each direction, the level point is
+    within 0.001 and hardly lower, or the slope is below a millionth of the loss and of its root. An
+    eigenvalue counts only if it changes by less than a quarter on the way to that point. A place on
+    a kink is never called a minimum or a saddle, but a kink inside a `custom_op` goes unnoticed.
+    The limit on the rate is for plain gradient descent on all rows, here, and without a penalty.
+    The weights are moved and put back, so other threads must leave the model alone meanwhile.
+
     >>> from tinygrad_edu import MLP
     >>> zeros = MLP.from_weights([([[0]], None), ([0], None)], activation="tanh")
     >>> c = curvature(zeros, [1], [1])
@@ -122,10 +129,10 @@ def _place(
     if down:
         doubt = "a maximum from a saddle. It is no minimum: directions[0] leads down."
     if not up and not down:
-        return "flat", f"This place is flat: {level}, and second derivatives show no clear bend."
+        return "flat", f"This place is flat: {level}, and second derivatives show no clear curve."
     return "flat", (
         f"This place is flat: {level}, and the loss curves {bends}. In the rest it shows no clear "
-        f"bend, so second derivatives cannot tell {doubt}"
+        f"curve, so second derivatives cannot tell {doubt}"
     )
 
 

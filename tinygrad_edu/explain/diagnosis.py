@@ -52,7 +52,26 @@ class Diagnosis(Printed, list[Finding]):
 
 @waiting()
 def diagnose(model: Any, X: Any, y: Any, loss: Loss = "squared") -> Diagnosis:
-    """Look for the usual reasons why a network does not learn these rows."""
+    """Look for the usual reasons why a network does not learn these rows.
+
+    - diverged: the loss is over 100 times the best constant's, and a weight is over 100.
+    - stalled: the loss is within 5 % of the best constant's, with no other problem; or the fit is
+      poor, no gradient is over 0.001, and `curvature` finds a level place, which is only a note at
+      a minimum. That is asked for up to 400 weights and about 100,000 edges.
+    - untrained, always a note: the loss is above the best constant's, and no problem is found.
+    - dead: the slope is 0 on every row. saturated: it is below a twentieth of its steepest on 90 %
+      of them. Each is a problem in an output, in ¾ of a layer, or in all but one unit.
+    - vanishing: a layer's δ is under a hundredth of the output's, or a step blocks it.
+    - exploding: it is over 100 times the output's, or a weight's mean gradient is over 10,000.
+    - symmetric: units have the same weights and bias. It is a problem if those that leave them are
+      the same too.
+
+    Every finding on layers is a note if the network fits well: it gets 90 % of the rows right and
+    half as many wrong as the commonest class would, or its RMS error is at most 0.3 of the targets'
+    standard deviation. The first three kinds need a loss with a name, and "linear" and "range" a
+    plain stack. Of a large table, a model of your own sees a sample. A finding's `layer` counts the
+    calls of layers from 0, and its `units` count from 0 too.
+    """
     model = as_module(model)
     loss = checked_loss(loss, model)
     y = list(y) if isinstance(y, Iterator) else y  # it is read twice

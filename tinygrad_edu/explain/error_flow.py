@@ -34,6 +34,13 @@ class Flow(Printed, FlowNumbers):
         """Both passes with their matrices, for the body of a document that loads amsmath.
 
         With `blank` it is a question: the givens stay, and each answer is an empty box.
+
+        Lines are broken to fit the article class, and a matrix of over six rows or columns shows
+        the first three and the last. A number that five digits write in full is exact; others have
+        three, or more where f − y would not be seen to add up. Labels stay text, and a character
+        that may stop pdflatex is written as [U+4E2D]. A question takes a plain stack with named
+        activations and loss, and up to six inputs and units a layer; its picture takes four, in
+        four layers.
         """
         return flow_latex(self, blank)
 

@@ -23,7 +23,7 @@ _HUGE_GRADIENT = 1e4
 
 @dataclass(frozen=True, repr=False)
 class Finding(Printed):
-    kind: str  # docs/diagnose.md lists them
+    kind: str  # docs/wrong.md lists them
     layer: int  # an index into the flow's layers, as into an MLP's; the message counts from 1
     units: tuple[int, ...]  # indices into that layer's neurons
     severity: str  # "note" or "problem"

@@ -25,6 +25,11 @@ class Module:
     """A subclass defines `__call__`, and keeps its layers and Values in attributes.
 
     They may also lie in lists, tuples and dicts. A subclass may instead list its `parameters`.
+
+    If it does, that list decides, `super().parameters()` adds nothing to it, and parameters are
+    named by their labels. An MLP has its own list, so a subclass must add its further layers. A
+    `Value(0)` in an attribute is taken for a parameter, so keep a state such as h in a local
+    variable.
     """
 
     def __call__(self, x: Any) -> Any:

@@ -66,6 +66,25 @@ def lab(
     The rows are as the model takes them: for a table, those of `table.split()`. With their
     `encoding`, the page shows the user's own units and class names.
     The rows of `validation` appear as test points.
+
+    Without an encoding, 0 and 1, ±1, one-hot rows and class indices are shown as classes. The model
+    is an MLP whose activations have names. Like `fit`, this raises a NumericError if the run
+    overflows. The first run keeps up to 121 moments and 600 points, and fewer of a large network;
+    its scores count every row, but a run in the page has only the points that are drawn. Up to
+    about 20,000 weights and 600 inputs, a page stays under 2 MB.
+
+    From the same weights, 100 full-batch steps in the page equal `fit` to 1e-9, except where Adam
+    magnifies a rounding error. The page has no momentum, penalty, callback or frozen weights, and
+    cannot train with a loss of your own. Adam's running means start afresh when you go on from the
+    first run, from an earlier moment or with new settings. With several numeric targets the plots
+    show the first. The legend names ten classes. A factor is boxed if it is exactly 0, or a slope
+    below 0.05.
+
+    The page stops a run whose loss passes 1e30. Others are judged at their end, against the loss at
+    which their rate took over or that of a network that always gives 0, whichever is larger: ten
+    times that is divergence, and twice is overshooting. A fit is poor above a fifth of that blank
+    network's loss, and a change helps if it lowers the loss by a fifth. A run of under 100 epochs
+    is examined only if it bounces or is no better than a guess.
     """
     if not isinstance(model, Module):
         raise TypeError(

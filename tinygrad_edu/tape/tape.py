@@ -95,6 +95,23 @@ class Tape:
 def record(fn: RowFunction, params: Any, n_inputs: int, *, backend: str = "auto") -> Tape:
     """Record `fn`, which takes a list of `n_inputs` Values and returns a Value or a list of them.
 
+    `tape(rows)` gives the outputs, shaped (n,) or (n, k). `tape.value_and_grad(rows)` gives their
+    mean, and its gradient shaped like `params`. Each call reads the current `.data` of every Value
+    in the graph, and changes none. A plain number that `fn` read is fixed from then on.
+
+    `fn` may neither look at a number nor keep state; up to 40 trial calls must agree. Also refused
+    are a Value that was computed from a parameter outside `fn`, a closure assigned to `_backward`,
+    and with `create_graph` a derivative by one of several look-ups in an Embedding (differentiate
+    by `v + 0`), or through softmax, logsumexp or cross_entropy with many scores or a label from the
+    row.
+
+    "auto" takes "native" if NumPy would need over about 1.5 s. It estimates from the size of each
+    call, never from a clock. The backends agree to 1e-9 on a gradient and over 100 steps, but add
+    up in other orders. That shows where the last digit decides: at a ReLU's kink, in a gradient
+    that is only rounding and that Adam magnifies, and in a sum that overflows in one order only.
+    Rows on which a replay meets a number that is not finite are run eagerly, and that result
+    stands.
+
     >>> w = Value(3)
     >>> tape = record(lambda row: (w * row[0] - row[1]) ** 2, [w], 2)
     >>> tape([[1, 2], [2, 4]])

@@ -79,6 +79,21 @@ def fit(
     `snapshots` lists the epochs whose weights to keep (0 is the start), or is k for every kth.
     `callback(history)` runs after each epoch, and stops the run by returning True.
 
+    The callback sees the current weights. It may change them, the optimiser's rates, or anything
+    that the model, loss or penalty reads, but not which parameters the optimiser holds. An
+    optimiser keeps its state for the next call. Any but SGD and Adam needs only a `step()`, and
+    runs eagerly. `validation` is a pair (X, y), whose rows may have other lengths unless the model
+    is a plain MLP. A progress bar appears after 2 seconds. Every `.grad` is left as it was.
+
+    Data that are not finite or do not fit raise an error that names the row. So does a Value that
+    was computed once from a parameter and is reused in each step: `detach()` it if it is to stay. A
+    layer that `parameters()` leaves out gets a warning, and so does a loss that ends over 1,000 and
+    over 1,000 times its first value. After an overflow the model keeps its last finite weights, and
+    after Ctrl-C those of a whole step.
+
+    At most 64 lengths of row are recorded, and 10 million operands in all; beyond that it warns and
+    runs eagerly. Threads may share `predict`, but each needs a deep copy of a model to train it.
+
     >>> from tinygrad_edu import MLP
     >>> net, X, y = MLP(2, [8, 1], seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     >>> fit(net, X, y, "logistic").accuracy[-1]

@@ -34,6 +34,11 @@ def check_engine(
     missing. One that is built from a broken op, or takes other arguments than usual, is unchecked.
     A method of another name that turns one node into another is held against its own forward pass.
     Clipping, a limit on recursion, an overflow and the effect of a second backward() are notes.
+
+    A class is meant for arrays if it has @, matmul, sum or shape, refuses a plain number, or starts
+    a gradient in the shape of its value. Then broadcasting, @, sum, mean, max, T, reshape and
+    indexing are tried, through (out * dout).sum(). What the forward pass refuses is missing and not
+    wrong, and so is an @ that is written for matrices and crashes on vectors.
     """
     if not callable(engine):
         raise TypeError(f"check_engine takes your class itself, not {type(engine).__name__}(...)")

@@ -47,6 +47,16 @@ def check_layer(layer: Any, /, *args: Any, **settings: Any) -> Report:
     (loss, dx), or a pair (loss, derivative). An object's `backward(dout, rate)` may also take the
     step. Keywords, and arguments that are no arrays of floats, are passed on.
 
+    Gradients go with the arrays of floats, in order, and None is not checked. A loss's only
+    gradient goes with the first array of its shape. An object's weights are checked if their
+    gradients lie beside them: W with dW, grad_W or W_grad, params["W"] with grads["W"], or W.data
+    with W.grad.
+
+    Every call runs on copies and from one seed, so running statistics and dropout are no trouble.
+    At a kink any slope will do, and the layer is tried again beside it. A slope must be right to
+    0.01 %, or 1 % in float32. If an array has over 1,500 entries, or all inputs over 100,000, six
+    random directions are tried, which find an error of 0.1 % (5 % in float32) but cannot name it.
+
     >>> def forward(x): return x**2, x
     >>> def backward(dout, x): return dout * x
     >>> check_layer((forward, backward), np.array([1.0, 2.0])).slips[0].headline

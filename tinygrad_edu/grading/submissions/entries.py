@@ -1,4 +1,9 @@
-"""The files of a folder or a ZIP, and a safe copy of those that one student handed in."""
+"""The files of a folder or a ZIP, and a safe copy of those that one student handed in.
+
+Work is not checked if a ZIP is damaged, has a path that leaves its folder, or passes 200 MB
+unpacked, 10,000 files or 3 levels of ZIPs; beside a complete engine such a ZIP is passed over. The
+copy leaves out hidden files, virtual environments, and data files over 1 MB.
+"""
 
 import io
 import os

@@ -1,4 +1,11 @@
-"""The marks when there are no steps: of the submission's engine, and of its network."""
+"""The marks when there are no steps: of the submission's engine, and of its network.
+
+A class with a `backward` comes first, then one named Value, then the one with the most ops. Within
+a file the last definition counts, and a subclass of an installed engine only if it defines an op.
+Of several complete engines, a script counts before the notebooks if it lies no deeper or is
+imported, and before other scripts if a file that lies no deeper than any of them imports it. One
+that lacks a required op gives way to a fuller one. All that remain must get the same verdict.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
