@@ -23,7 +23,7 @@ def by_hand(net, slope=lambda z, h: 1 - h**2, back=lambda W: W.T, scale=1):
 
 def marks(net, mine, **options):
     report = tg.compare(net, X, Y, mine=mine, **options)
-    assert report.ok == report.mine.ok and "wrong" not in [row.status for row in report.rows]
+    assert report.ok and bool(report) == report.mine.ok
     return report.mine
 
 

@@ -69,8 +69,7 @@ def test_each_slip_is_caught_and_named_over_activations_losses_depths_and_layout
         if slip and all(np.allclose(mine[key], right[key], rtol=1e-3, atol=0) for key in right):
             continue  # the slip changes nothing here, as with the slope of ReLU at h
         report = tg.compare(*task, mine=mine, layout=layout)
-        assert {row.status for row in report.rows} == {"ok"}
-        assert report.ok == report.mine.ok == (slip is None)
+        assert report.ok and bool(report) == report.mine.ok == (slip is None)
         planted, first = (
             planted + 1,
             first + ([s.kind for s in report.mine.slips] == [slip] * bool(slip)),

@@ -206,3 +206,9 @@ def test_an_engine_that_does_not_name_its_ops_is_read_by_what_they_do():
     for node in tg.trace(loss)[0]:
         node._op = ""
     assert titles((loss, variables)) == DENSE
+
+
+def test_a_plus_on_our_engine_is_not_shown_as_a_minus():
+    net = MLP(1, [8, 1], activation="tanh", seed=0)
+    loss = sum((net([x]) + y) ** 2 for x, y in [(1, 2), (2, -1), (3, 0.5)])
+    assert "(f + y)²" in tg.draw_dot(loss).source

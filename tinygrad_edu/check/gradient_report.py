@@ -40,12 +40,13 @@ class GradientReport(Printed):
 
     @property
     def ok(self) -> bool:
-        """Whether a gradient was confirmed, and none is wrong: the engine's, or your own."""
+        """Whether a gradient of the engine's was confirmed, and none is wrong."""
         statuses = {row.status for row in self.rows}
-        return "ok" in statuses and "wrong" not in statuses and (self.mine is None or self.mine.ok)
+        return "ok" in statuses and "wrong" not in statuses
 
     def __bool__(self) -> bool:
-        return self.ok  # or `assert gradcheck(...)` could never fail
+        """Whether all is right that was asked, your own answers too."""
+        return self.ok and (self.mine is None or self.mine.ok)
 
     @property
     def max_error(self) -> float:

@@ -79,8 +79,9 @@ class Formula:
 
     def _sum(self, n: int) -> str:
         terms = Counter(self._terms(n))
-        if len(terms) == 2 and (1, "y") in terms and all(sign > 0 for sign, _ in terms):
-            terms[-1, "y"] = terms.pop((1, "y"))  # most engines keep f − y as f + (−y)
+        is_plus_y = len(terms) == 2 and (1, "y") in terms and all(sign > 0 for sign, _ in terms)
+        if is_plus_y and hasattr(self.graph.order[n], "their_step"):
+            terms[-1, "y"] = terms.pop((1, "y"))  # most learners' engines keep f − y as f + (−y)
         if len(terms) > _MOST_TERMS + 1:
             return f"sum of {sum(terms.values()):,}"
         letters, parts = iter("wuvr"), []

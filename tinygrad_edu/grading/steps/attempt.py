@@ -72,7 +72,7 @@ def _read(answer: object) -> tuple[str, object]:
     if isinstance(answer, Report):
         return ("ok", "") if answer.ok else (_status_of(answer.slips), answer)
     if hasattr(answer, "ok"):  # from gradcheck or compare
-        return ("ok", "") if answer.ok else ("wrong", answer)
+        return ("ok", "") if answer else ("wrong", answer)
     return "unchecked", f"The step gave {printable(repr(answer))}, and no report, True or False."
 
 
