@@ -9,6 +9,8 @@ import numpy as np
 
 from ..autodiff.ops import as_list, mean
 from ..engine import Value
+from ..foreign.nodes import numbers_in
+from ..foreign.roles import Roles
 from ..foreign.stack import read_network
 from ..layerwise.calls import by_layer, result_of, run
 from ..layerwise.checked_example import (
@@ -131,6 +133,7 @@ def _add_closed_form(
 
 
 def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
+    x, y = _plain(x, n_inputs(model)), _plain(y, 0)
     x = x if isinstance(x, np.ndarray) else as_list(x)
     if not (np.ndim(x) == 2 if isinstance(x, np.ndarray) else x and np.ndim(x[0])):
         x, y = [checked_input(model, x)], [data_of(as_list(y))]
@@ -146,6 +149,17 @@ def _rows(model: Module, x: Any, y: Any, loss: Loss) -> tuple[Array, Array]:
         if one_hot and len(output_shape(model, x[0])) == 1:  # else they are labels of positions
             y = np.argmax(y, axis=1)
     return checked_batch(model, x, y, loss)
+
+
+def _plain(given: Any, row_size: int | None) -> Any:
+    """The numbers in another engine's nodes. One row may have come as a row or as a column."""
+    first, roles = given, Roles()
+    while (isinstance(first, list | tuple) or getattr(first, "dtype", "") == "O") and len(first):
+        first = first[0]
+    if isinstance(first, Value) or not roles.is_node(first):
+        return given
+    numbers = numbers_in(given, roles)
+    return numbers.ravel() if numbers.size == row_size else numbers
 
 
 def _sample(params: Sequence[Value], n_rows: int) -> set[Value]:

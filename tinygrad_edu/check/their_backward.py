@@ -22,6 +22,7 @@ def add_their_backward(
     network, weights, stack = reading
     with network.borrowed():
         try:
+            network.learn_to_call(X[0])
             runs = (network.gradients(weights, network.run(x), dout) for x, dout in zip(X, douts))
             theirs = sum(runs, np.zeros(len(weights)))
             outputs = network.run(X[0])

@@ -26,6 +26,9 @@ _ABSENT = object()
 class Dialect:
     """`node` is any one of theirs. `make` turns a number into a leaf, if its class does not."""
 
+    keeps_results = True  # whether `graph` gives each result, which then has a gradient to read
+    marks_weights = False  # whether a node that is not frozen is surely meant to be trained
+
     def __init__(self, node: Any, roles: Roles, make: Callable[..., Any] | None = None) -> None:
         self.node, self.roles, self._make = node, roles, make
         self.data = roles.name(node, "data")
@@ -101,7 +104,8 @@ class Dialect:
                 array = np.array([*map(float, array.flat)]).reshape(array.shape)
         except (TypeError, ValueError):
             what = f"the {role} of this {type(node).__name__} is a {type(held).__name__}"
-            raise ReadError(f"{what}, which is no number and no array of numbers") from None
+            lazy = ". If weights are made in the first call, call the model once" * (held is None)
+            raise ReadError(f"{what}, and no number or array of numbers{lazy}") from None
         return array
 
     def number(self, node: Any, role: str) -> float:
@@ -254,6 +258,10 @@ class Dialect:
                 if may_be and hasattr(method, "__code__"):
                     yield kind, name
 
+    def mark_of(self, result: Any) -> Any:
+        """What stands for this result in `graph`."""
+        return result
+
     def gradient_reader(self, result: Any) -> Callable[[], Array | None]:
         """For after backward. It may give None if backward did not come by this result."""
         return partial(self.array, result, "grad")
@@ -272,7 +280,8 @@ class Dialect:
             return [nodes(item) for item in x] if x.ndim else make(float(x))
 
         plain: list[Any] = [np.ndarray.tolist, nodes, np.array, np.ndarray.item]
-        plain.append(lambda x: [x.tolist()])  # a batch of one
+        plain += [lambda x: [x.tolist()], lambda x: [nodes(x)]]  # a batch of one
+        plain += [lambda x: np.array(nodes(x)), lambda x: np.array([nodes(x)])]
         if self.holds_arrays:
             return [lambda x: make(x[None] * 1.0), make, lambda x: make(x[:, None] * 1.0), *plain]
         return plain

@@ -12,6 +12,10 @@ Point = tuple[float, ...]
 _BINDS = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "**": 4}  # how tightly, in Python
 
 
+class Free(str):
+    """The name of an op that is a function beside the class, as in relu(a)."""
+
+
 @dataclass(frozen=True)
 class Expr:
     """An op and its operands. With no operands, `op` is the name of a variable."""
@@ -43,8 +47,8 @@ class Expr:
         if not self.operands:
             return self.op
         (first, *rest), method = self.operands, (methods or {}).get(self.op)
-        if self.op == "abs" and not method:
-            return f"abs({operand(first)})"
+        if isinstance(method, Free) or (self.op == "abs" and not method):
+            return f"{method or 'abs'}({', '.join(map(operand, self.operands))})"
         if method or self.op not in _BINDS:
             return f"{operand(first, 5)}.{method or self.op}({', '.join(map(operand, rest))})"
         binds = _BINDS[self.op]

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +55,7 @@ class Network:
         self.x: Any = None  # a row as the user gave it, which is the first form to be tried
         self.entries: list[Any] = []  # what `parameters()` last gave
         self.rng = np.random.default_rng(0)
+        self._resting: list[Any] = []  # the parts whose `training` is switched off
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -99,9 +100,9 @@ class Network:
         with quietly(), collector_paused(), self.held.restoring(), ExitStack() as stack:
             if self.held.nodes:
                 stack.enter_context(self.dialect.borrowing(self.held.nodes))
-            for holder in self.held.holders:
-                if getattr(holder, "training", None) is True:
-                    holder.training = False
+            self._resting = [h for h in self.held.holders if getattr(h, "training", None) is True]
+            for holder in self._resting:
+                holder.training = False
             yield
 
     def learn_to_call(self, row: Array) -> Array:
@@ -122,7 +123,28 @@ class Network:
         if not results:
             raise errors[0 if self.x_is_ready() else len(given)]
         self.form = min(results, key=lambda form: len(results[form]))
+        if (
+            self._resting
+            and self.held.nodes
+            and not self.dialect.is_trusted
+            and not self._has_gradients(row)
+        ):
+            return self._wake(row)
         return results[self.form]
+
+    def _has_gradients(self, row: Array) -> bool:
+        with suppress(TheirError, ReadError), self.dialect.restoring(self.held.nodes, "grad"):
+            outputs, weights = self.run(row), self.weights_of(self.leaves())
+            dout = self.rng.normal(size=len(self.numbers(outputs)))
+            return bool(self.gradients(weights, outputs, dout).any())
+        return False
+
+    def _wake(self, row: Array) -> Array:
+        """Some build a graph only while training. Parts without weights, like dropout, rest on."""
+        for holder in self._resting:
+            holder.training = bool(Held(holder, self.roles).nodes)
+        self._resting = []
+        return self.outputs(row)
 
     def x_is_ready(self) -> bool:
         """Whether it can be expected to take x as it is. For arrays, a list must be converted."""

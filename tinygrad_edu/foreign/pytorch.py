@@ -30,7 +30,8 @@ def trainable(model: Any) -> Any:
 
 
 class PyTorch(Dialect):
-    is_trusted = adds_to_old_gradients = holds_arrays = True
+    is_trusted = adds_to_old_gradients = holds_arrays = marks_weights = True
+    keeps_results = False
     grad = "grad"
 
     @property
@@ -79,6 +80,9 @@ class PyTorch(Dialect):
         tensors = [self.held_like(out, dout) for out, dout in zip(outputs, douts)]
         with their_code():
             sys.modules["torch"].autograd.backward(outputs, tensors, retain_graph=True)
+
+    def mark_of(self, result: Any) -> Any:
+        return result.grad_fn
 
     def gradient_reader(self, result: Any) -> Callable[[], Array | None]:
         """A computed tensor keeps no gradient, but a hook that returns None sees it pass."""

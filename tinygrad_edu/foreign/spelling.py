@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import OUR_LINES, TheirError, their_code
-from .expressions import OPS, SPELLINGS, Expr
+from .expressions import OP_OF, OPS, SPELLINGS, Expr, Free
 from .roles import USUAL, Roles
 
 # How a number is handed to their class: as it is, or as the only element of an array.
@@ -33,7 +33,7 @@ def spelling_of(make: Callable[..., Any], roles: Roles, node: Any) -> "Spelling"
         with suppress(TheirError):
             spelling = Spelling(make, holder, roles, make_leaf(make, holder))
             by_crashes.setdefault(crashes := spelling.crashes(), spelling)
-            if not crashes or not spelling.offers_arrays:
+            if not crashes:
                 break
     return by_crashes[min(by_crashes)] if by_crashes else Spelling(make, "{}", roles, node)
 
@@ -54,19 +54,15 @@ class Spelling:
         self.name, self.holder, self.roles, self.node = title_of(make), holder, roles, node
         self.scope: dict[str, Any] = {self.name: make, "np": np}  # what the lines may name
         self.imports = ["import numpy as np"] if "np." in holder else []
+        self._home = getattr(type(node).__init__, "__globals__", {})
         self._spelled = {name.lower(): name for name in dir(node)}
         self._brackets = {False: "({})", True: "({})"}  # of a variable, and of a constant
         if isinstance(asks := getattr(node, "requires_grad", None), bool):  # as in PyTorch
             self._learn_to_ask(asks)
         self.methods = {op: name for op in OPS if (name := self.find(*SPELLINGS[op]))}
         self.calls = {op: name for op, name in self.methods.items() if not name.startswith("__")}
+        self._find_free_ops()
         self.backward = self._find_backward()
-
-    @property
-    def offers_arrays(self) -> bool:
-        holds = isinstance(self.roles.held(self.node, "data"), np.ndarray | list)
-        has = any(name in self._spelled for name in ("__matmul__", "matmul", "sum", "shape"))
-        return holds or has or self.holder != "{}"
 
     def leaf(self, x: Any, constant: bool = False) -> str:
         """The code that makes a node of a number, or of an array."""
@@ -80,7 +76,9 @@ class Spelling:
 
     def apply(self, op: str, *nodes: Any) -> Any:
         variables = dict(zip("ab", nodes))
-        return evaluate(Expr(op, tuple(map(Expr, variables))).code(self.calls), variables)
+        return evaluate(
+            Expr(op, tuple(map(Expr, variables))).code(self.calls), self.scope | variables
+        )
 
     def run(self, lines: Iterable[str], **nodes: Any) -> dict[str, Any]:
         """The variables after these lines."""
@@ -98,7 +96,11 @@ class Spelling:
         name = self.methods.get(expr.op, expr.op * (expr.op not in OPS))
         if expr.reflected:
             name = "" if expr.op in self.calls else SPELLINGS[expr.op][0].replace("__", "__r", 1)
-        return self._method(name)
+        return (
+            MethodType(self.scope[name], self.node)
+            if isinstance(name, Free)
+            else self._method(name)
+        )
 
     def _method(self, name: str) -> Any:
         """Python looks for an operator in the class, and never asks `__getattr__`."""
@@ -140,11 +142,23 @@ class Spelling:
             if callable(method := getattr(self.node, name, None)):
                 seed = "" if takes(method, 0) else self.holder.format(1.0)
                 yield Backward(name, f"out.{name}({seed})", code_of(method))
-        home = getattr(type(self.node).__init__, "__globals__", {})
-        for name, function in list(home.items()):
-            if may_be(name) and inspect.isfunction(function) and takes(function, 1):
+        for name, function in self._functions_beside_the_class().items():
+            if may_be(name) and takes(function, 1):
                 self.scope[name] = function
-                yield Backward(name, f"{name}(out)", code_of(function), home)
+                yield Backward(name, f"{name}(out)", code_of(function), self._home)
+
+    def _functions_beside_the_class(self) -> dict[str, Any]:
+        functions = {name: f for name, f in self._home.items() if inspect.isfunction(f)}
+        return {name: f for name, f in functions.items() if not _is_ours(f)}
+
+    def _find_free_ops(self) -> None:
+        """An op that is no method may be a function. One that works on arrays gives no node."""
+        for name, function in self._functions_beside_the_class().items():
+            if (op := OP_OF.get(name.lower())) and op not in self.methods:
+                with suppress(TheirError), their_code():
+                    if self.roles.is_node(function(*map(self.new, OPS[op][0].points[0]))):
+                        self.scope[name] = function
+                        self.methods[op] = self.calls[op] = Free(name)
 
     def _reaches(self, way: Backward) -> bool:
         leaves = (self._through(op, 2, way) for op in self.methods)
@@ -159,7 +173,7 @@ class Spelling:
             for _ in range(times):
                 others = [self.new(x) for x in OPS[op][0].points[0][1:]]
                 expr = OPS[op][0].expr.code(self.calls)
-                out = evaluate(expr, dict(zip("ab", [out, *others])))
+                out = evaluate(expr, self.scope | dict(zip("ab", [out, *others])))
             self.run([way.line], out=out)
             return leaf
         return None
@@ -189,6 +203,10 @@ def takes(function: Any, n: int) -> bool:
     except ValueError:  # compiled code does not say
         pass
     return True
+
+
+def _is_ours(function: Any) -> bool:
+    return str(function.__module__).partition(".")[0] == __name__.partition(".")[0]
 
 
 def code_of(function: Any) -> CodeType | None:

@@ -83,7 +83,8 @@ def read_network(model: Any) -> Reading:
         if not pools or not call_of(network.model):
             raise TypeError(
                 f"expected a network, which can be called and holds its weights as nodes, but got "
-                f"{network.name}. For any other graph, use gradcheck, chain_rule and draw_dot."
+                f"{network.name}. A node needs a .data or .value, and a .grad. "
+                "For any other graph, use gradcheck, chain_rule and draw_dot."
             )
         for pool in pools.values():  # what it holds but does not list may be a kept input
             weights = network.weights_of(pool)
@@ -183,7 +184,8 @@ def _outputs(layout: Stack, options: list[list[str]], w: Array, row: Array) -> A
 def _blocks(weights: Weights) -> list[Any]:
     """What may be a matrix: an array, or weights whose paths differ in the last two indices."""
     blocks, tables = [], dict[Path, dict[Path, list[int]]]()
-    for path, shape, start in zip(weights.paths, weights.shapes, weights.starts.tolist()):
+    shapes = [()] * len(weights) if len(weights) == len(weights.nodes) > 4 else weights.shapes
+    for path, shape, start in zip(weights.paths, shapes, weights.starts.tolist()):
         entries, path = range(start, start + math.prod(shape)), (*path, 0) if shape else path
         if len(shape) > 1:
             blocks.append(np.reshape(entries, (-1, shape[-1])))

@@ -198,6 +198,8 @@ class _Search:
         return [*map(as_one, groups.values())]
 
     def _codes(self, op: str) -> Iterator[Any]:
+        if op in OPS:
+            yield code_of(self.dialect.spelling.method_for(OPS[op][0].expr))
         for name in METHODS.get(op) or SPELLINGS[op]:
             method = getattr(type(self.dialect.spelling.node), name, None)
             yield code_of(getattr(method, "fget", method)) if method else None

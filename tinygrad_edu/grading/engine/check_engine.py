@@ -13,7 +13,7 @@ from ...support.text import listing
 from ..feedback import unchecked
 from .array_search import add_arrays, is_meant_for_arrays
 from .engine_report import EngineReport, OpRow, crash_slip
-from .own_methods import method_that_computes
+from .own_methods import when_it_computes
 from .scalar_search import add_scalars
 
 
@@ -32,6 +32,7 @@ def check_engine(
 
     A gradient must be right to one part in 10,000. An op that raises NotImplementedError is
     missing. One that is built from a broken op, or takes other arguments than usual, is unchecked.
+    An op may also be a function beside the class, such as relu(a).
     A method of another name that turns one node into another is held against its own forward pass.
     Clipping, a limit on recursion, an overflow and the effect of a second backward() are notes.
 
@@ -57,16 +58,16 @@ def check_engine(
 def report_on(dialect: Dialect, required: list[str], arrays: bool | None) -> EngineReport:
     report, _ = EngineReport(dialect.spelling.name), dialect.grad  # which says if it has none
     with quietly(), report.being_filled():
-        if name := method_that_computes(dialect):
-            why = f"its ops compute nothing until {name}() is called, so no value can be read"
-            advice = f"For this check, let each op call {name}() on its result."
+        if when := when_it_computes(dialect):
+            why = f"its ops compute nothing until {when}, so no value can be read"
+            advice = "For this check, let each op compute its result at once."
             report.found.append(unchecked(why, advice))
             return report
         add_scalars(report, dialect, [op for op in required if op != "arrays"])
         arrays = True if "arrays" in required else arrays
         if is_meant_for_arrays(dialect) if arrays is None else arrays:
             add_arrays(report, dialect, insist=bool(arrays), needed="arrays" in required)
-        elif dialect.spelling.offers_arrays:
+        elif dialect.spelling.holder != "{}" or dialect.holds_arrays:
             report.untried.append("arrays of more than one number, which arrays=True asks for")
     return report
 

@@ -32,7 +32,9 @@ def try_twice(case: Case, op: str) -> None:
     engine = case.spelling
     for form, alone in case.firsts(op):
         nodes = {name: engine.new(number) for name, number in alone.leaves.items()}
-        evaluate(form.code(engine.calls), nodes)  # with no backward, which may clear the steps away
+        evaluate(
+            form.code(engine.calls), engine.scope | nodes
+        )  # with no backward, which may clear the steps away
         if _functions_in(nodes["a"]) != _functions_in(engine.new(1.0)):
             for sign in (sign for sign in "+*" if sign in case.trials):
                 trial = case.run(alone.leaves, u=form, v=form, out=Expr(sign, (u, v)))

@@ -47,17 +47,18 @@ def own_ops(dialect: Dialect) -> Iterator[tuple[Form, Rule] | str]:
             yield (Form(Expr(name, (a,)), tuple((x,) for x in points)), rule) if is_op else name
 
 
-def method_that_computes(dialect: Dialect) -> str:
-    """A lazy engine has no number until it is asked for one. This is the method that asks."""
-    spelling = dialect.spelling
+def when_it_computes(dialect: Dialect) -> str:
+    """A lazy engine has no number until it is asked for one. For any other, this is ""."""
+    spelling, are_empty = dialect.spelling, []
     for op, right in ("+", 8.0), ("*", 15.0):
         for name in ["", *own_methods(dialect)] if op in spelling.methods else ():
             with suppress(TheirError):
                 out = spelling.apply(op, spelling.new(3.0), spelling.new(5.0))
+                are_empty.append(dialect.roles.is_node(out) and dialect.held(out, "data") is None)
                 results = [out, _sealed_call(out, name)] if name else [out]
                 if right in (_number(dialect, result) for result in results):
-                    return name
-    return ""
+                    return name and f"{name}() is called"
+    return "the graph is run" if are_empty and all(are_empty) else ""
 
 
 def _value_at(dialect: Dialect, name: str, x: float) -> float:

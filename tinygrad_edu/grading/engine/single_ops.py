@@ -10,6 +10,7 @@ from ...foreign.errors import ReadError
 from ...foreign.expressions import OPS, Expr, Form, a, b
 from ...foreign.mirror import Mirror
 from ...foreign.spelling import code_of, takes
+from ...support.attributes import replaced
 from .own_methods import own_ops
 from .trial import Rig, Trial, same
 
@@ -73,10 +74,12 @@ class Case(Rig):
 
 def try_habits(case: Case) -> None:
     """Some engines clip their gradients, and some keep them as nodes. Neither is a bug."""
-    leaf = case.run({"a": 3.0}, out=a)
-    if "a" in leaf.no_numbers:  # even the result's own gradient is one
+    first = case.run({"a": 3.0}, out=a)
+    if not same(first.got.get("a", 0), 1) and case.forms["+"]:  # it may not go back from a leaf
+        first = first if "a" in first.no_numbers else case.run({"a": 3.0, "b": 5.0}, out=a + b)
+    if "a" in first.no_numbers:  # no arithmetic has yet been done to that gradient
         case.grads_are_nodes = case.dialect.roles.is_node(
-            case.dialect.held(leaf.nodes["a"], "grad")
+            case.dialect.held(first.nodes["a"], "grad")
         )
     if case.forms["*"]:
         small, large, larger, negative = (
@@ -98,6 +101,8 @@ def try_backward(case: Case) -> None:
     real = [t for form in forms if "out" in (t := case.try_form(form, form.points[0])).got]
     if not leaf.crash:
         _blame_seed(case, leaf, real, fresh)
+    elif cured := next((trial for trial in real if _only_lacks_a_seed(case, trial)), None):
+        _blame_no_seed(case, cured)
     elif all(trial.crash == leaf.crash for trial in real):
         case.blame_backward("raises", leaf)
 
@@ -108,9 +113,24 @@ def _blame_seed(case: Case, leaf: Trial, real: list[Trial], fresh: float) -> Non
     if wrong and (fresh or leaf.got["a"]):
         case.blame_backward("seed", wrong[0], "fresh" if fresh else "other seed")
     elif nothing and not any(case.gradient(trial.nodes["out"]) for trial in real):
-        case.blame("backward", "seed", nothing[0])
-        one = case.spelling.holder.format(1.0)
-        case.before_backward = [f"out.{case.dialect.grad} = {one}  # since backward does not"]
+        _blame_no_seed(case, nothing[0])
+
+
+def _seed_line(case: Case) -> str:
+    return (
+        f"out.{case.dialect.grad} = {case.spelling.holder.format(1.0)}  # since backward does not"
+    )
+
+
+def _blame_no_seed(case: Case, trial: Trial) -> None:
+    case.blame("backward", "seed", trial)
+    case.before_backward = [_seed_line(case)]
+
+
+def _only_lacks_a_seed(case: Case, trial: Trial) -> bool:
+    with replaced([case], "before_backward", [[_seed_line(case)]]):
+        seeded = case.run(trial.leaves, out=trial.steps["out"])
+    return bool(trial.crash or trial.wrong) and not (seeded.crash or seeded.wrong)
 
 
 def try_op(case: Case, op: str) -> None:
@@ -167,7 +187,7 @@ def try_backwards_share(case: Case) -> None:
             trial.why = "called"
         elif kind == "raises" and "out" in trial.got and _all_crash_alike(case, trial):
             return case.blame_backward("raises", trial)
-        elif kind == "derivative" and trial.recursive and _look_seeded(trial):
+        elif kind == "derivative" and trial.recursive and _all_look_seeded(case, trial):
             return case.blame_backward("seed", trial, "every node")
         elif kind == "derivative" and push and not case.uses[op] and _steps_are_right(case, trial):
             return case.blame_backward("order", trial, "not run")
@@ -179,10 +199,12 @@ def _all_crash_alike(case: Case, trial: Trial) -> bool:
     return len(crashes) > 1 and {*crashes} == {trial.crash}
 
 
-def _look_seeded(trial: Trial) -> bool:
-    """Whether each wrong leaf holds what a result would: 1, or 1 more than it should."""
-    got, right = trial.got, trial.right
-    return all(same(got[n], 1) or same(got[n], right[n] + 1) for n in trial.wrong)
+def _all_look_seeded(case: Case, trial: Trial) -> bool:
+    """Whether each wrong leaf holds what a result would, 1 or 1 too much, and in a product too."""
+    trials = [trial, *case.trials.get("*", ())[:1]]
+    leaves = [(t.got[name], t.right[name]) for t in trials for name in t.wrong]
+    seeded = all(same(got, 1) or same(got, right + 1) for got, right in leaves)
+    return seeded and all(t.wrong for t in trials)
 
 
 def _steps_are_right(case: Case, trial: Trial) -> bool:

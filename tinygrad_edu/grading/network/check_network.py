@@ -10,7 +10,6 @@ from ...check.slip import Slip
 from ...foreign.errors import ReadError, TheirError
 from ...foreign.network import Network, NoOutput, call_of
 from ...foreign.nodes import numbers_in
-from ...foreign.pytorch import is_torch
 from ...foreign.roles import Roles
 from ...foreign.stack import read_stack
 from ...support.arrays import Array
@@ -180,7 +179,9 @@ class _Search:
     def _makes_layers(self) -> bool:
         """Whether two calls use different nn.Parameters, as when forward makes a layer."""
         network = self.network
-        roots = (out for _ in range(2) for out in network.run(self.row)[:1] if is_torch(out))
+        if not network.held.nodes or not network.dialect.marks_weights:
+            return False
+        roots = (out for _ in range(2) for out in network.run(self.row)[:1])
         graphs = [[*network.dialect.graph(root)] for root in roots]
         used = [{id(n) for n in graph if type(n).__name__ == "Parameter"} for graph in graphs]
         return bool(used and used[1] - used[0] - network.held.paths.keys())

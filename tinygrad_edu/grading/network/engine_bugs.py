@@ -10,6 +10,7 @@ from ...foreign.dialect import Dialect
 from ...foreign.errors import ReadError, TheirError
 from ...foreign.expressions import SPELLINGS
 from ...foreign.network import NoOutput
+from ...support.progress import waiting
 from ..engine.array_ops import METHODS
 from ..engine.check_engine import report_on
 from ..feedback import unchecked
@@ -17,6 +18,7 @@ from ..feedback import unchecked
 _ALWAYS_MET = "backward", "+", "*", "sum or *"  # a loss needs these
 
 
+@waiting(False)
 def engine_bugs(dialect: Dialect) -> list[Slip]:
     """Each points to check_engine, which has the evidence."""
     if dialect.is_trusted:

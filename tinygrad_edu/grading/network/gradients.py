@@ -8,7 +8,6 @@ import numpy as np
 
 from ...check.slip import Slip
 from ...foreign.held import Path, pattern
-from ...foreign.pytorch import is_torch
 from ...support.arrays import Array
 from ...support.text import count, number
 from ..feedback import unchecked
@@ -52,7 +51,7 @@ class Gradients:
         left_out = self.reach.reached & (listing.times == 0) & bool(self.lister)
         weights = self._surely_weights(left_out) if left_out.any() else left_out
         if weights.any():
-            idea = "unregistered" if is_torch(listing.network.model) else ""
+            idea = "unregistered" if listing.weights.dialect.marks_weights else ""
             headline, seen = f"{self.lister}() leaves out {{}}.", "The output depends on them."
             yield listing.about("unlisted", weights, headline, "not listed", seen, idea)
         if (constants := left_out & ~weights).any():
@@ -72,7 +71,7 @@ class Gradients:
             kinds = len(np.unique(numbers))  # a mask has two, and what was drawn has many
             is_bias, is_drawn = added[family].any() and kinds == 1, kinds > max(1, len(numbers) / 2)
             has_listed_kin = self.listing.times[family].any()
-            surely[family] = is_bias or is_drawn or has_listed_kin or is_torch(weights.nodes[0])
+            surely[family] = is_bias or is_drawn or has_listed_kin or weights.dialect.marks_weights
         return nodes & surely
 
     def _idle(self, idle: Any) -> Iterator[Slip]:
@@ -117,7 +116,10 @@ class Gradients:
         )
         if all(out.size > 1 and abs(out.sum() - 1) < 1e-5 for *_, out in self.reach.trials):
             why = "its backward does not give the slopes of its outputs, which are probabilities"
-            advice = "If your softmax leaves its slopes to the loss, give that loss to gradcheck."
+            advice = (
+                "Either an op's backward step is wrong, or the softmax leaves its slopes to the "
+                "loss, which is right. To tell which, give the loss to gradcheck."
+            )
             yield unchecked(why, f"{seen} {advice}")
         else:
             yield slip("derivative", "Backward does not give the slope of the output.", seen)

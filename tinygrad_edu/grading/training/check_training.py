@@ -93,7 +93,10 @@ def _fill_in(
         report.notes.append("The loop maximises, so its loss is taken to be minus that number.")
     report.found += calls.bad_row or [*loss.slips, *of_steps]
     if _MAY_BE_THE_ENGINES & {slip.kind for slip in report.found}:
-        report.found = engine_bugs(watch.dialect) or report.found
+        bugs = engine_bugs(watch.dialect)
+        report.found = bugs + [
+            s for s in report.found if not bugs or s.kind not in _MAY_BE_THE_ENGINES
+        ]
     add_doubts(report, notes.negated() if watch.maximizes else notes, error)
     report.loss_is_judged = loss.is_judged
     (report.tried if loss.is_judged else report.untried).append(loss.scope)

@@ -92,7 +92,10 @@ def add_doubts(report: Report, notes: Notes, error: BaseException | None) -> Non
 def _doubt(notes: Notes, steps: list[Step], error: BaseException | None) -> str:
     """Why a loop in which no slip was found is no pass."""
     if not notes.calls and not error:
-        return "no call of backward was seen: fit, for one, cannot be watched"
+        return (
+            "no call of backward was seen. Only a method of the node's class can be watched: "
+            "not fit, nor a function that is imported by its name or kept on each node"
+        )
     if notes.calls and not math.isfinite(notes.latest):
         return "the loss stopped being finite: look for log(0) or 0/0, and try a lower rate"
     if notes.calls and not notes.arrivals and not error:

@@ -14,7 +14,6 @@ from ...check.slip import Slip
 from ...engine import Value
 from ...foreign.network import Network, flat
 from ...foreign.nodes import numbers_in
-from ...foreign.pytorch import is_torch
 from ...support.arrays import Array
 from ...support.text import vector
 from ..network.ideas import slip
@@ -59,10 +58,10 @@ class ModelCalls:
         """The class is wrapped, and not the model, which can then still be copied and saved."""
         model = self.network.model
         with ExitStack() as undo:
-            for name in ["forward"] if is_torch(model) else ["__call__", "forward", "predict"]:
+            for name in "__call__", "forward", "predict":
                 kind = next((k for k in type(model).__mro__ if name in vars(k)), None)
-                is_ours = name == "predict" and self.dialect.is_trusted
-                if kind and inspect.isfunction(method := vars(kind)[name]) and not is_ours:
+                is_library = self.dialect.is_trusted and getattr(kind, "__name__", "") == "Module"
+                if kind and inspect.isfunction(method := vars(kind)[name]) and not is_library:
                     undo.callback(setattr, kind, name, method)
                     setattr(kind, name, self._wrapper(method))
                     self.can_see = True
@@ -108,7 +107,9 @@ class ModelCalls:
         if not self.is_early:
             return
         pulls = [_pulls(call) for call in self._waiting]
-        must_look = not all(pull is None or pull.any() for pull in pulls) and not is_torch(loss)
+        must_look = (
+            not all(pull is None or pull.any() for pull in pulls) and self.dialect.keeps_results
+        )
         graph = {*map(id, self.dialect.graph(loss))} if must_look else set()
         self.by_backward.append([])
         for (inputs, outputs, nodes, _), pull in zip(self._waiting, pulls):

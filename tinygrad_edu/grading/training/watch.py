@@ -10,7 +10,6 @@ import numpy as np
 
 from ...foreign.held import Held
 from ...foreign.network import Network
-from ...foreign.pytorch import is_torch
 from ...support.arrays import Array
 from .first_steps import Notes, Step
 from .model_calls import ModelCalls
@@ -28,7 +27,8 @@ class Watch:
         if not nodes:
             raise TypeError(
                 "check_training needs a network or a list of its parameters, but this "
-                f"{network.name} holds no nodes with a .data and a .grad"
+                f"{network.name} holds no nodes with a .data and a .grad. Name other attributes "
+                'with data="..." and grad="..."'
             )
         self.dialect = dialect = network.dialect
         self.weights = network.weights_of([n for n in nodes if not dialect.is_frozen(n)] or nodes)
@@ -40,7 +40,7 @@ class Watch:
         self.maximizes = False
         self.aside: list[Any] = []  # wrappers that are taken off until the outermost call ends
         self.trouble: Exception | None = None
-        self.inside, self.is_torch = False, is_torch(nodes[0])
+        self.inside = False
         self.earlier: Any = None  # the loss of the step before
 
     @contextmanager
@@ -50,8 +50,9 @@ class Watch:
             (partial(setattr, kind, name), vars(kind)[name])
             for kind, name in self.dialect.backward_methods()
         ]
-        self.notes.can_see = bool(places)  # a function may also be known under another name
-        if not places and (home := (way := self.dialect.spelling.backward).home):
+        self.notes.can_see = bool(places)
+        if not self.dialect.is_trusted and (home := (way := self.dialect.spelling.backward).home):
+            self.notes.can_see = False  # the loop may know that function under another name
             places.append((partial(home.__setitem__, way.name), home[way.name]))
         with ExitStack() as self.undo:
             for put, method in places:
@@ -91,7 +92,7 @@ class Watch:
     def _before(self, loss: Any) -> None:
         notes = self.notes
         try:  # this runs at every step, so the usual case must be quick
-            held = loss if self.is_torch else getattr(loss, self.dialect.data)
+            held = getattr(loss, self.dialect.data)
             number = held if type(held) is float else float(held.item())
         except (AttributeError, ValueError, RuntimeError):
             number = float(self.dialect.array(loss, "data").sum())
@@ -123,11 +124,11 @@ class Watch:
 
     def _reused(self, loss: Any, first: Step) -> str:
         """What the second step's graph has of the first's, which was made with other weights."""
-        mark = self.earlier.grad_fn if self.is_torch else self.earlier
+        mark = self.dialect.mark_of(self.earlier)
         now = {id(node): node for node in self.dialect.graph(loss)}
         if loss is self.earlier or (mark is not None and id(mark) in now):
             return "same" if loss is self.earlier else "held"
-        if self.is_torch:  # which refuses an old graph by itself
+        if not self.dialect.keeps_results:  # PyTorch refuses an old graph by itself
             return ""
         moved = {id(self.weights.nodes[k]) for k in self.weights.owner[first.change != 0]}
         old = (node for node in self.dialect.graph(self.earlier) if id(node) in now)
