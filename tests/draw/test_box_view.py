@@ -6,7 +6,7 @@ import pytest
 from graphs import call
 from support import svg_texts
 
-from tinygrad_edu import Value, chain_rule, draw_dot, total
+from tinygrad_edu import Value, backward_steps, chain_rule, draw_dot, total
 from tinygrad_edu.support.text import number
 
 
@@ -14,6 +14,7 @@ from tinygrad_edu.support.text import number
     ("graph", "words"),
     [
         (graphs.written, {"net.layers[0]", "16 weights", "4 rows × 4 units", "δ = ∂loss/∂z"}),
+        (graphs.written, {"inputs: a Value for each of 48 uses", "if you wrote − y, c is −y"}),
         (graphs.autoencoder, {"each from 8 inputs", "5 rows × 2 units", "decoder.layers[1]"}),
         (graphs.residual, {"short cut: 0.664"}),
         (graphs.convolution, {"2 filters at 16 places, sharing weights"}),
@@ -49,6 +50,7 @@ def test_highlight_lights_the_boxes_of_a_weight_and_opens_one_of_its_units():
     names = [re.search("<b>([^ <]*)", line)[1] for line in lit]
     assert names == ["net.layers[1&#93;", "h₂", "f", "ℓ", "loss"]
     texts = svg_texts(picture)
+    assert "this path's error" in texts
     row = texts[texts.index("net.layers[1][2].w[0]") :][:4]
     assert (row[1], row[3]) == (number(w.data), number(chain_rule(loss, w).paths[0].product))
 
@@ -67,3 +69,13 @@ def test_a_graph_that_fits_is_drawn_whole_however_deep():
         y = y.sin()
     assert draw_dot(y).source.count("value ") == 60
     assert "stretch" in draw_dot(y.sin()).source
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (3, 4, 1)])
+def test_after_a_step_of_training_on_a_learners_engine_the_lost_slopes_are_explained(sizes):
+    graph = graphs.written(sizes)
+    assert "step of training" not in call(draw_dot, graph).source
+    graph[1]["net"].layers[0][0].w[0].data -= 0.1
+    assert "step of training" in call(draw_dot, graph).source
+    with pytest.raises(TypeError, match=r"step of training.*Compute the result again"):
+        backward_steps(graph[0])

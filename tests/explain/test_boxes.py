@@ -33,18 +33,19 @@ def named(shown, name):
 
 
 DENSE = ["h₁ = tanh(w·x + b)", "h₂ = tanh(w·h₁ + b)", "f = w·h₂ + b", "ℓ = (f − y)²", "loss = Σ ℓ"]
+THEIRS = [title.replace("− y", "+ c") for title in DENSE]  # their graph has no minus
 
 
 @pytest.mark.parametrize(
     ("sizes", "rows"), [((3, 4, 4, 1), 4), ((1, 1, 1, 1), 2), ((5, 9, 2, 3), 11)]
 )
 def test_a_box_for_each_layer_at_any_size_and_however_the_sums_are_written(sizes, rows):
-    for graph in (
-        graphs.mlp(sizes, rows),
-        graphs.written(sizes, rows, Value),
-        graphs.written(sizes, rows, Node),
+    for graph, wanted in (
+        (graphs.mlp(sizes, rows), DENSE),
+        (graphs.written(sizes, rows, Value), DENSE),
+        (graphs.written(sizes, rows, Node), THEIRS),
     ):
-        assert titles(graph) == DENSE
+        assert titles(graph) == wanted
         shown = view(graph)
         for k, name in enumerate(["h₁", "h₂", "f"]):
             box, weights = named(shown, name), named(shown, f"net.layers[{k}]")
@@ -198,17 +199,88 @@ def test_a_penalty_is_no_layer():
     loss, variables = graphs.written()
     weights = [w for layer in variables["net"].layers for unit in layer for w in unit.w]
     found = titles((loss + 0.01 * sum(w * w for w in weights), variables))
-    assert found == [*DENSE[:-1], "loss = 0.01 × Σ w² + Σ ℓ"]
+    assert found == [*THEIRS[:-1], "loss = 0.01 × Σ w² + Σ ℓ"]
 
 
 def test_an_engine_that_does_not_name_its_ops_is_read_by_what_they_do():
     loss, variables = graphs.written()
     for node in tg.trace(loss)[0]:
         node._op = ""
-    assert titles((loss, variables)) == DENSE
+    assert titles((loss, variables)) == THEIRS
 
 
 def test_a_plus_on_our_engine_is_not_shown_as_a_minus():
     net = MLP(1, [8, 1], activation="tanh", seed=0)
     loss = sum((net([x]) + y) ** 2 for x, y in [(1, 2), (2, -1), (3, 0.5)])
     assert "(f + y)²" in tg.draw_dot(loss).source
+
+
+X, LABELS = graphs.data(4, 3), [0, 1, 1, 0]
+
+
+def outputs(engine=Value, sizes=(3, 4, 4, 1)):
+    net = graphs.Written(sizes, engine)
+    return [net(x) for x in X]
+
+
+@pytest.mark.parametrize(("engine", "wanted"), [(Value, DENSE), (Node, THEIRS)])
+def test_a_target_of_0_is_a_target_like_any_other(engine, wanted):
+    loss = sum((f - y) ** 2 for (f,), y in zip(outputs(engine), LABELS))
+    assert titles((loss, {})) == wanted
+
+
+def test_a_minus_is_shown_on_a_learners_engine_if_the_graph_has_it():
+    loss = sum((f - Node(y)) ** 2 for (f,), y in zip(outputs(Node), [3, 2, 4, 5]))
+    assert titles((loss, {})) == DENSE
+
+
+def test_units_that_share_weights_share_a_box_though_only_some_go_straight_into_exp():
+    logits = outputs(sizes=(3, 4, 3))
+    shown = view((sum(sum(z.exp() for z in zs).log() - zs[y] for zs, y in zip(logits, LABELS)), {}))
+    assert shown.words.deltas(named(shown, "f")).rows == [[z.grad for z in zs] for zs in logits]
+
+
+@pytest.mark.parametrize("name", "yzcwbx")
+def test_a_users_name_does_not_take_a_letter_of_the_formulas(name):
+    fs = [f for (f,) in outputs()]
+    assert titles((sum((f - y) ** 2 for f, y in zip(fs, LABELS)), {name: fs})) == DENSE
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_are_in_the_order_of_the_neurons_if_the_biases_have_their_own_list(seed):
+    W, b = [[Node(w) for w in row] for row in graphs.data(6, 3, seed)], [*map(Node, range(1, 7))]
+    zs = [[sum(w * v for w, v in zip(ws, x)) + bias for ws, bias in zip(W, b)] for x in X]
+    shown = view((sum(z**2 for row in zs for z in row), {"W": W, "b": b}))
+    assert shown.words.deltas(named(shown, "f")).rows == [[z.grad for z in row] for row in zs]
+    assert shown.words.values(named(shown, "ℓ")).rows == [[z.data**2 for z in row] for row in zs]
+
+
+def test_a_gated_nets_first_state_is_no_weight_and_a_written_sigmoid_stays_in_its_gate():
+    gate, new = graphs.Written((4, 3), Value), graphs.Written((4, 3), Value, seed=1)
+    h = [Value(0.0) for _ in range(3)]
+    for x in graphs.data(6, 1):
+        shares = [1 / (1 + (-z).exp()) for z in gate(x + h)]
+        h = [(1 - s) * old + s * z.tanh() for s, old, z in zip(shares, h, new(x + h))]
+    shown = view((sum(h), {}))
+    boxes, words = shown.boxes.all, shown.words
+    assert sum(len(box.nodes) for box in boxes if box.kind == "weights") == 30
+    assert sum("g(z) = 1 / (exp(−z) + 1)" in words.remarks(box) for box in boxes) == 2
+
+
+def test_a_written_sigmoid_ends_the_output_layer_whatever_reads_it():
+    ps = [1 / (1 + (-z).exp()) for (z,) in outputs()]
+    loss = -sum((p if y else 1 - p).log() for p, y in zip(ps, LABELS))
+    assert {"f = g(w·h₂ + b)", "h₄ = log(f)", "h₅ = log(1 − f)"} <= {*titles((loss, {}))}
+
+
+def test_unnamed_weights_are_called_after_their_layer_and_not_after_a_penalty():
+    loss, variables = graphs.written()
+    weights = [w for layer in variables["net"].layers for unit in layer for w in unit.w]
+    shown = view((loss + sum(w**2 for w in weights), {}))
+    assert {"weights of h₂", "weights of h₃", "weights of f"} <= {*shown.words.names.values()}
+    assert shown.words.size(named(shown, "h₁")) == "32 terms"
+
+
+def test_two_labels_are_not_written_into_the_formula_of_a_sum():
+    loss = sum((f - y) * (f - y) for (f,), y in zip(outputs(), [1, -1, -1, 1]))
+    assert titles((loss, {}))[-1] == "loss = Σ (f − y) × (f − y)"

@@ -60,6 +60,15 @@ def test_the_values_inside_add_up_to_the_gradients_of_backward(stepper):
     assert page.evaluate("(cases) => cases.map((c) => digitsOfSum(...c))", cases) == wanted
 
 
+def test_the_counter_counts_the_turns_that_are_done_and_names_none(stepper):
+    page = stepper(graphs.gated(turns=12, width=2))
+    while "turn" not in page.text_content("#lines"):
+        page.click("#next")
+    page.click("#into")
+    assert page.text_content("#counter") == "1 of 10 turns"
+    assert "turn 11" in page.text_content("#heading")
+
+
 def test_every_box_of_the_gpt_opens_down_to_its_values_by_touch_on_a_phone(stepper):
     page = stepper(graphs.gpt(3, width=8), 390, 664, touch=True)
     page.tap("#next")

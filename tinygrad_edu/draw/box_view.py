@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from textwrap import wrap
 
 from ..autodiff.gradients import flow_along
 from ..explain.box_text import BoxText
@@ -9,6 +10,7 @@ from ..explain.boxes import Box, Boxes
 from ..explain.chain import Chain
 from ..explain.graph import SUM
 from ..explain.notation import expression
+from ..foreign.mirror import outdated
 from ..support.text import count, factor, number, printable
 from . import grids, style
 from .picture import Picture
@@ -37,7 +39,7 @@ class BoxView:
             title = style.default_title(self.words.root, self.known)
         picture = style.canvas(
             title,
-            [self.chain._summary()] if self.chain else [],
+            [self.chain._summary()] if self.chain else wrap(outdated(self.graph.order), 90),
             self._legend() if title else [],
             rankdir=rankdir,
             nodesep="0.3",
@@ -166,7 +168,8 @@ class BoxView:
         unit = self.boxes.units.of[places[-2]]
         first = places.index(unit.nodes[-1])
         rows = [[cell(text("Inside one unit, along the largest path", bold=True), colspan=4)]]
-        rows.append([cell(text(word, MUTED, 13)) for word in ("", "value", "slope", "error")])
+        heads = "", "value", "slope", "this path's error"
+        rows.append([cell(text(head, MUTED, 13)) for head in heads])
         for k, node in enumerate(path.nodes[first:], first):
             is_partial_sum = graph.kinds[places[k]] is graph.kinds[places[k - 1]] is SUM
             if k > first and is_partial_sum and path.factors[k - 1] == 1:

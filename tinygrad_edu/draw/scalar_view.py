@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from .. import rules
@@ -16,7 +17,7 @@ from ..explain.graph import Graph
 from ..explain.names import Names
 from ..explain.notation import expression
 from ..foreign.errors import HoldsArrayError
-from ..foreign.mirror import Mirror, slopes_unknown, with_slopes
+from ..foreign.mirror import Mirror, outdated, slopes_unknown, with_slopes
 from ..grading.engine.engine_report import Evidence
 from ..support.collector import collector_paused
 from ..support.errors import size
@@ -141,7 +142,7 @@ class ScalarView:
             depths[node] = 1 + max(map(depths.__getitem__, node.parents), default=0)
         picture = style.canvas(
             title,
-            [self.chain._summary()] if self.chain else [],
+            [self.chain._summary()] if self.chain else wrap(outdated(self.order), 90),
             self._legend() if title else [],
             rankdir=rankdir or ("LR" if depths[self.order[-1]] <= _MOST_ACROSS else "TB"),
             nodesep="0.16",

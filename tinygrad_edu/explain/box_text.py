@@ -17,6 +17,8 @@ from .graph import LEAF, SUM
 from .names import Path, family
 from .units import Unit
 
+_LETTERS = {*"wuxbgzyc"}  # of the formulas, which no computed box may take for its name
+
 
 class Table(NamedTuple):
     """A number for each unit of a box."""
@@ -28,7 +30,8 @@ class Table(NamedTuple):
 class BoxText:
     def __init__(self, boxes: Boxes) -> None:
         self.boxes, self.graph = boxes, boxes.graph
-        self.root = self.graph.names[self.graph.order[-1]] if self.graph.homes[-1] else "result"
+        root = self.graph.names[self.graph.order[-1]]
+        self.root = root if self.graph.homes[-1] and root not in _LETTERS - {"y"} else "result"
         self.behind: dict[Box, set[Box]] = {}  # all that leads to each box
         for box in boxes.all:
             self.behind[box] = set(box.sent).union(*map(self.behind.__getitem__, box.sent))
@@ -46,14 +49,15 @@ class BoxText:
         names = {root: self.root}
         for k, box in enumerate((box for box in boxes if not box.is_leaves), 1):
             held = [] if box.is_run else self._holders(box)
-            own = held[0] if len(held) == 1 else usual.get(box)
+            own = held[0] if len(held) == 1 and held[0] not in _LETTERS else usual.get(box)
             names[box] = own or shown(symbol("h")) + subscript(k)
         return [names.get(box) or self._name_of_leaves(box, names) for box in self.boxes.all]
 
     def _name_of_leaves(self, box: Box, names: dict[Box, str]) -> str:
         if held := self._holders(box):
             return ", ".join(held if len(held) <= 3 else [held[0], "…", held[-1]])
-        reader = next(other for other in self.boxes.all if box in other.sent)
+        readers = (other for other in self.boxes.all if box in other.sent)
+        reader = max(readers, key=lambda other: bool(other.first.weights))  # not a penalty
         return f"weights of {names[reader]}" if box.kind == "weights" else "x"
 
     @cached_property
@@ -108,11 +112,15 @@ class BoxText:
     def size(self, box: Box) -> str:
         widths, n = {len(row) for row in box.rows}, len(box.nodes)
         if box.is_leaves and self.boxes.units.inputs >= {*box.nodes}:
+            graph = self.graph
+            if n > 1 and all(graph.number(leaf) is not None for leaf in box.nodes):
+                return f"inputs: a Value for each of {n:,} uses"
             return f"inputs, in {count(n, 'Value')}"
         if box.kind != "units" or (len(box.units) == 1 and not box.first.weights):
             return count(n, "weight" if box.kind == "weights" else "Value")
         if widths == {1} and not box.first.weights:
-            return count(len(box.rows), "row")
+            is_penalty = all(source.kind == "weights" for source in box.sent)
+            return count(len(box.rows), "term" if is_penalty else "row")
         across = "up to " * (len(widths) > 1) + count(max(widths), "unit")
         return f"{count(len(box.rows), 'row')} × {across}" if len(box.rows) > 1 else across
 
@@ -129,7 +137,8 @@ class BoxText:
         shares = [s for s in box.sent if order[s.first.z]._rule is rules.softmax]
         if shares and len(box.sent) == 2 and order[box.first.z]._rule is rules.dot:
             return [self.size(box), f"attention, with the shares {self.names[shares[0]]}"]
-        return [self.size(box)]
+        hides_sign = self.formula(box).endswith(" + c)²")
+        return [self.size(box)] + ["if you wrote − y, c is −y"] * hides_sign
 
     def _on_weights(self, box: Box) -> list[str]:
         graph, unit = self.graph, box.first
@@ -142,9 +151,8 @@ class BoxText:
             found.append(f"each from {count(inputs, 'input')}")
         filters = len({min(other.weights) for other in row})
         if filters < len(row):
-            found.append(
-                f"{count(filters, 'filter')} at {len(row) // filters} places, sharing weights"
-            )
+            places = count(len(row) // filters, "place")
+            found.append(f"{count(filters, 'filter')} at {places}, sharing weights")
         weights = self.boxes.of[unit.weights[0]]
         turns = [other for other in self.boxes.all if weights in other.sent]
         if any(other.kind == "turns" for other in turns) and box in (turns[0], turns[-1]):

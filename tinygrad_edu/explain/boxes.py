@@ -116,16 +116,23 @@ class Boxes:
         return [Box("units", self._laid_out(group)) for group in found]
 
     def _laid_out(self, units: list[Unit]) -> list[list[Unit]]:
-        """In rows, with the units that share their weights in one column."""
+        """In rows. Units that share weights share a column, and others follow their sources."""
         units.sort(key=lambda unit: (unit.row, unit.rank))
         columns: dict[int, tuple[list[int], int]] = {}
-        for w in (min(unit.weights) for unit in units if unit.weights):
-            if w not in columns:
-                indices = re.findall(r"\d+", "".join(self.graph.homes[w][:-1]))
-                columns[w] = [*map(int, indices)], len(columns)
+        for unit in units:
+            if unit.weights and (w := min(unit.weights)) not in columns:
+                homes = ("".join(self.graph.homes[n]) for n in unit.weights)
+                indices = ([*map(int, re.findall(r"\d+", home))] for home in homes)
+                columns[w] = min(filter(None, indices), default=[]), len(columns)
         if columns:
             units.sort(key=lambda unit: (unit.row, columns[min(unit.weights)]))
-        return [*grouped(units, lambda unit: unit.row).values()]
+        else:
+            units.sort(key=lambda unit: (unit.row, sorted(s.column for s in unit.sources)))
+        rows = [*grouped(units, lambda unit: unit.row).values()]
+        for row in rows:
+            for column, unit in enumerate(row):
+                unit.column = column
+        return rows
 
     def _leaves(self, room: int) -> list[Box]:
         """Weights go by the boxes that they serve, and other leaves by their names."""

@@ -23,7 +23,7 @@ Place = tuple[str, int]  # an op, and the number of brackets around it
 
 
 class Formula:
-    """A number that differs from unit to unit is written as a letter: y for a target, else c."""
+    """A number that differs between units, or between many terms, is y if a target, else c."""
 
     def __init__(self, boxes: Boxes, box: Box, names: Mapping[Box, str]) -> None:
         self.boxes, self.graph, self.units, self.names = boxes, boxes.graph, boxes.units, names
@@ -32,11 +32,13 @@ class Formula:
         self.unit = max(usual, key=lambda u: len(self.graph.parents[u.z]) + len(u.nodes))
         self.box = box
         root = boxes.all[-1]
-        self.is_loss = self.unit.depth > 0 and (box is root or box in root.sent)
+        is_loss = self.unit.depth > 0 and (box is root or box in root.sent)
+        self.has_targets = is_loss and names[root] != "y"
         own = self._numbers(self.unit)
         others = (self._numbers(unit) for unit in box.units)
-        self.varying = {place for other in others for place in own if other[place] != own[place]}
-        self.varying |= {place for place in own if len(own[place]) > _MOST_TERMS}
+        sets = {place: {*numbers} for place, numbers in own.items()}
+        self.varying = {p for other in others for p in own if {*other[p]} != sets[p]}
+        self.varying |= {p for p in own if len(own[p]) > _MOST_TERMS and len(sets[p]) > 1}
 
     def whole(self) -> str:
         if not self.unit.is_activated:
@@ -51,12 +53,12 @@ class Formula:
     def _place(self, n: int) -> Place:
         return self.graph.order[n]._op, self.units.nesting[n]
 
-    def _numbers(self, unit: Unit) -> dict[Place, set[float]]:
-        graph, found = self.graph, defaultdict[Place, set[float]](set)
+    def _numbers(self, unit: Unit) -> dict[Place, list[float]]:
+        graph, found = self.graph, defaultdict[Place, list[float]](list)
         for n in unit.nodes:
             if not self.units.weighted[n] and graph.number(n) is None:
                 numbers = map(graph.number, graph.operands(n))
-                found[self._place(n)] |= {x for x in numbers if x is not None}
+                found[self._place(n)] += [x for x in numbers if x is not None]
         return found
 
     def _is_inside(self, n: int, *kinds: Kind) -> bool:
@@ -67,7 +69,9 @@ class Formula:
             box = self.boxes.of[v]
             return "w" if box.kind == "weights" and len(box.nodes) > 1 else self.names[box]
         if (x := self.graph.number(v)) is not None:
-            letter = "y" if self.is_loss and self.graph.kinds[reader] is not PRODUCT else "c"
+            letter = "y" if self.has_targets and self.graph.kinds[reader] is not PRODUCT else "c"
+            if letter == "y" and isinstance(v, int) and self.graph.parents[v]:  # y × −1
+                letter = "−y"
             return letter if math.isnan(x) or self._place(reader) in self.varying else number(x)
         return "z" if v == self.unit.z else self._op(int(v))
 
@@ -81,7 +85,7 @@ class Formula:
         terms = Counter(self._terms(n))
         is_plus_y = len(terms) == 2 and (1, "y") in terms and all(sign > 0 for sign, _ in terms)
         if is_plus_y and hasattr(self.graph.order[n], "their_step"):
-            terms[-1, "y"] = terms.pop((1, "y"))  # most learners' engines keep f − y as f + (−y)
+            terms[1, "c"] = terms.pop((1, "y"))  # a learner's f + (−y) cannot be told from f + y
         if len(terms) > _MOST_TERMS + 1:
             return f"sum of {sum(terms.values()):,}"
         letters, parts = iter("wuvr"), []

@@ -141,7 +141,8 @@ def weights_and_inputs(graph: Graph) -> tuple[set[int], set[int]]:
     for outermost, nodes in products.items():
         pairs = [pair for n in nodes for pair in graph.factors(n) if pair[0] is not pair[1]]
         leaves.sort_out(pairs, alone[outermost], in_order=graph.kinds[nodes[0]] is DOT)
-    return leaves.weights, leaves.inputs - leaves.weights
+    weights = leaves.weights | (leaves.factors - leaves.weighed)
+    return weights, leaves.inputs - weights
 
 
 def _outermost_sums(graph: Graph) -> list[int]:
@@ -157,6 +158,8 @@ def _outermost_sums(graph: Graph) -> list[int]:
 class _Leaves:
     def __init__(self, graph: Graph, sums: list[int]) -> None:
         self.graph, self.weights, self.inputs = graph, set[int](), set[int]()
+        # The h of a lone gate × h is no weight if it is the x of some w·x, as a first state is.
+        self.factors, self.weighed = set[int](), set[int]()
         leaves = [n for n, kind in enumerate(graph.kinds) if kind is LEAF]
         self.repeats = Counter(graph.data[n] for n in leaves)
         readers_of_leaves = {reader for n in leaves for reader in graph.readers[n]}
@@ -176,16 +179,19 @@ class _Leaves:
         bias = max(alone, key=lambda n: (bool(graph.homes[n]), len(graph.readers[n])), default=-1)
         is_evidence = alone and (len(pairs) > 1 or graph.number(bias) is None)
         use = self.uses[bias] if is_evidence else None
-        for pair in pairs:
-            if not (leaves := graph.leaves(pair)):
-                continue
+        with_leaves = [(pair, leaves) for pair in pairs if (leaves := graph.leaves(pair))]
+        for pair, leaves in with_leaves:
             w = leaves[0] if len(leaves) == 1 else self._likelier(leaves, use, in_order)
             x = pair[pair[0] is w]
             if self.uses[w] == use:
                 self.weights.add(bias)
             elif not self._is_weight_without_bias(w, x, len(pairs)):
                 continue
-            self.weights.add(w)
+            if self.uses[w] == use or len(with_leaves) > 1:
+                self.weights.add(w)
+                self.weighed.update({*leaves} - {w})
+            else:
+                self.factors.add(w)
             self.inputs.update(leaves)
 
     def _likelier(self, leaves: list[int], use: int | None, in_order: bool) -> int:

@@ -4,6 +4,7 @@ A sum or a product that has one reader belongs to that reader. But a weighted su
 activation, so that an output f is not swallowed by the (f − y)² that reads it.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ class Unit:
     sources: list["Unit"] = field(default_factory=list)  # the computed units that it reads
     depth: int = 0  # the most units with weights on any way to it, itself included
     row: int = 0  # the term of the loss that it serves first
+    column: int = 0  # in its box
     rank: int = 0  # when it is reached, on a walk from the root through each sum's terms in order
 
     @property
@@ -40,13 +42,28 @@ class Units:
         for n in range(len(graph.order)):
             self.weighted[n] = self._is_weighted(n)
         self.nesting = [0] * len(graph.order)
-        self.of: list[Unit] = self._cut()
-        self.all = [unit for n, unit in enumerate(self.of) if unit.nodes[-1] == n]
-        self.computed = [unit for unit in self.all if graph.parents[unit.nodes[-1]]]
-        for unit in self.computed:
-            self._connect(unit)
+        self._find_units(bare=set())
+        if bare := self._unevenly_activated():
+            self._find_units(bare)
         self._find_rows()
         self._join_rows()
+
+    def _find_units(self, bare: set[int]) -> None:
+        self.of: list[Unit] = self._cut(bare)
+        self.all = [unit for n, unit in enumerate(self.of) if unit.nodes[-1] == n]
+        self.computed = [unit for unit in self.all if self.graph.parents[unit.nodes[-1]]]
+        for unit in self.computed:
+            self._connect(unit)
+
+    def _unevenly_activated(self) -> set[int]:
+        """Each z of a layer whose weights meet an activation in some rows only, as with `if`."""
+        layers, found = defaultdict(list), defaultdict(set)
+        for unit in (unit for unit in self.computed if unit.weights):
+            layer = unit.depth, self.graph.order[unit.nodes[-1]]._op if unit.is_activated else None
+            layers[layer].append(unit.z)
+            found[unit.depth, min(unit.weights)].add(layer)
+        uneven = {layer for both in found.values() if len(both) > 1 for layer in both}
+        return {z for layer in uneven for z in layers[layer]}
 
     def _is_weighted(self, n: int) -> bool:
         kind, parents = self.graph.kinds[n], self.graph.parents[n]
@@ -61,13 +78,19 @@ class Units:
         if len(graph.readers[n]) > 1 or graph.kinds[n] is PRODUCT:
             return len(graph.readers[n]) == 1
         if total not in self._pure:
-            self._pure[total] = all(map(self._fits_weighted_sum, graph.operands(total)))
+            self._pure[total] = all(self._fits_sum(v, total) for v in graph.operands(total))
         return self._pure[total]
 
-    def _fits_weighted_sum(self, term: Operand) -> bool:
+    def _fits_sum(self, term: Operand, total: int) -> bool:
+        graph = self.graph
         if isinstance(term, int) and self.weighted[term]:
-            return len(self.graph.readers[term]) == 1
-        return self.graph.number(term) == 0 or (isinstance(term, int) and term in self.weights)
+            return len(graph.readers[term]) == 1
+        if isinstance(term, int) and term in self.weights:
+            return True
+        if graph.number(term) != 0 or -1 in graph.signs(total):
+            return False
+        # A 0 starts a sum, or is a bias. But that of (f + 0)² is a target.
+        return not any(self._is_power(r) or graph.is_square(r) for r in graph.readers[total])
 
     def _belongs(self, n: int, reader: int) -> bool:
         """Whether a node is part of its only reader's unit."""
@@ -95,7 +118,7 @@ class Units:
         return self.graph.order[n]._rule is rules.leaky_relu or len(self.graph.operands(n)) == 1
 
     def _written_activations(self) -> dict[int, list[int]]:
-        """Each z of a hidden layer whose activation has several ops, as 1 / (1 + exp(−z)) has, with
+        """Each z whose activation has several ops, as 1 / (1 + exp(−z)) has, with
         those ops. They depend on z alone, and only the last one's result is used.
         """
         graph, origins, ops = self.graph, dict[int, int](), defaultdict(list)
@@ -109,17 +132,29 @@ class Units:
                     origins[n] = z
                     ops[z].append(n)
 
-        def is_activation(z: int, *nodes: int) -> bool:
-            is_closed = all(origins.get(r) == z for n in (z, *nodes[:-1]) for r in graph.readers[n])
-            readers = graph.readers[nodes[-1]]
-            return is_closed and bool(readers) and all(map(self.weighted.__getitem__, readers))
+        found = {z: self._activation_among(z, nodes) for z, nodes in ops.items()}
+        return {z: nodes for z, nodes in found.items() if nodes}
 
-        return {z: ns for z, ns in ops.items() if len(ns) <= _LONGEST and is_activation(z, *ns)}
+    def _activation_among(self, z: int, nodes: list[int]) -> list[int]:
+        """All these ops, if only weights read their result. Elsewhere a sigmoid's value tells."""
+        graph = self.graph
+        readers = graph.readers[nodes[-1]]
+        if not (readers and len(nodes) <= _LONGEST and all(self.weighted[r] for r in readers)):
+            sigmoid, nodes = rules.sigmoid(graph.data[z])[0], nodes[:5]
+            while len(nodes) > 2 and (
+                graph.kinds[nodes[-1]] is SUM or not math.isclose(graph.data[nodes[-1]], sigmoid)
+            ):
+                nodes.pop()
+            if len(nodes) <= 2:
+                return []
+        return nodes if all({*graph.readers[n]} <= {*nodes} for n in (z, *nodes[:-1])) else []
 
-    def _cut(self) -> list[Unit]:
+    def _cut(self, bare: set[int]) -> list[Unit]:
+        """A z that is `bare` ends its unit."""
         graph, units = self.graph, dict[int, Unit]()
-        activations = self._written_activations()
+        activations = {z: ops for z, ops in self._written_activations().items() if z not in bare}
         results = {n: ops[-1] for z, ops in activations.items() for n in (z, *ops[:-1])}
+        ends = bare | {*results.values()}
         for n in reversed(range(len(graph.order))):
             readers = graph.readers[n]
             if n in results:
@@ -128,8 +163,8 @@ class Units:
                 unit.z = n  # of these nodes, z comes last
                 self.nesting[n] = 1
                 continue
-            if len(readers) != 1 or not self._belongs(n, reader := readers[0]):
-                units[n] = Unit([n], n)
+            if n in ends or len(readers) != 1 or not self._belongs(n, reader := readers[0]):
+                units[n], self.nesting[n] = Unit([n], n), 0
                 continue
             unit = units[n] = units[reader]
             unit.nodes.append(n)

@@ -183,13 +183,24 @@ def slopes_unknown(node: Value) -> bool:
     return isinstance(node._rule, _AsWritten) and any(map(math.isnan, node._rule.slopes))
 
 
+def outdated(order: Iterable[Value]) -> str:
+    """What to tell a student whose products have lost their slopes, or else ""."""
+    products = (v for v in order if slopes_unknown(v) and op_named(v._op) == "*")
+    if all(len(v.parents) != 2 or known_call("*", v.data, v.parents, True) for v in products):
+        return ""
+    return (
+        "A product no longer fits the .data of its factors, as after a step of training, so its "
+        "slopes are lost. Compute the result again, and call backward() on it."
+    )
+
+
 def with_slopes(order: list[Value]) -> list[Value]:
     """The same graph, for a tool that cannot do without its local derivatives."""
     if (node := next(filter(slopes_unknown, order), None)) is not None:
         raise TypeError(
-            f"cannot read the local derivatives of your op {node._op!r}. If a .data has changed, "
-            "compute the result again. They are looked for in a "
-            '_backward closure, in _local_grads and in (parent, slope) pairs; push="..." or '
+            outdated(order)
+            or f"cannot read the local derivatives of your op {node._op!r}. They are looked for "
+            'in a _backward closure, in _local_grads and in (parent, slope) pairs; push="..." or '
             'slopes="..." names another attribute. draw_dot and check_engine work without them'
         )
     return order

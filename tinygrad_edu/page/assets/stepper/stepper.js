@@ -124,7 +124,8 @@ function show(wanted = level.position) {
   const unbroken = (line) => line.split(/(?<= {3})/).map((part) => html("span", {}, part));
   const lines = moment.lines.map((line) => html("li", {}, unbroken(line)));
   put("lines", lines);
-  put("counter", `${level.isGrid ? level.part : "Step"} ${position} of ${last}`);
+  const [done, isRun] = [`${position} of ${last}`, level.isGrid && level.lengths]; // a run goes backwards
+  put("counter", isRun ? `${done} ${level.part}s` : `${level.isGrid ? level.part : "Step"} ${done}`);
   $("previous").ariaDisabled = position === 0;
   $("next").ariaDisabled = position === last && trail.length === 1;
   $("into").ariaDisabled = !moment.open;
