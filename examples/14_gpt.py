@@ -6,7 +6,7 @@
 # better than counting pairs can.
 #
 # It learns invented words that say everything twice, such as *kubi-kubi*. For words of your own,
-# one on each line of a text file, set `FILE` below, or run `python 14_gpt.py names.txt`.
+# one on each line of a text file, set `FILE` below to its name.
 
 # %%
 import random

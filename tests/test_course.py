@@ -88,7 +88,7 @@ def test_an_exercise_runs_alone_and_the_marker_gives_what_it_showed(installed, t
     rows = marks(week)
     assert (rows["starter"]["points"], rows["solved"]["points"]) == ("0", "10")
     assert [name for name in rows if rows[name]["result"] != "failed"] == ["solved"]
-    assert rows["skips"][skipped] == "missing" and rows["bug"][last] != "ok"
+    assert rows["skips"][skipped] == rows["bug"][last] == "0" != rows["solved"][last]
     assert 0 < float(rows["bug"]["points"]) < 10 and len([*(week / "feedback").iterdir()]) == 4
 
 

@@ -1,9 +1,10 @@
 """Each step of each exercise, as a student's notebook judges it. test_course.py has the marker."""
 
 import re
+import textwrap
 
 import pytest
-from solutions import BODIES, BUGS, solution, starter
+from solutions import BACKWARD, BODIES, BUGS, WRAP, solution, starter
 
 from tinygrad_edu import check_steps
 from tinygrad_edu.course import steps_of_week
@@ -37,7 +38,7 @@ def test_a_usual_bug_costs_its_step_and_no_earlier_one(week, step):
 
 def test_every_step_with_points_has_such_a_bug():
     steps = {(week, name) for week in BODIES for name in rows(week, starter(week))}
-    assert steps - BUGS.keys() == {(4, "earlier work")}
+    assert steps - BUGS.keys() == {(week, "earlier work") for week in (2, 4, 5)}
 
 
 def test_the_second_step_is_judged_before_backward_is_written():
@@ -58,6 +59,33 @@ def test_the_second_step_is_judged_before_backward_is_written():
 def test_a_half_done_step_says_what_is_left(week, step, change, words):
     row = rows(week, solution(week, change=change), step)[step]
     assert row.status == "missing" and words in said(row)
+
+
+@pytest.mark.parametrize(
+    ("week", "step", "change", "words"),
+    [
+        (2, "power", ("(self,)", "(self)"), "needs a comma"),
+        (2, "tanh", ("(self,)", "(self)"), "needs a comma"),
+        (2, "layer", ("[p for neuron", "[[p] for neuron"), "flat list"),
+        (4, "XOR", ("500, 0.05", "500, 0.5"), "smaller rate"),
+        (5, "relu", ("(self,)", "(self)"), "needs a comma"),
+        (5, "sum", ("1.0 * out.grad", "np.ones_like(self.data)"), "multiplied by out.grad"),
+        (6, "linear", ("dout.T @ x", "x.T @ dout"), "linear_backward: 1 bug"),
+    ],
+)  # fmt: skip
+def test_a_likely_mistake_is_named(week, step, change, words):
+    row = rows(week, solution(week, change=change), step)[step]
+    assert row.status == "wrong" and words in said(row)
+
+
+def test_a_fault_in_earlier_work_is_told_as_that_and_costs_only_what_needs_it():
+    first = solution(1, change=(WRAP, ""))
+    found = rows(2, with_earlier_work(2, "class Value(Week1Value):\n    pass", first))
+    assert found["power"].points == 1 and "go back to ours" in said(found["earlier work"])
+    assert said(found["minus"]) == said(found["earlier work"])
+    own = "def backward(self):\n" + textwrap.indent(BACKWARD.replace("reversed", ""), " " * 8)
+    found = rows(5, with_earlier_work(5, "backward = Week1Value.backward", own))
+    assert "your backward" in said(found["batch"]) == said(found["earlier work"])
 
 
 def test_a_class_that_inherits_the_librarys_work_earns_nothing():

@@ -128,8 +128,9 @@ def test_feedback_tells_a_blank_from_an_answer_just_outside_the_tolerance(tmp_pa
     answers = on_paper(problem.problem_for(CODES[0]), 12)
     answers[:3] = answers[0] + 0.019, answers[1] + 0.021, None
     (row,), feedback = marked_sheet(tmp_path, CODES[0], answers)
-    assert [row[key] for key in ("points", "dw2_1", "dw2_2")] == ["7", "wrong", "missing"]
-    assert f"It is {answers[1] - 0.021:.3f}, not {answers[1]:g}" in feedback
+    assert [row[key] for key in ("points", "dw2_1", "dw2_2")] == ["7", "0", "0"]
+    assert "wrong: dw2_1; not finished: dw2_2" in row["bugs"]
+    assert f"You wrote {answers[1]:g}, but {answers[1] - 0.021:.3f} is right" in feedback
 
 
 def test_feedback_names_the_mistake_once(tmp_path):

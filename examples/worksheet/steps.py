@@ -42,7 +42,7 @@ def box(k, work):
         return True
     # The mistake behind the wrong answers is told once, with the first of them.
     why = str(marks_for(work.code, work.answers)).splitlines()[1:] if k == wrong[0] else []
-    raise AssertionError("\n".join([f"It is {right[k]:.3f}, not {answer:g}.", *why]))
+    raise AssertionError("\n".join([f"You wrote {answer:g}, but {right[k]:.3f} is right.", *why]))
 
 
 STEPS = [Step(column, 1, partial(box, k)) for k, column in enumerate(COLUMNS)]

@@ -41,7 +41,7 @@ WORKS = {
     "wrong": (HALF + "def double(x): return 5", "wrong", "2", "is 4."),
     "crash": (HALF + "def double(x): return x / 0", "wrong", "2", "ZeroDivisionError"),
     "exits": (HALF + "def double(x): raise SystemExit", "wrong", "2", "SystemExit"),
-    "no number": (HALF + "def double(x): pass", "unchecked", "2", "could not use"),
+    "no number": (HALF + "def double(x): pass", "unchecked", "2", "may lie in the step"),
     "borrowed": (HALF + "from statistics import mean as double", "missing", "2", "not your own"),
 }
 
@@ -49,11 +49,14 @@ WORKS = {
 def test_the_marker_agrees_with_the_notebook(mark):
     files = {f"{name}.ipynb": notebook(source) for name, (source, *_) in WORKS.items()}
     rows = mark(files, "--gradescope", "r.json")
+    tests = {test["name"]: test for test in json.loads(Path("r.json").read_text())["tests"]}
     for name, (source, status, points, words) in WORKS.items():
         exec(source, variables := {"__name__": "student"})
         report, row = check_steps("steps.py", variables), rows[f"{name}.ipynb"]
-        assert (row["double"], row["points"]) == (report.rows[0].status, f"{report.points:g}")
-        assert (row["double"], row["points"]) == (status, points)
+        assert (report.rows[0].status, f"{report.points:g}") == (status, points)
+        cell = {"ok": "1.5", "unchecked": "unchecked"}.get(status, "0")
+        assert (row["double"], row["points"]) == (cell, points)
+        assert words in tests[f"{name}.ipynb: double"]["output"]
         assert words in row["report"] and words in str(report) and report.ok == (name == "right")
         assert "<b>2" not in report._repr_html_()
     assert json.loads(Path("r.json").read_text())["score"] == 15.5
@@ -78,6 +81,37 @@ def test_the_work_is_found_among_several_files_and_no_guess_decides(mark):
     assert "SyntaxError" in rows["with a broken cell"]["report"]
 
 
+def test_an_object_is_marked_as_the_notebook_leaves_it(mark):
+    start = (
+        HALF
+        + """import random, time
+ROWS = [1]
+def grow(xs, rows): xs += rows
+def again(): grow(box, ROWS)
+random.seed(5)
+box = list()
+drawn = random.random()
+def double(x): return len(box) * x * (drawn == random.Random(5).random())
+time.sleep(600 * len(ROWS))
+"""
+    )
+    ways = ["grow(box, ROWS)\nbox += [1]", "for _ in range(2): grow(box, ROWS)", "again(); again()"]
+    ways += ["box = None\ndef fill():\n    global box\n    box = []\n    grow(box, [1, 1])\nfill()"]
+    rows = mark({f"{k}.ipynb": notebook(start, way) for k, way in enumerate(ways)})
+    assert [row["points"] for row in rows.values()] == ["3.5"] * 4
+
+
+def test_a_step_finds_the_data_beside_it(mark, tmp_path):
+    write(tmp_path, {"data/half.txt": "1.5"})
+    steps = STEPS.replace("== 1.5", "== float(open('data/half.txt').read())")
+    assert mark({"a.py": DOUBLE + HALF}, steps=steps)["a.py"]["points"] == "3.5"
+
+
+def test_a_short_message_is_repeated_and_not_pointed_to(tmp_path):
+    write(tmp_path, {"steps.py": STEPS.replace("work.half", "work.double")})
+    assert str(check_steps(tmp_path / "steps.py", {})).count("no double yet") == 2
+
+
 def test_a_step_that_never_ends_costs_no_earlier_one(mark):
     endless = DOUBLE + "def half(x): __import__('time').sleep(600)"
     row = mark({"a.ipynb": notebook(endless)}, "--timeout", "4")["a.ipynb"]
@@ -100,6 +134,10 @@ def test_a_students_import_never_gets_the_teachers_module(mark, tmp_path):
         (('"half"', '"points"'), "another column"),
         (("1.5, doubles", "doubles, 1.5"), "line 5: 'double' needs points"),
         (("return True", "return Ture"), "doubles uses Ture"),
+        (
+            ("from tiny", "import math\nsquare = lambda: math.sqr(4)\nfrom tiny"),
+            "no attribute 'sqr'",
+        ),
         (("    return True\n", ""), "doubles must return"),
         (("lambda work", "lambda"), "not defined"),
         (("work.half(3) == 1.5", "check_engine(work.Value, require=['tahn'])"), "line 5: .*'tahn'"),

@@ -134,7 +134,7 @@ def _steps(args: argparse.Namespace) -> StepsFile:
 
 def _scheme_of_steps(file: StepsFile) -> Scheme:
     points = {step.name: step.points for step in file.steps}
-    return Scheme([*points], lambda result: points)
+    return Scheme([*points], lambda result: points, in_points=True)
 
 
 def _scheme(required: dict[str, float]) -> Scheme:

@@ -22,8 +22,15 @@ OWN_COLUMNS = {*_BEFORE, *_AFTER}
 
 
 class Scheme(NamedTuple):
-    columns: list[str]  # the parts whose status the CSV gives
+    columns: list[str]  # the parts that the CSV gives
     worth: Callable[[Result], Mapping[str, float]]  # the points of each part that has any
+    in_points: bool = False  # whether a column holds the part's points, and not its status
+
+    def cell(self, result: Result, part: str) -> str:
+        status = result.statuses.get(part, "")
+        if self.in_points and status not in ("", "unchecked"):
+            return str(_plain(self.earned(result)[part]))
+        return status
 
     def earned(self, result: Result) -> dict[str, float]:
         parts = self.worth(result).items()
@@ -45,8 +52,8 @@ def write_csv(path: Path, results: Sequence[Result], scheme: Scheme) -> None:
     for r in results:
         points = "" if r.verdict == "skipped" else str(_plain(sum(scheme.earned(r).values())))
         bugs = "" if r.verdict == "passed" else r.summary
-        statuses = (r.statuses.get(part, "") for part in scheme.columns)
-        rows.append([r.name, r.verdict, points, bugs, *statuses, "; ".join(r.notes), r.report])
+        cells = (scheme.cell(r, part) for part in scheme.columns)
+        rows.append([r.name, r.verdict, points, bugs, *cells, "; ".join(r.notes), r.report])
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
     _write(path, text.getvalue().encode("utf-8-sig", "replace"))  # "-sig" for Excel
@@ -78,7 +85,7 @@ def write_gradescope(path: Path, results: Sequence[Result], scheme: Scheme) -> N
             "score": _plain(earned),
             "max_score": _plain(scheme.worth(r)[part]),
             "status": "passed" if r.statuses.get(part) == "ok" else "failed",
-            "output": r.statuses.get(part, r.summary),
+            "output": r.feedback.get(part) or r.statuses.get(part, r.summary),
         }
         for r in results
         for part, earned in scheme.earned(r).items()

@@ -12,6 +12,10 @@ class Week1Value:
     """What the first week ends with: `+` and `*`, also with plain numbers, and `backward`."""
 
     def __init__(self, data: float, parents: Sequence[Any] = (), op: str = "") -> None:
+        if hasattr(parents, "grad"):
+            raise TypeError(
+                "the parents must be a tuple, and a tuple of one needs a comma: (self,)"
+            )
         self.data, self.grad, self._prev, self._op = data, 0.0, parents, op
         self._backward: Callable[[], None] = lambda: None
 

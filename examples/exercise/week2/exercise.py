@@ -27,6 +27,9 @@ class Value(Week1Value):
     pass
 
 
+# %%
+check_steps(WEEK2, globals(), only="earlier work")
+
 # %% [markdown]
 # A method is a function, so a class can be given one later. Here is an op to serve as a pattern.
 

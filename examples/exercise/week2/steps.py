@@ -20,6 +20,33 @@ def refuse_borrowed(kind):
     assert "tinygrad_edu" not in homes, f"{kind.__name__} must be your own work."
 
 
+@cache
+def earlier_work(work):
+    way_out = "Fix your Value from week 1, or go back to ours: class Value(Week1Value): pass"
+    a = work.Value(3.0)
+    for code in "a + a", "a * a", "a + 2", "a * 2", "2 + a", "2 * a", "a.backward()":
+        try:
+            eval(code, {"a": a})
+        except Exception as error:
+            raise AssertionError(f"{code} fails with {error!r}.\n{way_out}") from None
+    for slip in report_on(work.Value).slips:
+        assert slip.op not in ["+", "*", "backward"], f"{slip}\n{way_out}"
+    return True
+
+
+def step(name, points, check):
+    """If it fails and the earlier work is faulty, that is the cause to tell."""
+
+    def checked(work):
+        try:
+            return check(work)
+        except Exception:
+            earlier_work(work)
+            raise
+
+    return Step(name, points, checked)
+
+
 def ops(names, forms):
     """A step for these ops of `check_engine`, each of which must work in all these forms."""
 
@@ -34,7 +61,7 @@ def ops(names, forms):
                 raise NotImplementedError(f"{code} does not work yet: {error}") from None
         report = report_on(work.Value)
         for slip in report.slips:  # a bug in another step's op costs this step nothing
-            assert slip.op not in [*names, "+", "*", "backward"], slip
+            assert slip.op not in names, slip
         rows = {row.op: row for row in report.rows}
         for name in names:
             assert name in rows, report
@@ -54,6 +81,9 @@ def fits(code, model, size, right, in_depth=False):
         f"Called on {X}, {code} should return {kind}, but returns {out!r}."
     )
     assert isinstance(parameters, list), f"The parameters() of {code} should return a list."
+    assert not any(isinstance(p, list | tuple) for p in parameters), (
+        f"The parameters() of {code} should be one flat list of Values, but has lists inside it."
+    )
     if in_depth:
         report = check_network(model, X)
         assert report.ok, report.slips[0]
@@ -104,13 +134,14 @@ def network(work):
 activation = ops(["tanh"], ["a.tanh()"])
 
 STEPS = [
-    Step("power", 1, ops(["**"], ["a ** 3", "a ** -1"])),
-    Step("exp", 1, ops(["exp"], ["a.exp()"])),
-    Step("tanh", 1, activation),
-    Step("relu", 1, ops(["relu"], ["a.relu()"])),
-    Step("minus", 1, ops(["neg", "-"], ["-a", "a - b", "a - 2", "2 - a"])),
-    Step("division", 1, ops(["/"], ["a / b", "a / 2", "2 / a"])),
-    Step("neuron", 2, neuron),
-    Step("layer", 1, layer),
-    Step("network", 1, network),
+    Step("earlier work", 0, earlier_work),
+    step("power", 1, ops(["**"], ["a ** 3", "a ** -1"])),
+    step("exp", 1, ops(["exp"], ["a.exp()"])),
+    step("tanh", 1, activation),
+    step("relu", 1, ops(["relu"], ["a.relu()"])),
+    step("minus", 1, ops(["neg", "-"], ["-a", "a - b", "a - 2", "2 - a"])),
+    step("division", 1, ops(["/"], ["a / b", "a / 2", "2 / a"])),
+    step("neuron", 2, neuron),
+    step("layer", 1, layer),
+    step("network", 1, network),
 ]

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from tinygrad_edu import Step, check_engine, check_network, check_training
+from tinygrad_edu import NumericError, Step, check_engine, check_network, check_training
 
 ROWS, XOR = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0.0, 1.0, 1.0, 0.0]
 
@@ -109,10 +109,18 @@ def loop(work):
 
 
 def xor(work):
-    net = work.learn_xor()
-    assert isinstance(net, work.MLP), f"It returns {net!r}, but should return the network."
     if not (report := earlier_work(work)):
         return report
+    try:
+        net = work.learn_xor()
+    except (OverflowError, NumericError) as error:
+        loop(work)
+        raise AssertionError(
+            f"The numbers grew too large as it trained ({type(error).__name__}). Your loop is "
+            "right at the rate 0.03, so try a smaller rate. Too long a step overshoots, and "
+            "further each time."
+        ) from None
+    assert isinstance(net, work.MLP), f"It returns {net!r}, but should return the network."
     loop(work)
     got = outputs(net, ROWS)
     assert np.allclose(got, XOR, rtol=0, atol=0.1), (

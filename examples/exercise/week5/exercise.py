@@ -38,6 +38,9 @@ class Tensor:
     backward = Week1Value.backward
 
 
+# %%
+check_steps(WEEK5, globals(), only="earlier work")
+
 # %% [markdown]
 # ## Step 1. ReLU
 #

@@ -19,12 +19,36 @@ def numbers(shapes):
     return [np.array(rng.normal(size=shape).round(1) + 0.05) for shape in shapes]
 
 
+def earlier_work(work):
+    """Their backward, on sums that are made here, so that it needs none of their ops."""
+
+    def plus(*parents):
+        out = work.Tensor(sum(parent.data for parent in parents), parents, "+")
+
+        def step_back():
+            for parent in parents:
+                parent.grad = parent.grad + out.grad
+
+        out._backward = step_back
+        return out
+
+    h = plus(x := work.Tensor(1.0))
+    plus(plus(h), h, plus(h)).backward()
+    assert np.allclose(x.grad, 3), (
+        f"With h = x and out = h + h + h, your backward gives x the gradient {x.grad}, where 3 is "
+        "right. It must start from ones, and run each node's _backward once, after all that use "
+        "that node. Fix it, or go back to ours: backward = Week1Value.backward"
+    )
+    return True
+
+
 def is_right(work, code, *shapes):
     """One op alone: its value, then its step back, and that this adds to the gradients."""
     op, true = OPS[code]
     arrays, case = numbers(shapes), f"{code}, with the shapes {' and '.join(map(str, shapes))},"
     out, right = op(*map(work.Tensor, arrays)), true(*arrays)
     assert isinstance(out, work.Tensor), f"{code} gives {out!r}, but should return a Tensor."
+    assert not isinstance(out._prev, work.Tensor), "A tuple of one parent needs a comma: (self,)."
     assert out.data.shape == right.shape and np.allclose(out.data, right), (
         f"{case} gives\n{out.data}\nbut should give\n{right}"
     )
@@ -51,6 +75,11 @@ def is_right(work, code, *shapes):
     report = check_layer((forward, backward), *arrays)
     report.subject = case.removesuffix(",")
     assert report.ok, report
+    for share, got in zip(shares, backward(np.full(right.shape, 2.0), arrays)):
+        assert np.allclose(got, 2 * share), (
+            f"{code} hands on the same whatever out.grad is. It need not be the last op, so by the "
+            "chain rule its slope must be multiplied by out.grad."
+        )
     for share, got in zip(shares, backward(np.ones(right.shape), arrays, before=100.0)):
         assert np.allclose(got, share + 100), (
             f"{code} replaces the gradient that a parent has already. A Tensor that is used twice "
@@ -112,10 +141,13 @@ def batch(work):
     )
     report = check_layer(loss, *weights)
     report.subject = "batch_loss"
+    if not report.ok:
+        earlier_work(work)
     return report
 
 
 STEPS = [
+    Step("earlier work", 0, earlier_work),
     Step("relu", 1, lambda work: is_right(work, "a.relu()", (2, 3))),
     Step("sum", 1, lambda work: is_right(work, "a.sum()", (2, 3))),
     Step("matrix product", 2, matrix_product),

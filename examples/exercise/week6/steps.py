@@ -25,7 +25,9 @@ def layer(forward_name, backward_name, true, *arguments):
         written = sum(g is not None for g in (got if isinstance(got, tuple | list) else [got]))
         if written < (needed := sum(array.dtype == float for array in arguments)):
             raise NotImplementedError(f"{backward_name} returns {written} of {needed} gradients.")
-        return check_layer((forward, backward), *arguments)
+        report = check_layer((forward, backward), *arguments)
+        report.subject = backward_name
+        return report
 
     return check
 

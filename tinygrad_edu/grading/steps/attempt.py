@@ -91,7 +91,8 @@ def _blame(error: BaseException) -> tuple[str, object]:
     if theirs:
         return "wrong", f"It crashes with {describe(error)}"
     if not isinstance(error, AssertionError):
-        return "unchecked", f"The step could not use what your code gave: {describe(error)}"
+        doubt = "The fault may lie in the step, or in what your code gave it: ask your teacher."
+        return "unchecked", f"The step itself stopped with {describe(error)}\n{doubt}"
     told = error.args[0] if error.args else _last_line(error)
     return _status_of([told]) if isinstance(told, Slip) else "wrong", told
 

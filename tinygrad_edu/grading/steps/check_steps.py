@@ -50,10 +50,11 @@ class StepsReport(Printed):
         return _points(self.points, sum(step.points for step in self._steps))
 
     def _parts(self) -> Iterator[tuple[str, object]]:
-        """A heading and the feedback for each step. What spoils several is told once."""
+        """A heading and the feedback for each step. A long one is told only once."""
         told = dict[str, str]()
         for step, row in zip(self._steps, self.rows):
-            first = told.setdefault(str(row.feedback), row.name) if row.status != "ok" else row.name
+            text = str(row.feedback)
+            first = told.setdefault(text, row.name) if len(text) > 80 else row.name
             feedback = row.feedback if first == row.name else f'See "{first}".'
             points = f" ({_points(row.points, step.points)})" if step.points else ""
             yield f"{row.name}: {WORDS[row.status]}{points}", feedback

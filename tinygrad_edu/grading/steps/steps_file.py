@@ -4,12 +4,14 @@ import ast
 import builtins
 import dis
 import math
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from ...support.errors import REAL
@@ -63,8 +65,20 @@ def load_steps(path: PathLike) -> StepsFile:
         _check_returns(tree, steps, path)
     except (Exception, SystemExit) as error:
         raise ValueError(fault_in(path, error)) from None
+    return StepsFile(steps, _words(tree), variables.get("read_work"))
+
+
+def _words(tree: ast.Module) -> set[str]:
     words = {getattr(node, "attr", None) or getattr(node, "value", "") for node in ast.walk(tree)}
-    return StepsFile(steps, {w for w in words if isinstance(w, str)}, variables.get("read_work"))
+    return {word for word in words if isinstance(word, str)}
+
+
+def copy_named_files(path: Path, folder: Path) -> None:
+    """So that `np.load("ref.npy")` finds the file beside the steps, though they run in `folder`."""
+    for word in _words(ast.parse(path.read_bytes())):
+        if os.path.isfile(path.parent / word) and (folder / word).resolve().is_relative_to(folder):
+            (folder / word).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path.parent / word, folder / word)
 
 
 def fault_in(path: PathLike, error: BaseException) -> str:
@@ -104,7 +118,11 @@ def _listed(steps: Any) -> list[Step]:
 def _check_names(code: CodeType, variables: dict[str, Any]) -> None:
     """A mistyped name would otherwise show only once a student's work gets that far."""
     known = {*variables, *vars(builtins)}
+    module = None  # that the last instruction loaded
     for instruction in dis.get_instructions(code):
+        if isinstance(module, ModuleType) and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            getattr(module, instruction.argval)
+        module = variables.get(instruction.argval) if instruction.opname == "LOAD_GLOBAL" else None
         if instruction.opname == "STORE_GLOBAL":
             known.add(instruction.argval)
         elif instruction.opname == "LOAD_GLOBAL" and instruction.argval not in known:

@@ -64,6 +64,7 @@ class Submission(Loader):
         self, root: Path, paths: Iterable[Path], patience: float = 0, backward: str = ""
     ) -> None:
         self.root, self.patience, self.backward = root, patience, backward
+        self.keeps_state = False  # whether objects are wanted as their code leaves them
         self.loaded: set[str] = set()  # the names of the classes that were asked for
         self.files: dict[Path, list[Statement]] = {}
         self.problems: dict[Path, str] = {}  # the files that could not be read
@@ -121,7 +122,7 @@ class Submission(Loader):
     @contextmanager
     def _patiently(self) -> Iterator[None]:
         timer = threading.Timer(self.patience, os._exit, [1])
-        if self.patience:
+        if self.patience and any(path.suffix.lower() == ".py" for path in self.files):
             timer.start()
         try:
             yield
@@ -189,6 +190,8 @@ class _Module:
     def start_sliced(self) -> None:
         classes = {found.name for found in self.owner.classes}
         self.slicer = Slicer(self.statements, classes, self.owner.extenders())
+        if self.owner.keeps_state:
+            self.slicer.keep_state()
         vars(self.module).update(__getattr__=self._attribute, __builtins__=_Builtins(self))
         self._need(self.owner.extended(self.statements))
 

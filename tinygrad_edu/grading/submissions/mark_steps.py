@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...foreign.errors import describe
+from ...support.randomness import keeping_random_state
 from ...support.text import listing, printable
 from ..steps.attempt import StepRow, Work, attempt
 from ..steps.check_steps import WORDS, StepsReport
@@ -21,7 +22,7 @@ from .statements import Statement, Unreadable
 
 def mark_steps(submission: Submission, file: StepsFile, keep: Callable[[Result], object]) -> Result:
     """The work is the file that defines most of what the steps ask for. No guess breaks a tie."""
-    paths = _fullest(submission, file.words)
+    paths, submission.keeps_state = _fullest(submission, file.words), True
     keep = keep if len(paths) == 1 else lambda result: None
     reports = {path: _report(submission, path, file, keep) for path in paths}
     begun = [path for path in paths if _is_begun(reports[path], file)] or paths[:1]
@@ -40,7 +41,10 @@ def result_of(report: StepsReport, last_words: str = "") -> Result:
     for status in "wrong", "missing", "unchecked":
         if names := [name for name in statuses if statuses[name] == status]:
             summary.append(f"{WORDS[status]}: {listing(names)}")
-    return Result(verdict, "; ".join(summary), report._text() + last_words, statuses)
+    feedback = {row.name: str(row.feedback) for row in report.rows}
+    return Result(
+        verdict, "; ".join(summary), report._text() + last_words, statuses, feedback=feedback
+    )
 
 
 def _fullest(submission: Submission, words: set[str]) -> list[Path]:
@@ -92,7 +96,8 @@ def _find(submission: Submission, main: Path, name: str) -> Any:
     if len(paths) > 1:
         raise NotLoaded(f"{listing(map(submission.shown, paths))} each define {name}")
     try:
-        return submission.load(Found(name, paths[0]))
+        with keeping_random_state():  # in the notebook, this ran before the step
+            return submission.load(Found(name, paths[0]))
     except Unreadable as error:
         raise NotLoaded(str(error)) from None
 

@@ -42,6 +42,7 @@ class Result:
     statuses: dict[str, str] = field(default_factory=dict)  # of each part: "ok" earns its points
     notes: list[str] = field(default_factory=list)  # on each choice among their files
     name: str = ""
+    feedback: dict[str, str] = field(default_factory=dict)  # on each step
 
     @classmethod
     def not_checked(cls, problem: str) -> "Result":

@@ -1,6 +1,7 @@
 """Which statements of a file are needed for a name, so that its training and plots are not run."""
 
 import ast
+import re
 import symtable
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from .statements import Statement, modules_named
 
 _DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _SCOPE = _DEFINITION | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_DECLARATION = _DEFINITION | ast.Import | ast.ImportFrom
 _MAY_NOT_RUN = ast.If | ast.For | ast.While | ast.Try
 
 
@@ -28,11 +30,27 @@ class Slicer:
                 self.binders[name].append(k)
             for name in changes(node, imported):
                 self.changers[name].append(k)
+        self.seeds: list[int] = []
         self.always = self.binders.get("*", []) + [
             k
             for k, node in enumerate(self.nodes)
             if _acts_unseen(node, setters, imported) or {*modules_named(node)} & {*extenders}
         ]
+
+    def keep_state(self) -> None:
+        """From now on, an object needs all that has used it, as `net` needs `train(net)`.
+
+        Data that is written out, such as `ROWS = [[0, 1]]`, is taken to stay as it is.
+        """
+        reads = [{name for name, _ in _reads(node)} for node in self.nodes]
+        acts = [k for k, node in enumerate(self.nodes) if not isinstance(node, _DECLARATION)]
+        functions = [
+            (f.name, r) for f, r in zip(self.nodes, reads) if isinstance(f, ast.FunctionDef)
+        ]
+        for name in {name for node in self.nodes for name in _objects_of(node)}:
+            ways = _ways_to(name, functions)
+            self.changers[name] += [k for k in acts if reads[k] & ways]
+        self.seeds = [k for k in acts if re.match(r"[\w.]*seed\(", ast.unparse(self.nodes[k]))]
 
     def definition(self, name: str) -> int | None:
         """The last class of this name. An import of someone else's may come after it."""
@@ -46,6 +64,8 @@ class Slicer:
         while todo:
             if (k := todo.pop()) not in kept:
                 kept.add(k)
+                if self.seeds and _objects_of(self.nodes[k]):
+                    todo += [seed for seed in self.seeds if seed < k][-1:]
                 for name, at_once in _reads(self.nodes[k]):
                     # A method looks a name up when it is called, and so finds the last one.
                     todo += self._giving(name, k if at_once else len(self.nodes))
@@ -60,6 +80,24 @@ class Slicer:
                 if not isinstance(self.nodes[k], _MAY_NOT_RUN):
                     break
         return found + [k for k in self.changers.get(name, []) if min(found, default=-1) < k < end]
+
+
+def _objects_of(node: ast.stmt) -> set[str]:
+    """The names that it gives to things which may change. An empty list is there to be filled."""
+    parts = list(ast.walk(node))
+    if isinstance(node, _DECLARATION):
+        return {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+    kinds = {*map(type, parts)}
+    is_data = isinstance(node, ast.Assign) and ast.Constant in kinds and ast.Call not in kinds
+    return set() if is_data else binds(node)
+
+
+def _ways_to(name: str, functions: list[tuple[str, set[str]]]) -> set[str]:
+    """The name, and those of the functions that reach it by what they read."""
+    ways = {name}
+    while more := {function for function, reads in functions if reads & ways} - ways:
+        ways |= more
+    return ways
 
 
 def _acts_unseen(node: ast.stmt, setters: set[str], imported: set[str]) -> bool:

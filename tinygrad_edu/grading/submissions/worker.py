@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ...foreign.errors import describe
-from ..steps.steps_file import load_steps
+from ..steps.steps_file import copy_named_files, load_steps
 from .guard import confine
 from .loader import NotLoaded, opened
 from .mark_engine import mark_engine
@@ -47,9 +47,9 @@ def _perform(task: Task) -> NoReturn:
         faulthandler.dump_traceback_later(max(task.seconds, 0.01), exit=True, file=nowhere)
         home = Path(tempfile.mkdtemp(dir=task.scratch))
         confine(home, [Path(task.scratch), Path(os.environ["MPLCONFIGDIR"])])
-        result = check(
-            Path(task.path), Job(*task.job), task.patience, lambda r: r.save(task.answer_so_far)
-        )
+        if (job := Job(*task.job)).steps:
+            copy_named_files(Path(job.steps), home)
+        result = check(Path(task.path), job, task.patience, lambda r: r.save(task.answer_so_far))
         result.save(task.answer)
     finally:
         os._exit(0)  # a thread of theirs must not keep the process alive
