@@ -117,7 +117,11 @@ def test_two_wrong_signs_make_a_right_loop():
 def test_what_was_not_judged_is_said_in_the_first_line():
     first = "The training loop: no bug found in its steps. The loss was not judged."
     other_rows, scaled = (np.add(X, 1), NUMBERS), (X, np.multiply(NUMBERS, 100) + 300)
-    for data, why in ((None, None), "takes the data"), (other_rows, "not in X"), (scaled, "scaled"):
+    for data, why in (
+        ((None, None), "takes the data"),
+        (other_rows, "not in X"),
+        (scaled, "rescales"),
+    ):
         report = scalar_loop("ours", squared, NUMBERS, data=data)
         assert str(report).startswith(first) and why in report.untried[-1]
     assert str(scalar_loop("ours", squared, NUMBERS)).startswith("The training loop: no bug found.")
@@ -277,11 +281,17 @@ class TestPyTorch:
     @pytest.mark.filterwarnings("ignore:Using a target size")
     def test_the_usual_faults_are_named(self):
         nn, F, numbers, labels = self.nn, self.F, self.numbers, self.labels
+        with_logits, weights = F.binary_cross_entropy_with_logits, self.t.tensor([1.0, 5.0, 0.2])
         for kind, loss, y, n, *last in [
             ("broadcast", F.mse_loss, numbers[:, 0], 1),
             ("broadcast", F.l1_loss, numbers[:, 0], 1),
             ("squashed_twice", F.cross_entropy, labels, 3, nn.Softmax(1)),
             ("squashed_twice", F.binary_cross_entropy_with_logits, self.bits, 1, nn.Sigmoid()),
+            ("broadcast", F.huber_loss, numbers[:, 0], 1),
+            ("squashed_twice", lambda f, y: F.cross_entropy(f.softmax(1), y), labels, 3),
+            ("squashed_twice", lambda f, y: with_logits(f.sigmoid(), y), self.bits, 1),
+            ("squashed_twice", nn.CrossEntropyLoss(weights), labels, 3, nn.Softmax(1)),
+            ("squashed_twice", nn.CrossEntropyLoss(label_smoothing=0.1), labels, 3, nn.Softmax(1)),
             ("mixed_rows", F.nll_loss, labels, 3, nn.LogSoftmax(0)),
             ("mixed_rows", lambda f, y: F.nll_loss(f.log(), y), labels, 3, nn.Softmax(0)),
             ("constant", F.mse_loss, self.bits, 1, nn.Softmax(1)),
@@ -289,6 +299,50 @@ class TestPyTorch:
             ("ignored", lambda f, y: F.mse_loss(f[-1], y[-1]), numbers, 1),
         ]:
             assert kinds(self.loop(self.stack(n, *last), loss, y)) == [kind]
+
+    @pytest.mark.filterwarnings("ignore:Using a target size")
+    def test_far_below_the_targets_only_the_size_of_the_pulls_tells_a_broadcast(self):
+        prices = 1e4 * self.numbers + 2e5
+        report = self.loop(self.stack(1), self.F.mse_loss, prices[:, 0], lr=1e-9)
+        assert kinds(report) == ["broadcast"]
+        report = self.loop(self.stack(1), self.F.l1_loss, prices)
+        assert not report.slips and not report.loss_is_judged
+
+    def watch(self, model, X, y, loss_of):
+        optimizer = self.t.optim.Adam(model.parameters(), 0.01)
+        with check_training(model, X, y) as report:
+            for _ in range(12):
+                optimizer.zero_grad()
+                loss_of(model).backward()
+                optimizer.step()
+        return report
+
+    def test_the_loop_may_reshape_its_rows_or_add_them_to_the_output(self):
+        F, X, images, series = self.F, self.X, self.X[:, None, :, None], self.X.sum(1, True)
+        for data, loss_of in [
+            ((images, series), lambda model: F.mse_loss(model(images.view(-1, 3)), series)),
+            ((X, series), lambda model: F.mse_loss(model(input=X), series)),
+            ((X, series), lambda model: F.mse_loss(X[:, -1:] + model(X), series)),
+            ((X, series), lambda model: F.mse_loss(model(X), series) + model(X[:0]).sum()),
+        ]:
+            report = self.watch(self.stack(1), *data, loss_of)
+            assert report.ok and report.loss_is_judged, report
+
+    def test_a_loss_on_a_part_of_the_output_gets_no_alarm(self):
+        X, labels, entropy = self.X[..., None], self.labels, self.F.cross_entropy
+        lstm = self.nn.LSTM(1, 3, batch_first=True)
+        report = self.watch(lstm, X, labels, lambda model: entropy(model(X)[0][:, -1], labels))
+        assert report.ok and "only a part" in report.untried[-1]
+
+    def test_on_the_same_rows_a_few_steps_show_a_rate_that_is_too_high(self):
+        model = self.stack(1, self.nn.Tanh(), self.nn.Linear(1, 1))
+        optimizer = self.t.optim.SGD(model.parameters(), 3)
+        with check_training(model, self.X, self.numbers) as report:
+            for _ in range(4):
+                optimizer.zero_grad()
+                self.F.mse_loss(model(self.X), self.numbers).backward()
+                optimizer.step()
+        assert max(report.run.highs) < 1e8 and kinds(report) == ["rate"]
 
     def test_scores_that_lie_between_0_and_1_by_chance_are_not_called_squashed(self):
         model = self.stack(1)

@@ -69,10 +69,10 @@ def test_given_axes_are_drawn_on():
 
 @pytest.mark.parametrize(("loss", "level"), [("logistic", 0), ("squared", 0.5)])
 def test_the_boundary_lies_where_the_class_changes(loss, level):
-    net = tg.MLP.from_weights([([[1, 2]], [0.1])])
+    net = tg.MLP.from_weights([([[0.1, 0.2]], [0.3])])
     ax = plot_fit(net, X, y, loss).axes[0]
     line = next(c for c in ax.collections if getattr(c, "filled", True) is False)
-    assert line.get_paths()[0].vertices @ [1, 2] + 0.1 == pytest.approx(level)
+    assert line.get_paths()[0].vertices @ [0.1, 0.2] + 0.3 == pytest.approx(level)
     assert ax.get_title() == f"{round(40 * tg.accuracy(net, X, y, loss))} of 40 rows right"
 
 
@@ -119,3 +119,14 @@ def test_what_cannot_be_plotted_is_refused():
     ]:
         with pytest.raises((TypeError, ValueError), match=words):
             call()
+
+
+def test_raw_scores_get_their_boundary_at_0_and_no_number_is_refused():
+    net, rows, bits = tg.MLP(2, [1], seed=0), [[-2, 0], [0.1, 1], [2, 0]], [0, 1, 1]
+    for weight, number in zip(net.parameters(), [2, 0, 0]):
+        weight.data = number
+    assert plot_fit(net, rows, bits).axes[0].get_title() == "3 of 3 rows right"
+    theirs = network(sizes=(3, [2, 1]))
+    theirs.parameters()[0].data = float("nan")
+    with pytest.raises(ValueError, match="not finite"):
+        plot_fit(theirs, [[1, 2, 3], [3, 2, 1]], [0, 1])

@@ -174,7 +174,7 @@ class Network:
     def main_output(self, outputs: list[Any]) -> Array:
         """Single numbers as one row. Of several arrays, such as an LSTM gives, the first."""
         first = numbers_in(outputs[0], self.roles)
-        return first if first.size > 1 or len(outputs) == 1 else self.numbers(outputs)
+        return first if first.size != 1 or len(outputs) == 1 else self.numbers(outputs)
 
     def gradients(self, weights: Weights, outputs: list[Any], dout: Array) -> Array:
         """What their own backward gives the weights, if the flat outputs' gradient is `dout`."""

@@ -36,7 +36,9 @@ def rows_in(data: Any, name: str, roles: Roles) -> list[Array]:
         rows = [numbers_in(row, roles) for row in whole]
     except (TypeError, ValueError):
         what = "an array, a tensor or a list, with a row of numbers for each example"
-        raise TypeError(f"{name} must be {what}, but is a {type(data).__name__}") from None
+        is_table = isinstance(data, list | tuple | np.ndarray)
+        fault = "holds something else" if is_table else f"is a {type(data).__name__}"
+        raise TypeError(f"{name} must be {what}, but {fault}") from None
     if not rows or not rows[0].size:
         raise ValueError(f"{name} is empty")
     for k, row in enumerate(rows):

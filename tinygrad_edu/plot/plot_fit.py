@@ -40,8 +40,8 @@ def plot_fit(model: Any, X: Any, y: Any, loss: Loss = "squared", ax: Any = None)
 
     `model` is ours, your own or PyTorch's. The `loss` says how one output is read as a class:
     "logistic" and "hinge" take a raw score, whose boundary is at 0. Under "squared" the boundary
-    lies midway between the labels, which also suits a model that ends in a sigmoid. With several
-    outputs and classes, the largest output wins.
+    lies midway between the labels, which also suits a model that ends in a sigmoid, unless an
+    output below −1 shows that they are raw scores. With several classes, the largest output wins.
     """
     from .figures import panels
 
@@ -50,11 +50,14 @@ def plot_fit(model: Any, X: Any, y: Any, loss: Loss = "squared", ax: Any = None)
         raise ValueError(f"X has {count(len(rows), 'row')}, but y has {len(targets):,}")
     if isinstance(model, type) or not (call_of(model) or isinstance(model, list | tuple)):
         raise TypeError(f"plot_fit takes a network, but got {model!r}")
-    with suppress(TypeError, ValueError):  # a copy of a plain stack is quicker on a grid of points
-        model = as_module(model)
+    if rows[0].size <= 2:
+        with suppress(TypeError, ValueError):  # on a grid of points, a copy of a stack is quicker
+            model = as_module(model)
     predict, points = _predictor(model, rows), rows.reshape(len(rows), -1)
     outputs, targets = predict(points), targets.reshape(len(rows), -1)
-    classes = _classes(targets, outputs.shape[1], checked_loss(loss, model))
+    for k in np.flatnonzero(~np.isfinite(outputs).all(axis=1))[:1]:
+        raise ValueError(f"the model's output for X[{k}] is not finite. Did its training explode?")
+    classes = _classes(targets, outputs, checked_loss(loss, model))
     figure, (ax, *_) = panels(ax, 1)
     if points.shape[1] == 1:
         _curve(
@@ -105,12 +108,13 @@ def _predictor(model: Any, rows: Array) -> Predict:
     return predict
 
 
-def _classes(targets: Array, n_outputs: int, loss: Loss) -> _Classes | None:
-    values, facts = np.unique(targets), facts_of(loss)
+def _classes(targets: Array, outputs: Array, loss: Loss) -> _Classes | None:
+    values, n_outputs = np.unique(targets), outputs.shape[1]
     are_bits, are_signs = np.isin(values, (0, 1)).all(), np.isin(values, (-1, 1)).all()
     if targets.shape[1] == 1 == n_outputs and (are_bits or are_signs):
         low = 0 if are_bits else -1
-        threshold = 0 if facts.for_classes else (low + 1) / 2
+        are_scores = facts_of(loss).for_classes or outputs.min() < -1
+        threshold = 0 if are_scores else (low + 1) / 2
         return _Classes(targets[:, 0] > 0, [f"y = {number(low)}", "y = 1"], threshold)
     names = [f"y = {k}" for k in range(n_outputs)]
     if targets.shape[1] == 1 < n_outputs and np.isin(values, range(n_outputs)).all():

@@ -96,7 +96,8 @@ def _gradients(ax: Any, run: Run) -> None:
         ax.plot([*run.lengths], line, label=label, **style)
     ax.set(title="Each layer's gradient", xlabel="step", ylabel="length of the gradient")
     ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.legend(fontsize="small", ncols=1 + len(run.layers) // 9)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(run.layers) > 5 else {}
+    ax.legend(fontsize="small", ncols=1 + len(run.layers) // 17, **beside)
     _scale(ax, lengths[lengths != 0])
 
 

@@ -85,6 +85,7 @@ def _fill_in(
         report.found.append(unchecked(why, "Only a change to a weight's own number is seen."))
         return
     notes, loss = watch.notes, judge_loss(calls, sign=-1 if watch.maximizes else 1)
+    notes.same_rows = calls.repeats_its_rows
     of_steps = slips_in_steps(notes.negated() if watch.maximizes else notes, error)
     if _climbs_a_reward(of_steps, loss, calls):
         watch.maximizes, loss = True, judge_loss(calls, sign=-1)

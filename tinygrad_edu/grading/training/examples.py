@@ -15,7 +15,11 @@ _OR_WITHOUT = "To watch the loop without judging its loss, leave X and y out."
 
 
 class Examples:
-    """`kind` is "numbers", "two classes" (for each output) or "classes" (one for all outputs)."""
+    """`kind` is "numbers", "two classes" (for each output) or "classes" (one for all outputs).
+
+    It is "" if the outputs cannot be paired with the targets. `is_plain` says that the model's
+    output is surely the prediction, of which the loop cannot have picked a part.
+    """
 
     def __init__(self, network: Network, X: Any, y: Any) -> None:
         rows, self.y = rows_in(X, "X", network.roles), rows_in(y, "y", network.roles)
@@ -24,15 +28,18 @@ class Examples:
                 f"X has {count(len(rows), 'row')}, but y has {len(self.y):,}. Each example must be "
                 "a row: if yours are columns, pass X.T and y.T"
             )
-        self.sizes = {row.size for row in rows}
+        self.X, self.sizes = rows, {row.size for row in rows}
         self._places: dict[int, int] = {}  # -1 for a row that stands twice with other targets
         for k, row in enumerate(rows):
             first = self._places.setdefault(key := _key(row), k)
             if first >= 0 and not np.array_equal(self.y[first], self.y[k]):
                 self._places[key] = -1
-        self.n_classes, self.kind = 0, ""
-        if call_of(network.model):
-            self._read_targets(_outputs_for(network, rows[0]))
+        self.n_classes, self.kind, self.is_plain = 0, "", False
+        if call_of(network.model) and (results := _results_for(network, rows[0])):
+            fits = results[0].squeeze().shape == self.y[0].squeeze().shape
+            is_one_row = results[0].size == np.atleast_1d(results[0]).shape[-1]
+            self.is_plain = len(results) == 1 and (fits or is_one_row)
+            self._read_targets(results[0])
 
     def find(self, inputs: Array) -> list[int] | None:
         """The place in X of each row of a call's inputs, or None unless they are rows of X."""
@@ -54,11 +61,12 @@ class Examples:
             self.n_classes = n * (self.kind == "classes")
         elif are_whole and outputs.size == n * k and values.max() < k:
             self.kind, self.n_classes = "classes", k
-        else:
+        elif self.is_plain:
             classes = f" As class indices they must lie in 0 to {k - 1}." * (are_whole and k > 1)
             raise ValueError(
                 f"the model gives {count(outputs.size, 'output')} for a row, but y has "
-                f"{count(n, 'target')} for it, up to {values.max():g}.{classes} {_OR_WITHOUT}"
+                f"{count(n, 'target')} for it, up to {values.max():g}.{classes} "
+                f"Give y as the loss gets it. {_OR_WITHOUT}"
             )
 
 
@@ -69,25 +77,37 @@ def _kind_of(values: Array, sums: list[Any], n_outputs: int) -> str:
     return "two classes" if is_binary else "numbers"
 
 
-def _outputs_for(network: Network, row: Array) -> Array:
-    """Of several results, as an LSTM has, the first."""
+def _results_for(network: Network, row: Array) -> list[Array]:
+    """What the model gives for a row, or nothing if it takes further arguments, such as a state."""
+    errors = []
     with network.borrowed():
-        try:
-            network.learn_to_call(row)
-            outputs = network.main_output(network.run(row))
-        except (TheirError, ReadError, NoOutput) as error:
-            raise ValueError(
-                f"the model does not take the first row of X, {vector(row.ravel())}, in any form "
-                f"that was tried. {_OR_WITHOUT} The error was {error}"
-            ) from None
-        width = input_width(network) if network.held.nodes else None
-        # A zip would cut the row or the weights short, and raise nothing.
-        if width not in (None, row.size) and not network.dialect.holds_arrays:
-            stack = read_stack(network, network.weights_of(network.leaves()))
-            if stack and stack[0].W.shape[1] != row.size:
-                takes = count(stack[0].W.shape[1], "input")
-                raise ValueError(f"the model takes {takes}, but a row of X has {row.size}")
-    return outputs
+        for shaped in row, row.ravel(), row[..., None]:  # the loop may reshape its rows
+            try:
+                network.learn_to_call(shaped)
+                outputs = network.run(shaped)
+            except (TheirError, ReadError, NoOutput) as error:
+                errors.append(error)
+            else:
+                _check_width(network, row)
+                main = network.main_output(outputs)
+                is_all = main.size == len(network.numbers(outputs))
+                return [main] if is_all else [main, network.numbers(outputs[1:])]
+    if "required positional argument" in str(errors[0]):
+        return []
+    raise ValueError(
+        f"the model does not take the first row of X, {vector(row.ravel())}, in any form that was "
+        f"tried. Give X as the model gets it. {_OR_WITHOUT} The error was {errors[0]}"
+    )
+
+
+def _check_width(network: Network, row: Array) -> None:
+    """A zip would cut the row or the weights short, and raise nothing."""
+    width = input_width(network) if network.held.nodes else None
+    if width not in (None, row.size) and not network.dialect.holds_arrays:
+        stack = read_stack(network, network.weights_of(network.leaves()))
+        if stack and stack[0].W.shape[1] != row.size:
+            takes = count(stack[0].W.shape[1], "input")
+            raise ValueError(f"the model takes {takes}, but a row of X has {row.size}")
 
 
 def _key(row: Array) -> int:

@@ -36,6 +36,7 @@ class Notes:
     first_grads: Array
     steps: list[Step] = field(default_factory=list)
     can_see: bool = False  # whether there is a backward method to wrap
+    same_rows: bool = False  # whether every loss is known to be for the same rows
     calls: int = 0
     arrivals: int = 0  # watched calls that changed a weight's gradient
     linked: bool = False  # whether a loss that gave no gradient had a path to a weight
@@ -255,7 +256,7 @@ def _rate(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
     start, pairs = abs(steps[0].loss), list(zip(steps, steps[1:]))
     swings = [b.loss > a.loss > 0 and a.grads @ b.grads < 0 for a, b in pairs]
     swinging = len(swings) >= 3 and all(swings[-4:]) and not notes.latest < steps[-1].loss
-    huge = notes.peak > 1e8 * max(start, 1)
+    huge = notes.peak > (1e4 if notes.same_rows else 1e8) * max(start, 1)
     explodes = (swinging or huge) and not notes.latest <= 10 * start
     only_rises = swings[-2:] == [True, True] and notes.rises >= max(7, notes.calls - 4)
     if (explodes or only_rises) and steps[0].change @ steps[0].grads < 0:
@@ -270,7 +271,8 @@ def _rate(notes: Notes, steps: list[Step]) -> Iterator[Slip]:
 
 def _remarks(notes: Notes, steps: list[Step], ok: bool) -> Iterator[str]:
     start = notes.steps[0].loss
-    advice = " If those were for the same rows, it did not learn." * (ok and notes.latest >= start)
+    advice = " So it" if notes.same_rows else " If those were for the same rows, it"
+    advice = f"{advice} did not learn." * (ok and notes.latest >= start)
     yield (
         f"In {count(notes.calls, 'call')} of backward, the loss went from {number(start)} to "
         f"{number(notes.latest)}.{advice}"

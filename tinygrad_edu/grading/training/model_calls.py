@@ -72,16 +72,17 @@ class ModelCalls:
 
         @wraps(method)
         def call(this: Any, /, *args: Any, **options: Any) -> Any:
-            if this is not model or self.inside or not args or _is_from_the_tape(args[0]):
+            given = (*args, *options.values())
+            if this is not model or self.inside or not given or _is_from_the_tape(given[0]):
                 return method(this, *args, **options)
             self.inside = True
             try:
-                self._latest.append(args[0])
+                self._latest.append(given[0])
                 result = method(this, *args, **options)
             finally:
                 self.inside = False
             if self.is_early:
-                self._note(args, result)
+                self._note(args or given, result)
             return result
 
         vars(call)["only_watches"] = True
@@ -98,7 +99,8 @@ class ModelCalls:
                     self.first_inputs = self.first_inputs if self.first_inputs.size else inputs
                 readers = [*map(dialect.gradient_reader, nodes)]
                 outputs = self.network.main_output(nodes)
-                self._waiting.append(_Waiting(inputs, outputs, nodes, readers))
+                if outputs.size:  # a batch may be empty
+                    self._waiting.append(_Waiting(inputs, outputs, nodes, readers))
         except Exception as error:  # trouble in our reading must not stop their loop
             self.trouble, self.is_early = error, False
 
@@ -124,6 +126,15 @@ class ModelCalls:
         self._waiting.clear()
         n = len(self.by_backward)
         self.is_early = n < _LEAST_CALLS or (n < _MOST_CALLS and self._rows < _ENOUGH_ROWS)
+
+    @property
+    def repeats_its_rows(self) -> bool:
+        """Whether each loss that was watched is for the same rows of X."""
+        rows = {
+            frozenset(k for call in noted if call.in_loss for k in call.places or ())
+            for noted in self.by_backward
+        }
+        return len(rows) == 1 and all(rows)
 
     def look_for_bad_row(self) -> None:
         """The loss is not finite. That may be due to a row which the model has just been given."""

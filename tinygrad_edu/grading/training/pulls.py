@@ -5,7 +5,6 @@ that no right loss has.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +22,18 @@ from ..network.outputs import (
 )
 from .examples import Examples
 from .model_calls import ModelCalls, Pulled
-from .usual_losses import PICKED, USUAL, Batch, Usual, are_probabilities, in_words, scales
+from .usual_losses import (
+    ABSOLUTE,
+    PICKED,
+    SQUARED,
+    USUAL,
+    Batch,
+    Usual,
+    are_probabilities,
+    by_class,
+    in_words,
+    scales,
+)
 
 _MOST_AGAINST = 0.15  # of the rows, which a penalty on the outputs may pull the other way
 _LINKS: list[Any] = [lambda f: f, sigmoid, np.exp, np.tanh, lambda f: np.logaddexp(f, 0)]
@@ -52,16 +62,40 @@ def judge_loss(calls: ModelCalls, sign: int) -> Judgement:
     whole = Batch([k for b in batches for k in b.places], *map(np.vstack, [*zip(*batches)][1:]))
     for usual in USUAL[examples.kind]:
         if factors := scales(usual, batches):
+            if usual is ABSOLUTE and not np.ptp(np.sign(whole.pulls)):
+                return _judge_equal_pulls(batches, scope)
             slips = [*_misfed(usual, whole, calls)]
-            return Judgement(
-                True, scope, slips, in_words(usual, batches[0], factors[0]) * (not slips)
-            )
-    slips = [*_broadcast(batches, examples.kind)] or [*_by_direction(whole, examples.kind)]
+            name = "" if slips else in_words(usual, batches[0], factors[0])
+            return Judgement(True, scope, slips, name)
+    if not examples.is_plain:
+        return Judgement(False, "the loss, since it may take only a part of what the model gives")
+    if _adds_its_input(batches, examples):
+        return Judgement(True, scope, [], "Your loss adds the input to the model's output.")
+    slips = [*_broadcast(batches, USUAL[examples.kind] if examples.kind != "classes" else [])]
+    slips = slips or [*_misfed_with_weights(batches, whole, calls)]
+    slips = slips or [*_by_direction(whole, examples.kind)]
     if not slips and examples.kind == "numbers" and _against_numbers(whole).mean() > _MOST_AGAINST:
-        return Judgement(
-            False, "the loss, since it has other targets than y, as if they were scaled"
-        )
+        why = "it pulls many outputs away from y. That is right only if the loop rescales either"
+        return Judgement(False, f"the loss, since {why}")
     return Judgement(True, scope, slips)
+
+
+def _judge_equal_pulls(batches: list[Batch], scope: str) -> Judgement:
+    """Far below all their targets, outputs are pulled alike by many losses. The size can tell."""
+    n, factors = len(batches[0].outputs), scales(_with_all_targets(SQUARED), batches)
+    is_sum_or_mean = any(np.isclose(k, [1, 1 / n, 1 / n**2], 1e-3, 0).any() for k in factors[:1])
+    if is_sum_or_mean and (slips := [*_broadcast(batches, [SQUARED])]):
+        return Judgement(True, scope, slips)
+    return Judgement(False, "the loss, since it pulled every output alike, as many losses would")
+
+
+def _adds_its_input(batches: list[Batch], examples: Examples) -> bool:
+    """As when the model predicts only the change from the last number of a series."""
+    if not (k := batches[0].outputs.shape[1]) <= min(examples.sizes):
+        return False
+    ends = (np.array([examples.X[i].ravel()[-k:] for i in b.places]) for b in batches)
+    shifted = [b._replace(outputs=b.outputs + end) for b, end in zip(batches, ends)]
+    return examples.kind == "numbers" and any(scales(u, shifted) for u in USUAL["numbers"])
 
 
 def _slips_in_outputs(calls: ModelCalls, in_loss: list[Pulled]) -> Iterator[Slip]:
@@ -77,11 +111,13 @@ def _slips_in_outputs(calls: ModelCalls, in_loss: list[Pulled]) -> Iterator[Slip
 def _why_not(calls: ModelCalls, in_loss: list[Pulled], batches: list[Batch]) -> str:
     if not calls.can_see:
         return "that takes a model whose calls can be watched, not a function or a list"
+    if calls.examples and not calls.examples.kind:
+        return "the model's outputs for a row could not be paired with that row of y"
     if not any(call.pulls.any() for call in in_loss):
         return "no gradient was seen at the model's outputs"
     if 2 * sum(call.places is not None for call in in_loss) <= len(in_loss):
         return "the rows that the model got are not in X. Give X as the model gets it"
-    return "" if batches else "no output could be matched with one finite target"
+    return "" if batches else "no row had both a finite output and a single target in y"
 
 
 def _batch(noted: list[Pulled], examples: Examples, sign: int) -> Batch | None:
@@ -135,16 +171,15 @@ def _misfed(usual: Usual, whole: Batch, calls: ModelCalls) -> Iterator[Slip]:
     """A usual loss, on outputs of another kind than it is made for."""
     F = whole.outputs
     seen = f"For X[{whole.places[0]}] the model gives {_shown(F[0])}"
-    if (
-        usual.on_scores
-        and F.min() >= 0
-        and F.max() <= 1
-        and is_squashed(calls.network, calls.first_inputs)
-    ):
-        squash = "softmax" if usual.name == "the cross-entropy" else "sigmoid"
+    squash = "softmax" if "cross-entropy" in usual.name else "sigmoid"
+    twice = "The outputs are probabilities, and are squashed again."
+    may_be_squashed = usual.squashes == 1 and F.min() >= 0 and F.max() <= 1
+    if usual.squashes == 2:
+        seen += f". The pull on that is the one of a {squash} followed by {usual.name} on raw "
+        yield slip("squashed_twice", twice, f"{seen}scores, which applies another.")
+    elif may_be_squashed and is_squashed(calls.network, calls.first_inputs):
         seen += f". The pull on that is the one of {usual.name} on raw scores, "
-        seen += f"which applies a {squash}."
-        yield slip("squashed_twice", "The outputs are probabilities, and are squashed again.", seen)
+        yield slip("squashed_twice", twice, f"{seen}which applies a {squash}.")
     elif usual is PICKED and not are_probabilities(F) and not are_probabilities(np.exp(F)):
         seen += (
             ", which are no log-probabilities. The loss only pushes up the one of the true class."
@@ -152,11 +187,20 @@ def _misfed(usual: Usual, whole: Batch, calls: ModelCalls) -> Iterator[Slip]:
         yield slip("unbounded", "The loss falls for ever as all the scores rise.", seen)
 
 
-def _broadcast(batches: list[Batch], kind: str) -> Iterator[Slip]:
+def _misfed_with_weights(batches: list[Batch], whole: Batch, calls: ModelCalls) -> Iterator[Slip]:
+    """With a weight for each class there are fewer numbers to go by, so only one loss may fit."""
+    if calls.examples and calls.examples.kind != "numbers":
+        classes = [batch for batch in by_class(batches) if batch.pulls.size > 2]
+        fitting = [usual for usual in USUAL[calls.examples.kind] if scales(usual, classes)]
+        if len(fitting) == 1:
+            yield from _misfed(fitting[0], whole, calls)
+
+
+def _broadcast(batches: list[Batch], usuals: list[Usual]) -> Iterator[Slip]:
     """The pulls are those of a usual loss, had each row all the targets of its batch."""
-    mixed = [b for b in batches if len(b.outputs) > 2 and np.ptp(b.targets, axis=0).any()]
-    for usual in USUAL[kind] if mixed and kind != "classes" else ():
-        if scales(usual._replace(slope=partial(_to_all_targets, usual)), mixed):
+    mixed = [b for b in batches if np.ptp(b.targets, axis=0).any()]
+    for usual in usuals:
+        if scales(_with_all_targets(usual), mixed):
             _, F, Y, _ = first = mixed[0]
             seen = (
                 f"The output for X[{first.places[0]}] is {_shown(F[0])}, and its target is "
@@ -167,9 +211,12 @@ def _broadcast(batches: list[Batch], kind: str) -> Iterator[Slip]:
             return
 
 
-def _to_all_targets(usual: Usual, F: Array, Y: Array) -> Array:
-    targets, times = np.unique(Y, axis=0, return_counts=True)
-    return sum((n * usual.slope(F, y + 0 * F) for y, n in zip(targets, times)), 0 * F)
+def _with_all_targets(usual: Usual) -> Usual:
+    def slope(F: Array, Y: Array) -> Array:
+        targets, times = np.unique(Y, axis=0, return_counts=True)
+        return sum((n * usual.slope(F, y + 0 * F) for y, n in zip(targets, times)), 0 * F)
+
+    return usual._replace(slope=slope)
 
 
 def _by_direction(whole: Batch, kind: str) -> Iterator[Slip]:

@@ -22,11 +22,20 @@ class Batch(NamedTuple):
 class Usual(NamedTuple):
     name: str
     slope: Callable[[Array, Array], Array]  # of outputs and targets
-    on_scores: bool = False  # whether it squashes its outputs itself
+    squashes: int = 0  # how often it applies a sigmoid or a softmax itself
 
 
 def _softmax(F: Array) -> Array:
     return np.asarray(np.exp(F - np.logaddexp.reduce(F, axis=1, keepdims=True)))
+
+
+def _softmax_twice(F: Array, Y: Array) -> Array:
+    slopes = _softmax(P := _softmax(F)) - Y
+    return np.asarray(P * (slopes - (P * slopes).sum(axis=1, keepdims=True)))
+
+
+def _sigmoid_twice(F: Array, Y: Array) -> Array:
+    return np.asarray((sigmoid(sigmoid(F)) - (Y > 0)) * sigmoid(F) * sigmoid(-F))
 
 
 def are_probabilities(F: Array) -> bool:
@@ -35,20 +44,28 @@ def are_probabilities(F: Array) -> bool:
 
 SQUARED = Usual("the squared error", lambda F, Y: 2 * (F - Y))
 PICKED = Usual("the cross-entropy of log-probabilities", lambda F, Y: -Y)
-_FOR_NUMBERS = [SQUARED, Usual("the absolute error", lambda F, Y: np.sign(F - Y))]
+ABSOLUTE = Usual("the absolute error", lambda F, Y: np.sign(F - Y))
+_FOR_NUMBERS = [SQUARED, ABSOLUTE, Usual("the Huber loss", lambda F, Y: np.clip(F - Y, -1, 1))]
 _FOR_TWO_CLASSES = [
-    Usual("the logistic loss", lambda F, Y: LOGISTIC.slope(F, 1.0 * (Y > 0)), on_scores=True),
+    Usual("the logistic loss", lambda F, Y: LOGISTIC.slope(F, 1.0 * (Y > 0)), squashes=1),
     Usual("the binary cross-entropy", lambda F, Y: (F - (Y > 0)) / (F * (1 - F))),
     Usual("the hinge loss", lambda F, Y: HINGE.slope(F, np.where(Y > 0, 1, -1))),
     Usual(
         "the squared error of a sigmoid",
         lambda F, Y: 2 * (sigmoid(F) - Y) * sigmoid(F) * sigmoid(-F),
     ),
+    Usual("the logistic loss", _sigmoid_twice, squashes=2),
 ]
 _FOR_CLASSES = [
-    Usual("the cross-entropy", lambda F, Y: _softmax(F) - Y, on_scores=True),
+    Usual("the cross-entropy", lambda F, Y: _softmax(F) - Y, squashes=1),
     Usual("the cross-entropy of probabilities", lambda F, Y: np.where(Y, -Y / F, 0)),
     PICKED,
+    Usual(
+        "the cross-entropy with labels smoothed by 0.1",
+        lambda F, Y: _softmax(F) - 0.9 * Y - 0.1 / Y.shape[1],
+        squashes=1,
+    ),
+    Usual("the cross-entropy", _softmax_twice, squashes=2),
 ]
 USUAL = {
     "numbers": _FOR_NUMBERS,
@@ -68,6 +85,14 @@ def scales(usual: Usual, batches: Sequence[Batch]) -> list[float]:
     return found if is_enough and np.allclose(singles, singles[:1], rtol=1e-3) else []
 
 
+def by_class(batches: Sequence[Batch]) -> Iterator[Batch]:
+    """Within one class, weights of the classes are one more factor."""
+    for places, outputs, targets, pulls in batches:
+        for target in np.unique(targets, axis=0):
+            rows = (targets == target).all(axis=1)
+            yield Batch([*np.array(places)[rows]], outputs[rows], targets[rows], pulls[rows])
+
+
 def _factors(usual: Usual, batches: Sequence[Batch]) -> Iterator[float]:
     for _, outputs, targets, pulls in batches:
         slopes = usual.slope(outputs, targets)
@@ -81,6 +106,8 @@ def in_words(usual: Usual, batch: Batch, factor: float) -> str:
     rows, entries = count(n := len(batch.outputs), "row"), batch.outputs.size
     ways = {1: f"summed over {rows}", 1 / entries: f"averaged over {rows} and the outputs"}
     ways |= {1 / n: f"averaged over {rows}" if n > 1 else "on one row"}
+    if usual is PICKED and are_probabilities(batch.outputs):
+        return "Your loss is minus the true class's probability. A cross-entropy takes its log."
     for share, half in [(1, ""), (0.5, "half ")][: 2 if usual is SQUARED else 1]:
         for scale, way in ways.items():
             if abs(factor / (share * scale) - 1) < 1e-3:
