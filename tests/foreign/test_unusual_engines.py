@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tinygrad_edu import backward_steps, check_engine, check_network, compare
+from tinygrad_edu import backward_steps, check_engine, check_network, check_training, compare
 
 NODE = """
 class Node:
@@ -93,3 +93,17 @@ def test_a_network_may_build_its_graph_only_while_training():
 
 def test_compare_takes_inputs_as_their_own_tensor():
     assert compare(OnlyWhileTraining(), Matrix([[1.0, 2.0]]), 1.0).ok
+
+
+def test_a_bias_may_be_a_plain_number_beside_a_matrix():
+    class Unit:
+        def __init__(self):
+            self.b, self.W = Matrix(0.0), Matrix([[0.3], [0.7]])
+            self.b.data = 0.5
+
+        def __call__(self, x):
+            return x @ self.W + self.b
+
+    with check_training(Unit(), Matrix([[1.0, 2.0]]), [1.0]) as report:
+        pass
+    assert [slip.kind for slip in report.slips] == ["no_backward"]

@@ -62,8 +62,9 @@ class Network:
         nodes = self.held.nodes or self.listed()
         if not nodes:
             raise ReadError("it holds no nodes that have .data, .grad, and + or *")
-        trained = (node for node in nodes if getattr(node, "requires_grad", True))
-        return dialect_of(next(trained, nodes[0]), self.roles)
+        trained = [node for node in nodes if getattr(node, "requires_grad", True)] or nodes
+        first = (dialect_of(node, self.roles) for node in trained[:2])  # a bias may be one number
+        return max(first, key=lambda dialect: dialect.holds_arrays)
 
     def look_again(self) -> None:
         """A call may have made weights, or replaced them."""
