@@ -1,10 +1,13 @@
 """By default, fit and predict give what a loop by hand gives, whatever state the code keeps."""
 
+import argparse
 import collections
+import dataclasses
 import functools
 import io
 import itertools
 import logging
+import pathlib
 import random
 import secrets
 import sys
@@ -187,6 +190,20 @@ def dropout_from_the_globals():
     return step, lambda: [random.random(), np.random.rand()]
 
 
+def dropout_in_a_dataclass():
+    @dataclasses.dataclass
+    class Mask:
+        def __post_init__(self):
+            self.keep = random.random() > 0.05
+
+    return (lambda h: [v * Mask().keep for v in h]), random.random
+
+
+def settings():
+    args, config = argparse.Namespace(k=0.5), {"k": 3, "out": pathlib.Path("runs")}
+    return (lambda h: [v * args.k * config["k"] for v in h]), lambda: 0
+
+
 def pure():
     scales = {"h": np.array([0.5, 2.0])}
     return (lambda h: [v * np.sqrt(scales["h"][1]) for v in h]), lambda: 0
@@ -199,7 +216,7 @@ def kept():
         box.last = {"h": h, "sizes": [0.0, len(h)]}
         return h
 
-    return step, lambda: np.isfinite(box.last["h"][0].data)
+    return step, lambda: box.last["h"][0].data
 
 
 def cached():
@@ -207,12 +224,12 @@ def cached():
     return (lambda h: [v * cache.setdefault(len(h), 0.5) for v in h]), lambda: len(cache)
 
 
-PURE = [pure, kept, cached]
+PURE = [pure, kept, cached, settings]
 STATEFUL = [
     counter, closure_count, global_count, class_count, slot_count, array_count, value_count,
     data_count, schedule, generator, first_call_only, log_of_numbers, log_of_values, log_in_a_file,
     logger, printing, running_mean, unused_running_mean, delay, dropout_from_a_module,
-    dropout_from_the_globals,
+    dropout_from_the_globals, dropout_in_a_dataclass,
 ]  # fmt: skip
 
 
@@ -319,6 +336,7 @@ def torch_rand():
         (lambda: lambda: random.Random().random(), "random.Random"),
         (lambda: lambda: secrets.randbelow(9), "secrets.randbelow"),
         (lambda: lambda: time.time(), "time.time"),
+        (lambda path=pathlib.Path(): lambda: path.exists(), "path.exists"),
         (torch_rand, "torch.rand"),
     ],
 )
@@ -389,6 +407,44 @@ def test_a_penalty_on_what_the_model_kept_sees_the_last_row_of_the_step():
 
     with pytest.warns(UserWarning, match="penalty that reads what the model kept"):
         assert train("auto") == train("eager")
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("watched", [False, True])
+def test_what_a_model_keeps_is_from_the_last_row_before_the_last_step(backend, watched):
+    if backend == "native":
+        pytest.importorskip("numba")
+
+    def seen(backend):
+        (step, read), log = kept(), []
+        options = {"callback": lambda _: log.append(read())} if watched else {}
+        X, y = rows(9, True), range(9)
+        fit(Net(step), X, y, epochs=3, batch_size=5, seed=0, backend=backend, **options)
+        return [*log, read()]
+
+    assert seen(backend) == pytest.approx(seen("eager"), rel=1e-9)
+
+
+def test_code_that_reads_a_grad_sees_that_of_the_step_before():
+    X, y = rows(4, False), [0, 1, 2, 3]
+
+    def losses(train):
+        net = Net(lambda h: [v + w.grad for v in h])
+        w = net.out.parameters()[0]
+        return train(net, SGD(net.parameters(), 0.1), lambda: w.grad**2 * w)
+
+    def loop(net, optimizer, penalty):
+        for _ in range(3):
+            loss = mean((net(x) - t) ** 2 / 2 for x, t in zip(X, y))
+            objective = loss + penalty()
+            optimizer.zero_grad()
+            objective.backward()
+            optimizer.step()
+            yield loss.data
+
+    with pytest.warns(UserWarning, match="eagerly"):
+        got = losses(lambda net, o, p: fit(net, X, y, optimizer=o, penalty=p, epochs=3).loss)
+    assert got == pytest.approx(list(losses(loop)))
 
 
 def test_state_that_a_callback_switches_on_is_followed_from_then():

@@ -323,8 +323,7 @@ class Keeping(Bag):
     "use",
     [
         lambda model: model.predict([[0, 1]] * 50),
-        lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=1),
-        lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=2, callback=lambda _: False),
+        lambda model: fit(model, X, [0] * 7, "cross_entropy", epochs=1, validation=(X, [0] * 7)),
     ],
 )
 def test_what_a_model_keeps_from_a_call_is_real_after_a_recording_and_pickles(use):

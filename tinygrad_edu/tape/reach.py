@@ -11,9 +11,11 @@ import dis
 import gc
 import random
 import sys
+from argparse import Namespace
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from pathlib import PurePath
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -34,7 +36,8 @@ _TRUSTED = {
 }  # fmt: skip
 _UNTRUSTED_BUILTINS = {"breakpoint", "eval", "exec", "globals", "input", "__import__"}
 _REACH_ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "attrgetter", "methodcaller", "__dict__"}
-_NOT_PART_OF_A_CALL = {"__init__", "__post_init__", "__new__", "__del__", "__repr__", "__str__"}
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_NOT_PART_OF_A_CALL = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__"}
 _PLAIN = {float, int, bool, complex, str, bytes, range, type(None), np.float64, Unknown, type(LOCK)}
 _GENERATORS = random.Random | np.random.RandomState | np.random.Generator
 _COMPILED_METHOD: Any = type(object.__init__) | type(list.append)
@@ -51,7 +54,7 @@ class Reach:
         self.places: list[Place] = []
         self.values: list[Value] = []
         self.doubt = ""
-        self.may_print = self.met_unknown = False
+        self.may_print = self.names_grad = self.met_unknown = False
         self._roots, self._wary = roots.values(), wary
         self._names, self._module_names = _Names(), _Names()
         self._queue = deque(roots.items())
@@ -80,13 +83,21 @@ class Reach:
             self._queue.append((path, owner))
         elif isinstance(thing, Iterator):
             self.doubt = f"uses `{path}`, an iterator or file"
-        elif not isinstance(thing, tuple) and not _is_readable(thing):
+        else:
+            self._object(path, thing)
+
+    def _object(self, path: str, thing: Any) -> None:
+        if isinstance(thing, PurePath):  # harmless, until the user's code names a method of it
+            methods = {name: getattr(type(thing), name, None) for name in dir(type(thing))}
+            self._queue += self._module_names.offer(path, methods)
+        elif not isinstance(thing, tuple | Namespace) and not _is_readable(thing):
             self._unknown(path)
         elif isinstance(thing, type):
             self._class(thing.__name__, thing)
             # It may be called, unless it is the model's own, as in super(Net, self).
             if not any(thing in type(root).__mro__ for root in self._roots):
-                self._queue += [(path, vars(base).get("__init__")) for base in thing.__mro__[:-1]]
+                for base in thing.__mro__[:-1]:
+                    self._queue += [(path, vars(base).get(name)) for name in _CONSTRUCTORS]
         else:
             self._instance(path, thing)
 
@@ -112,6 +123,7 @@ class Reach:
             self._queue += self._module_names.add(code.attributes)
             self._namespace(path, vars(function), self._names)
             self.may_print |= "print" in code.variables
+            self.names_grad |= "grad" in code.attributes
             space = function.__globals__
             self.places.append(places.of_dict("", space, _Names(code.variables).pick))
             for name in sorted(code.variables):

@@ -43,6 +43,7 @@ class Snapshot:
         with LOCK:
             self._search, self._reach = (roots, wary), Reach(roots, wary)
             self.met_unknown = self._reach.met_unknown
+            self.may_read_grad = self._reach.names_grad or bool(self._reach.doubt)
             skipped = set(map(id, ignored))
             values = [v for v in self._reach.values if id(v) not in skipped]
             watched = [*self._reach.places, places.of_values(values)]

@@ -28,6 +28,7 @@ from ..support.arrays import (
     one_number,
     rows_of,
 )
+from ..support.attributes import replaced
 from ..support.collector import collector_paused
 from ..support.errors import NumericError, RowError, naming, size
 from ..support.named_losses import SQUARED, facts_of
@@ -187,11 +188,17 @@ class Job:
             sentence = left_out(self.model, row[: shape.n_inputs].tolist())
         return sentence and f"{sentence} {LIST_THEM}"
 
-    def run_last_row(self) -> None:
-        """A model may keep Values from a call, such as its attention, which no replay does."""
-        with suppress(NumericError):
-            self.results_of(self.data, len(self.data) - 1)
+    def repeat_last_calls(self, row: int, weights: list[float]) -> None:
+        """A model may keep Values from a call, such as its attention, which no replay does.
+
+        A loop makes its last calls on this row before the last step, and then in validation.
+        """
+        with suppress(NumericError), replaced(self.optimizer.params, "data", weights):
+            self.results_of(self.data, row)
             self.penalty_value()
+        if self.held_out:
+            with suppress(NumericError):
+                self.results_of(self.held_out, len(self.held_out) - 1)
 
     def check_fresh(self) -> None:
         """Refuse a graph that would not follow the weights. Recording has a check of its own."""

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine import Value
 from ..guards import warn_if_not_finite
 from ..optim import SGD
 from ..support.arrays import Array, Indices
-from ..support.attributes import write_all
+from ..support.attributes import replaced, write_all
 from ..support.errors import NumericError, RecordError
 from ..support.progress import alive
 from ..tape import eager
@@ -34,6 +35,7 @@ class Trainer:
         self.job, self.batch_size, self._n_rows = job, job.batch_size, len(job.data)
         self.steps_per_epoch = math.ceil(len(job.data) / job.batch_size)
         self.steps = 0
+        self._grads: dict[Value, float] = {}  # of the step before
 
     def train(self, order: Indices) -> Array:
         """Take the steps of whole epochs, and return the rows' `scores`, epoch after epoch."""
@@ -78,13 +80,20 @@ class Trainer:
         params = job.parameters()
         weights = [p.data for p in params]
         state = {} if job.has_own_optimizer else dict(vars(job.optimizer))
+        # A loop by hand builds the whole loss while .grad still holds the step before's gradient.
+        seen = params if job.state.may_read_grad else []
+        grads = [self._grads.get(p, p.grad) for p in seen]
         with eager.Gradients(params) as sums:
             for place in range(batch.start, batch.stop):
                 alive()
-                row = job.next_results(order[place])
+                with replaced(seen, "grad", grads):
+                    row = job.next_results(order[place])
                 results[: len(row), place] = eager.numbers(row)
                 sums.add(row[0], 1 / (batch.stop - batch.start))
-            sums.add(job.penalty_value(), 1.0)
+            with replaced(seen, "grad", grads):
+                penalty = job.penalty_value()
+            sums.add(penalty, 1.0)
+            self._grads = {p: p.grad for p in seen}
             try:
                 job.optimizer.step()
                 if not all(math.isfinite(p.data) for p in params):
@@ -124,6 +133,7 @@ class TapeTrainer(Trainer):
     def __init__(self, job: Job, backend: str, epochs: int) -> None:
         super().__init__(job)
         self._state: State | None = None  # None while the model and optimiser are up to date
+        self._before_step: Array | None = None  # the weights, until `finish` has used them
         tapes = Recordings(job)
         numpy_seconds = epochs * tapes.seconds("numpy", job.batch_size)
         self.backend = choose(backend, tapes.programs.values(), numpy_seconds)
@@ -139,7 +149,7 @@ class TapeTrainer(Trainer):
         self.epochs_at_once = max(1, min(int(epochs), memory))
 
     def train(self, order: Indices) -> Array:
-        data = self.job.data
+        data, self._last_row = self.job.data, int(order[-1])
         if data.tables[1:] and self.batch_size > 1:  # in a batch, rows of one kind go together
             epoch, place = divmod(np.arange(len(order)), self._n_rows)
             order = order[np.lexsort((data.kinds[order], place // self.batch_size, epoch))]
@@ -159,8 +169,9 @@ class TapeTrainer(Trainer):
 
     def finish(self) -> None:
         self.store()
-        if self._tapes.keep_values:
-            self.job.run_last_row()
+        if self._tapes.keep_values and self._before_step is not None:
+            self.job.repeat_last_calls(self._last_row, self._before_step[self._slots].tolist())
+        self._before_step = None
 
     def store(self) -> None:
         if self._state is None:
@@ -215,6 +226,7 @@ class TapeTrainer(Trainer):
         if sound:
             return start
         self.evaluate(self.job.data, order[self._batch(order, start)])  # finds a bad row quickly
+        self._before_step = self._load().weights
         self.store()
         return super()._advance(order, results, start)
 
@@ -235,10 +247,12 @@ class TapeTrainer(Trainer):
             done: int = replay.train(work, batches, self.job.optimizer, moments, state.t)
             if done == n_steps:
                 self._state = State(replay.weights.copy(), moments[0], moments[1], state.t + done)
-                self.steps += done
+                self.steps, self._before_step = self.steps + done, state.weights
             return done
 
         wanted = min(self._steps_at_once, end - first)
+        if self._tapes.keep_values and wanted == end - first > 1:
+            wanted -= 1  # the last step goes alone, to show the weights before it
         done = attempt(wanted)
         if 0 < done < wanted:  # the failed step spoiled the state, so go up to it once more
             attempt(done)
@@ -256,7 +270,7 @@ class TapeTrainer(Trainer):
             state = self._updated(old, gradient, lr)
             if not (finite(state.weights) and (state.v is old.v or finite(state.v))):
                 return start, False
-            self._state, start = state, batch.stop
+            self._state, self._before_step, start = state, old.weights, batch.stop
             self.steps += 1
         return start, True
 
