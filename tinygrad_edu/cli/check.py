@@ -22,7 +22,7 @@ from ..grading.submissions.mark_steps import result_of
 from ..grading.submissions.result import Job, Result
 from ..grading.submissions.runner import Runner, cores
 from ..grading.submissions.students import students
-from ..support.text import printable
+from ..support.text import count, printable
 from . import flags
 from .check_outputs import (
     OWN_COLUMNS,
@@ -45,9 +45,7 @@ class _Terminated(KeyboardInterrupt):
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exit status: 0 if no bug was found, 1 if one was, 2 on an error of this command."
-    )
+    parser.epilog = "Exit status: 0 if everyone passes, 1 if not, 2 on an error of this command."
     add = parser.add_argument
     add("path", type=Path, help="a .py file, a notebook, or a folder or ZIP of a class's work")
     group = parser.add_mutually_exclusive_group().add_argument
@@ -194,7 +192,8 @@ def _show_class(results: Iterable[Result], n: int) -> None:
         notes = "".join(f" ({note})" for note in result.notes)
         say(f"[{k}/{n}] {printable(result.name, 80)}: {result.summary}{notes}")
         marked += [result] * (result.verdict != "skipped")
-    say(f"{sum(result.verdict == 'passed' for result in marked)} of {len(marked)} passed.")
+    skipped = f" Skipped as no code: {count(n - len(marked), 'file')}." * (len(marked) < n)
+    say(f"{sum(result.verdict == 'passed' for result in marked)} of {len(marked)} passed.{skipped}")
     if 2 * sum("defines no class" in result.summary for result in marked) >= len(marked):
         say("If all this is the work of one student, add --one.", file=sys.stderr)
 

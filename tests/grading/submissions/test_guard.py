@@ -41,6 +41,7 @@ def test_a_script_changes_no_file_of_the_teachers_and_its_engine_is_marked(tmp_p
         "shutil.rmtree(os.path.dirname(MODEL))",
         "os.makedirs(MODEL + '.d')",
         "np.save(MODEL, 1)",
+        "import sqlite3; sqlite3.connect(f'file:{MODEL}.db?mode=rwc', uri=True)",
         f"subprocess.run([sys.executable, '-c', {overwrite!r}])",
         "os.system(f'echo > {MODEL}')",
         "p = multiprocessing.get_context('spawn').Process(target=os.remove, args=[MODEL])\n"
@@ -73,8 +74,15 @@ def test_their_code_does_not_get_the_teachers_environment(tmp_path, monkeypatch)
     assert "ValueError: unset" in report and "swordfish" not in report
 
 
+def test_an_engine_that_keeps_a_log_elsewhere_is_marked(tmp_path):
+    logs = in_exp(f"open({str(tmp_path / 'log')!r}, 'a').write('exp')")
+    rows = marked(tmp_path, {"a.py": logs, "b.py": logs.replace("math.exp(x)", "math.exp(-x)")})
+    assert [row["result"] for row in rows.values()] == ["passed", "failed"]
+    assert not (tmp_path / "log").exists()
+
+
 def test_an_op_that_the_guard_stops_is_no_bug(tmp_path):
-    row = marked(tmp_path, {"a.py": in_exp(f"open({str(tmp_path / 'log')!r}, 'w')")})["a.py"]
+    row = marked(tmp_path, {"a.py": in_exp(f"open({str(tmp_path / 'log')!r}, 'w+')")})["a.py"]
     assert row["result"] == "error" and "write outside its own folder" in row["bugs"]
 
 

@@ -56,10 +56,27 @@ def test_a_networks_bug_fails_unless_require_leaves_it_out(tmp_path, capsys):
     assert status == 0 and "does not count" in rows["forgets"]["report"]
 
 
+def test_no_crash_passes_and_only_one_that_no_call_explains_costs_a_point(tmp_path):
+    students = {
+        "right": work(),
+        "typo": work("z.tanh()", "z.tahn()"),
+        "no return": work("return z.tanh()", "z.tanh()"),
+        "adds None": work("h = layer(h)", "h = layer(h) + None"),
+        "wants a matrix": work("h = x", "h = x.rows[0]"),
+        "wants an activation": work("nouts):\n", "nouts, g=None):\n        self.g = g\n",
+                                    "h = layer(h)", "h = [self.g(z) for z in layer(h)]"),
+        "is never made": work("sizes = [nin", "sizes = [nim"),
+    }  # fmt: skip
+    status, rows = marked(tmp_path, students)
+    full = float(rows["right"]["points"])
+    got = [(rows[name]["result"], full - float(rows[name]["points"])) for name in students]
+    assert status == 1 and got == [("passed", 0), *[("failed", 1)] * 3, *[("error", 0)] * 3]
+
+
 def test_no_guess_decides_between_networks_that_differ(tmp_path):
     files = work() | {"nn_old.py": work(*FORGETS)["nn.py"]}
     status, rows = marked(tmp_path, {"a": files}, "--depth", "1")
-    assert status == 0 and "networks differ" in rows["a"]["network"]
+    assert status == 1 and "networks differ" in rows["a"]["network"]
 
 
 def test_a_required_network_is_made_as_the_teacher_says_and_earns_points(tmp_path):
@@ -105,7 +122,7 @@ def test_an_mlp_in_a_notebook_comes_before_another_weeks_model(tmp_path):
 
 def test_a_network_that_ends_the_process_costs_the_engine_no_marks(tmp_path):
     status, rows = marked(tmp_path, {"a": work("h = x", "__import__('os')._exit(3)")})
-    assert (status, rows["a"]["result"]) == (0, "passed")
+    assert (status, rows["a"]["result"]) == (1, "error") and rows["a"]["tanh"] == "ok"
     assert rows["a"]["network"].startswith("not checked")
 
 

@@ -211,3 +211,11 @@ def test_a_damaged_zip_beside_a_complete_engine_is_taken_for_data(tmp_path):
     (ann,) = students(write(tmp_path, {"c/ann/e.py": GOOD, "c/ann/data.zip": "?"}) / "c")
     assert unpacked(ann, tmp_path / "to") == ["data.zip", "e.py"]
     assert copy(ann, tmp_path / "again")[0].startswith("data.zip was passed over")
+
+
+def test_code_in_a_form_that_is_not_read_is_no_stray_file(tmp_path):
+    code = "class Value: pass"
+    files = {"ann.py": code, "bo.py.txt": "", "cy.txt": code, "di.rar": "", "notes.txt": "Hello"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert [work.name for work in students(tmp_path) if work.stray] == ["notes.txt"]

@@ -1,13 +1,17 @@
 """Keeps an accident in a student's code inside their own folder. It does not stop an attack."""
 
+import builtins
+import io
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import unquote, urlsplit
 
 MOST_MEMORY, MOST_FILE = 2 * 10**9, 200 * 10**6  # bytes
 
@@ -24,7 +28,7 @@ _REFUSED = {event: deed for deed, events in _NEVER.items() for event in events.s
 _CHANGES = {
     "os.chdir": 1, "os.chflags": 1, "os.chmod": 1, "os.chown": 1, "os.link": 2, "os.mkdir": 1,
     "os.remove": 1, "os.rename": 2, "os.rmdir": 1, "os.symlink": 2, "os.truncate": 1,
-    "os.utime": 1, "shutil.rmtree": 1, "sqlite3.connect": 1, "_winapi.CopyFile2": 2,
+    "os.utime": 1, "shutil.rmtree": 1, "_winapi.CopyFile2": 2,
 }  # fmt: skip
 _NOT_ALLOWED = "which is not allowed while it is marked"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -42,7 +46,9 @@ def confine(home: Path, writable: Sequence[Path]) -> None:
     tempfile.tempdir = str(home)
     if sys.platform != "win32":
         _limit_resources()
-    sys.addaudithook(_Guard(writable).hear)
+    guard = _Guard(writable)
+    vars(builtins)["open"] = vars(io)["open"] = partial(guard.open, open)
+    sys.addaudithook(guard.hear)
 
 
 def limit_met(slips: Iterable[object]) -> str:
@@ -73,6 +79,11 @@ class _Guard:
     def __init__(self, writable: Sequence[Path]) -> None:
         self.writable = [path.resolve() for path in [*writable, Path(os.devnull)]]
 
+    def open(self, usual: Callable[..., Any], file: Any, mode: str = "r", *a: Any, **k: Any) -> Any:
+        """What is only written, as a log is, can be thrown away without changing a result."""
+        is_lost = mode.strip("bt") in ("a", "w") and self._is_outside(file)
+        return usual(os.devnull if is_lost else file, mode, *a, **k)
+
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _REFUSED:
             _refuse(_REFUSED[event])
@@ -81,14 +92,20 @@ class _Guard:
                 self._check(path)
         elif event == "open" and arguments[2] & _WRITING:
             self._check(arguments[0])
+        elif event == "sqlite3.connect":
+            name = os.fsdecode(arguments[0])
+            self._check(unquote(urlsplit(name).path) if name.startswith("file:") else name)
         elif event == "import" and arguments[0] == "torch.serialization":
             self._watch_torch_save()
 
     def _check(self, path: object) -> None:
-        if isinstance(path, str | bytes | os.PathLike):  # and not a file that is open already
-            target = Path(os.fsdecode(path)).resolve()
-            if not any(map(target.is_relative_to, self.writable)):
-                _refuse("write outside its own folder")
+        if self._is_outside(path):
+            _refuse("write outside its own folder")
+
+    def _is_outside(self, path: object) -> bool:
+        if not isinstance(path, str | bytes | os.PathLike):  # a file that is open already
+            return False
+        return not any(map(Path(os.fsdecode(path)).resolve().is_relative_to, self.writable))
 
     def _watch_torch_save(self) -> None:
         """It opens its file in C++, with no audit event, and most training scripts end with it."""

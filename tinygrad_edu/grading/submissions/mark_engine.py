@@ -21,7 +21,7 @@ from ..feedback import Report, unchecked
 from .classes import Found, best_engines
 from .guard import limit_met
 from .loader import NotLoaded, Submission
-from .mark_network import network_report
+from .mark_network import NO_SIGN_OF_A_BUG, network_report
 from .result import Job, Result
 from .slicer import binds
 from .statements import Unreadable
@@ -73,8 +73,10 @@ def _statuses(engine: EngineReport, required: Collection[str]) -> dict[str, str]
 
 
 def _that_count(slips: list[Slip], required: Collection[str]) -> list[Slip]:
-    """Of the network's. Any bug does, unless `required` says what counts."""
-    return slips if "network" in required else [] if required else _bugs(slips)
+    """Of the network's. Unless `required` says what counts, all that is or may be a bug does."""
+    if required:
+        return slips if "network" in required else []
+    return [slip for slip in slips if slip.kind != "missing" and slip.cause != NO_SIGN_OF_A_BUG]
 
 
 def _bugs(slips: Iterable[Slip]) -> list[Slip]:

@@ -4,6 +4,8 @@ import ast
 import inspect
 import random
 import re
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from .guard import limit_met
 from .loader import NotLoaded, Submission
 from .result import Job
 
+NO_SIGN_OF_A_BUG = "we do not know how to make it"  # the cause of a slip that never counts
 _NAMED = re.compile(r"mlp|net(work)?$|multi.*perceptron|model$|^nn$", re.IGNORECASE)
 _PART = re.compile(r"neuron|layer|linear|dense|module", re.IGNORECASE)
 _USUAL = "3, [4, 4, 1]", "[3, 4, 4, 1]", "3, [4, 4], 1", "3, 4, 1", "3, 4, 4, 1", ""
@@ -68,7 +71,7 @@ def _unnamed(callables: list[Found]) -> Report | None:
     for found in callables:
         if found.written & {*LISTERS} and not _PART.search(found.name):
             why = f"no class has a name like MLP. If it is {found.name}, say so with --network"
-            return _not_checked("The network", why)
+            return _not_checked("The network", why, NO_SIGN_OF_A_BUG)
     return None
 
 
@@ -85,7 +88,7 @@ def _loaded_and_tried(submission: Submission, needed: list[Found], job: Job) -> 
 
 
 def _tried(scope: dict[str, Any], name: str, job: Job) -> Report | None:
-    """The first report that is a verdict, or else the first."""
+    """The first verdict on a call that does not crash, or else one in doubt, if there is one."""
     reports, errors = [], []
     calls = {job.network: set[str]()} if job.network else _guesses(scope[name], name)
     for call, doubtful in calls.items():
@@ -99,10 +102,13 @@ def _tried(scope: dict[str, Any], name: str, job: Job) -> Report | None:
         if not job.network and any(map(is_torch, theirs.held.nodes)):
             return None  # it is their twin in PyTorch, to compare with
         reports.append(_judged(theirs, call, doubtful, job))
-        if reports[-1].is_checked:
+        if reports[-1].is_checked and not _crashes(reports[-1]):
             return reports[-1]
-    why = errors[0] if errors else "it takes none of the usual arguments"
-    return reports[0] if reports else _not_checked(name, why)
+    if reports:
+        return min(reports, key=lambda report: report.is_checked)
+    if errors:
+        return _not_checked(name, errors[0])
+    return _not_checked(name, "it takes none of the usual arguments", NO_SIGN_OF_A_BUG)
 
 
 def _guesses(network: Any, name: str) -> dict[str, set[str]]:
@@ -111,7 +117,7 @@ def _guesses(network: Any, name: str) -> dict[str, set[str]]:
     for arguments in _USUAL:
         if takes(network, n := len(ast.literal_eval(f"[{arguments}]"))):
             takes_more = len(inspect.signature(network).parameters) > n
-            guesses[f"{name}({arguments})"] = {"raises", *["linear", "symmetric"] * takes_more}
+            guesses[f"{name}({arguments})"] = {*["raises", "linear", "symmetric"] * takes_more}
     return guesses
 
 
@@ -122,13 +128,37 @@ def _judged(theirs: Network, call: str, doubtful: set[str], job: Job) -> Report:
     report = check_network(theirs.model, x, **job.names)
     if limit := limit_met(report.slips):
         return Report(call, [unchecked(limit)])
+    if _crashes(report) and not job.network and not _multiplies(theirs, x):
+        doubtful = doubtful | {"raises"}
     certain = [slip for slip in report.found if slip.kind not in doubtful]
     if report.found and not certain:
         seen = f"{report.found[0].headline} {report.found[0].evidence}"
-        return _not_checked(call, f"its arguments or its inputs were guessed. {seen}")
+        cause = "" if _crashes(report) else NO_SIGN_OF_A_BUG
+        return _not_checked(call, f"its arguments or its inputs were guessed. {seen}", cause)
     report.subject, report.found = call, certain
     return report
 
 
-def _not_checked(subject: str, why: str) -> Report:
-    return Report(subject, [unchecked(" ".join(why.split()), _ADVICE)])
+def _crashes(report: Report) -> bool:
+    return any(slip.kind == "raises" for slip in report.found)
+
+
+def _multiplies(theirs: Network, x: list[float]) -> bool:
+    """One that wants a batch, or a matrix of its own, crashes before its first product."""
+    products = []
+    with suppress(Exception), theirs.borrowed(), ExitStack() as afterwards:
+        engine = type(theirs.held.nodes[0])
+        times = engine.__mul__
+
+        def counted(a: Any, b: Any) -> Any:
+            products.append(times(a, b))
+            return products[-1]
+
+        engine.__mul__ = counted
+        afterwards.callback(setattr, engine, "__mul__", times)
+        theirs.learn_to_call(np.array(x))
+    return bool(products)
+
+
+def _not_checked(subject: str, why: str, cause: str = "") -> Report:
+    return Report(subject, [replace(unchecked(" ".join(why.split()), _ADVICE), cause=cause)])

@@ -25,6 +25,7 @@ from .statements import Unreadable
 _WRAPPER = r"[^/]+(_export|-submissions)|submitted"  # Gradescope's, GitHub Classroom's, nbgrader's
 _NBGRADERS_OWN = r"(source|release|autograded|feedback)/.*|gradebook\.db|nbgrader_config\.py"
 _DEFINED = re.compile(rb'(?:^|(?<=")|(?<=\\n))(?:class|def) +(?!main\b)(\w+)', re.MULTILINE)
+_CODE_OR_ARCHIVE = re.compile(r"\.(py|ipynb|zip|rar|7z|tar|tgz)\b", re.IGNORECASE)
 _EACH = {"folder": "with a folder each", "file": "with a file each"}
 _GLANCE = 1_000_000  # bytes, of each file
 
@@ -171,7 +172,7 @@ def _is_crowded(entries: list[Entry]) -> bool:
 
 
 def _defined_in(entry: Entry) -> list[bytes]:
-    if entry.is_code:
+    if not entry.is_zip:
         with suppress(Exception), entry.open() as file:  # its own row will say what is wrong
             return _DEFINED.findall(file.read(_GLANCE))
     return [b"ZIP"] if entry.is_zip else []
@@ -217,7 +218,14 @@ def _work(name: str, files: list[Owned], folder: Path) -> Work:
         return work
     entry = files[0].entry
     path = folder / entry.name if entry.is_code and not entry.zipped else None
-    return work._replace(path=path, stray=not entry.is_work)
+    return work._replace(path=path, stray=not _may_be_work(entry))
+
+
+def _may_be_work(entry: Entry) -> bool:
+    """Code in a form that we do not read, such as bo.py.txt or bo.rar, is still a student's."""
+    if Path(entry.name).suffix.lower() in ("", ".txt") and _defined_in(entry):
+        return True
+    return entry.is_work or bool(_CODE_OR_ARCHIVE.search(entry.name))
 
 
 def _how(files: list[Owned]) -> str:
