@@ -44,6 +44,16 @@ def counter():
     return step, lambda: box.calls
 
 
+def private_count():
+    box = types.SimpleNamespace(__calls=0)
+
+    def step(h):
+        box.__calls += 1
+        return h
+
+    return step, lambda: box.__calls
+
+
 def closure_count():
     calls = 0
 
@@ -229,7 +239,7 @@ STATEFUL = [
     counter, closure_count, global_count, class_count, slot_count, array_count, value_count,
     data_count, schedule, generator, first_call_only, log_of_numbers, log_of_values, log_in_a_file,
     logger, printing, running_mean, unused_running_mean, delay, dropout_from_a_module,
-    dropout_from_the_globals, dropout_in_a_dataclass,
+    dropout_from_the_globals, dropout_in_a_dataclass, private_count,
 ]  # fmt: skip
 
 

@@ -67,6 +67,40 @@ for _name in ("neg", "abs"):
     setattr(Cell, f"__{_name}__", _keeping_cells(f"__{_name}__"))
 
 
+class FloatCell(Cell):
+    """A target that the user gave as a float, and that `isinstance` still takes for one."""
+
+    __slots__ = ()
+    __class__ = float  # type: ignore[assignment]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return Cell, (self.data,)
+
+
+class ArrayRow(list[Value]):
+    """A row of an array. It is a list, so `row * 2` would repeat it where the array's doubles."""
+
+    def _refuse(self, other: Any) -> Any:
+        if type(other) not in (int, float):
+            return NotImplemented
+        raise TypeError(
+            "the model gets each row of X as a list, which has no arithmetic: row * 2 would repeat "
+            "it. Begin the model with row = np.array(row), or to repeat it, write list(row) * 2."
+        )
+
+    __mul__ = __rmul__ = __imul__ = __truediv__ = __sub__ = __rsub__ = __pow__ = _refuse
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return ArrayRow(found) if isinstance(index, slice) else found
+
+
+def row_type(X: Any) -> type[list[Value]]:
+    """The kind of list in which a model gets the rows of this X, which is not empty."""
+    first = X[0] if isinstance(X, list | tuple) else X
+    return ArrayRow if isinstance(first, np.ndarray) else list
+
+
 def cells(row: Iterable[float]) -> list[Value]:
     return [Cell(x) for x in row]
 

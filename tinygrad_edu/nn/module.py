@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..autodiff.gradients import value_array
-from ..autodiff.rows import Cell
+from ..autodiff.rows import Cell, row_type
 from ..engine import Value
 from ..support.arrays import Array, as_array, as_sequences
 from ..support.attributes import write_all
@@ -55,7 +55,8 @@ class Module:
 
         With a list of scores per position, it is a list with an array (positions, k) for each row.
         """
-        return outputs_of(self, self.parameters(), *as_sequences(X, self._fixed_inputs()))
+        rows = as_sequences(X, self._fixed_inputs())
+        return outputs_of(self, self.parameters(), *rows, row_type(X))
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, under the keys that the same model has in PyTorch."""

@@ -35,12 +35,14 @@ def check_alike(shape: tuple[int, ...], usual: tuple[int, ...]) -> None:
 
 
 @waiting()
-def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: Indices) -> Any:
+def outputs_of(
+    fn: RowFunction, params: Iterable[Value], items: Array, lengths: Indices, row_type: type
+) -> Any:
     """An array shaped (rows,) or (rows, k), or a list with an array (positions, k) for each row.
 
     The rows of each length are replayed if that works and pays. One recording is kept at a time.
     """
-    model = _Model(fn, items, lengths)
+    model = _Model(fn, items, lengths, row_type)
     try:
         parts = model.replayed(list(dict.fromkeys(params)))
     except RecordError as error:
@@ -61,13 +63,13 @@ def outputs_of(fn: RowFunction, params: Iterable[Value], items: Array, lengths: 
 class _Model:
     """A model and its rows."""
 
-    def __init__(self, fn: RowFunction, items: Array, lengths: Indices) -> None:
-        self.fn, self.items, self.lengths = fn, items, lengths
+    def __init__(self, fn: RowFunction, items: Array, lengths: Indices, row_type: type) -> None:
+        self.fn, self.items, self.lengths, self._row_type = fn, items, lengths, row_type
         self.shapes: list[tuple[int, ...]] = []  # of the first output, and of the latest
         self._ends, self._done = lengths.cumsum(), 0
 
     def flat(self, row: list[Value]) -> list[Any]:
-        outputs, shape = flattened(self.fn(row))
+        outputs, shape = flattened(self.fn(self._row_type(row)))
         self.shapes[1:] = [shape]
         check_alike(shape, self.shapes[0])
         return outputs

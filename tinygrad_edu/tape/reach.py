@@ -187,13 +187,13 @@ class _Names:
 
     def pick(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         named = attributes if self._everything else self._named
-        return {k: v for k, v in dict(attributes).items() if k in named and k[:2] != "__"}
+        return {k: v for k, v in dict(attributes).items() if k in named and not _is_special(k)}
 
     def offer(self, path: str, attributes: Mapping[str, Any]) -> list[Found]:
         """Those of an object's attributes that are named already. The others wait."""
         found: list[Found] = []
         for name, thing in dict(attributes).items():
-            if type(thing) not in _PLAIN and name[:2] != "__":
+            if type(thing) not in _PLAIN and not _is_special(name):
                 is_named = self._everything or name in self._named
                 (found if is_named else self._waiting[name]).append((f"{path}.{name}", thing))
         return found
@@ -225,6 +225,10 @@ def _names_in(code: CodeType) -> _CodeNames:
             is_variable = step.opname.endswith(("_GLOBAL", "_NAME"))
             (found.variables if is_variable else found.attributes).add(step.argval)
     return found
+
+
+def _is_special(name: str) -> bool:
+    return name[:2] == "__" == name[-2:]
 
 
 def _package(module: Any) -> str:

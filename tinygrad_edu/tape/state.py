@@ -106,7 +106,7 @@ def _alike(a: Any, b: Any, depth: int = _DEEPEST) -> bool:
         return True
     if type(a) is not type(b) or not depth:
         return False
-    if isinstance(a, float | int | complex | str | bytes | range | slice | np.generic):
+    if issubclass(type(a), float | int | complex | str | bytes | range | slice | np.generic):
         return bool(a == b)
     a, b = _parts(a), _parts(b)
     if a is None or len(a) != len(b):

@@ -11,7 +11,7 @@ import numpy as np
 from .. import rules
 from ..autodiff.formulas import before_detach
 from ..autodiff.gradients import above, stale_node
-from ..autodiff.rows import Cell, flattened
+from ..autodiff.rows import Cell, FloatCell, flattened, row_type
 from ..engine import Value, topological_order
 from ..layerwise.calls import LIST_THEM, left_out
 from ..losses import Loss, checked_loss, loss_of
@@ -82,7 +82,10 @@ class Job:
                 "such as lambda: 0.01 * l2_penalty(model.parameters())"
             )
         inputs, lengths = as_sequences(X, n_inputs(model))
-        n = len(lengths)
+        n, self._row_type = len(lengths), row_type(X)
+        self._float_targets = (
+            callable(loss) and not is_ragged(y) and np.asarray(y).dtype.kind == "f"
+        )
         self.batch_size = n if batch_size is None else min(n, size(batch_size, "batch_size"))
         self.order = Order(n, self.batch_size < n, seed)
         self._first = self.order.first()
@@ -158,7 +161,7 @@ class Job:
         return [loss + penalty, *others]
 
     def _output(self, x: list[Value]) -> Any:
-        f = self.model(x)
+        f = self.model(self._row_type(x))
         return list(f) if isinstance(f, Iterator) else f
 
     def _judged(self, f: Any, shape: Shape, row: list[Value]) -> list[Any]:
@@ -167,7 +170,11 @@ class Job:
         if self._per_position:
             check_positions(output_shape[0], shape.positions)
             f = [outputs[t : t + self.n_outputs] for t in range(0, len(outputs), self.n_outputs)]
-        loss = loss_of(self.loss, f, row[shape.n_inputs :])
+        targets = row[shape.n_inputs :]
+        for target in targets if self._float_targets else ():
+            if type(target) is Cell:
+                target.__class__ = FloatCell
+        loss = loss_of(self.loss, f, targets)
         return [loss, loss, *outputs]
 
     def penalty_value(self) -> Value:

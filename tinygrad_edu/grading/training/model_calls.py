@@ -168,5 +168,5 @@ def _pulls(call: _Waiting) -> Array | None:
 
 def _is_from_the_tape(row: Any) -> bool:
     """`predict` and `fit` give rows of their own, which may hold no numbers, and want no state."""
-    first = row[0] if type(row) is list and row else None
+    first = row[0] if isinstance(row, list) and row else None
     return isinstance(first, Cell) or (isinstance(first, Value) and type(first.data) is not float)
