@@ -1,4 +1,5 @@
 import shutil
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -7,6 +8,8 @@ from tinygrad_edu import set_notation
 from tinygrad_edu.cli import main
 
 pytest.register_assert_rewrite("labs", "typesetting")
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A page lives for a second or two, which repays neither an emulated GPU nor V8's slowest compiler.
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-turbofan"]

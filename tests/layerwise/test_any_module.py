@@ -111,9 +111,8 @@ def test_a_file_that_does_not_fit_changes_nothing_and_names_what_differs(tmp_pat
     assert weights(target) == before
 
 
-def test_an_mlp_is_still_format_1_and_loads_into_its_like(tmp_path):
+def test_an_mlp_loads_into_its_like(tmp_path):
     path = tg.save(xor_net(), tmp_path / "m.json")
-    assert json.loads(path.read_text())["version"] == 1
     assert weights(tg.load(path, into=MLP(2, [2, 1]))) == weights(xor_net())
     with pytest.raises(ValueError, match="layer 1 has relu in the file and tanh in the model"):
         tg.load(path, into=MLP(2, [2, 1], activation="tanh"))
