@@ -290,7 +290,7 @@ def _operator(how: Any, a: Value, b: Any) -> Value:
             value = math.nan  # `apply` will say what is wrong
         if value - value == 0.0:  # it is finite
             # All sums share one pair, which leaves the garbage collector less to look through.
-            return new_node(value, (a, b), (1.0, 1.0) if how is _ADD else (da, db), how)
+            return new_node(value, (a, b), (1.0, 1.0) if da == db == 1.0 else (da, db), how)
     return _mixed(how, a, b)
 
 
