@@ -30,7 +30,8 @@ def test_each_rule_passes_and_is_caught_and_named_when_off_by_a_ten_thousandth(n
     assert [row.status for row in gradcheck(f, wrt).rows] == ["ok"] * len(wrt)
     monkeypatch.setattr(rules, name, scaled(getattr(rules, name), 1.0001))
     if operator := getattr(tg.engine, f"_{name.upper()}", None):  # it holds its symbol and its rule
-        monkeypatch.setattr(tg.engine, f"_{name.upper()}", (operator[0], getattr(rules, name)))
+        how = operator[0], getattr(rules, name), None
+        monkeypatch.setattr(tg.engine, f"_{name.upper()}", how)
     report = gradcheck(f, wrt)
     assert not report.ok and not report and f"the op '{f()._op}' is wrong" in str(report)
 
