@@ -1,6 +1,6 @@
 """The tape beside JAX, PyTorch and NumPy, on one core: python tests/bench/tape.py
 
-It prints the tables of docs/speed.md. Name `steps`, `first` or `scaling` to get only that part.
+The table of docs/speed.md is its first. Name `steps`, `first` or `scaling` to get only that part.
 
 A step is the forward pass, the backward pass and a plain SGD update, on one fixed batch. The
 pendulum fits a length and a damping through 200 Euler steps. `native` and `numpy` are whole calls
