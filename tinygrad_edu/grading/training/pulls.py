@@ -67,6 +67,13 @@ def judge_loss(calls: ModelCalls, sign: int) -> Judgement:
             slips = [*_misfed(usual, whole, calls)]
             name = "" if slips else in_words(usual, batches[0], factors[0])
             return Judgement(True, scope, slips, name)
+    return _judge_unusual(calls, examples, batches, whole, scope)
+
+
+def _judge_unusual(
+    calls: ModelCalls, examples: Examples, batches: list[Batch], whole: Batch, scope: str
+) -> Judgement:
+    """The pulls are those of no usual loss."""
     if not examples.is_plain:
         return Judgement(False, "the loss, since it may take only a part of what the model gives")
     if _adds_its_input(batches, examples):
