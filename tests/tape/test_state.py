@@ -463,3 +463,19 @@ def test_state_that_a_callback_switches_on_is_followed_from_then():
     with pytest.warns(UserWarning, match="box.calls"):
         fit(net, rows(5, False), [0] * 5, epochs=4, callback=lambda _: switch.update(on=True))
     assert read() == 15
+
+
+def test_an_object_with_odd_slots_does_not_stop_the_search_for_state():
+    class Proxy:
+        __slots__ = ("scale",)
+
+        def __getattr__(self, name):
+            return 2.0
+
+    class Fixed(Proxy):
+        __slots__ = ()
+        scale = property(lambda self: 3.0)
+
+    w, settings = Value(1.0), Fixed()
+    tape = record(lambda row: w * row[0] * settings.scale * settings.other, [w], 1)
+    assert np.ravel(tape([[5.0]])).tolist() == [30.0]

@@ -36,8 +36,8 @@ _TRUSTED = {
 }  # fmt: skip
 _UNTRUSTED_BUILTINS = {"breakpoint", "eval", "exec", "globals", "input", "__import__"}
 _REACH_ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "attrgetter", "methodcaller", "__dict__"}
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-_NOT_PART_OF_A_CALL = {*_CONSTRUCTORS, "__del__", "__repr__", "__str__"}
+_CONSTRUCTORS = ("__init__", "__post_init__")
+_NOT_PART_OF_A_CALL = {*_CONSTRUCTORS, "__new__", "__del__", "__repr__", "__str__"}
 _PLAIN = {float, int, bool, complex, str, bytes, range, type(None), np.float64, Unknown, type(LOCK)}
 _GENERATORS = random.Random | np.random.RandomState | np.random.Generator
 _COMPILED_METHOD: Any = type(object.__init__) | type(list.append)
@@ -145,7 +145,7 @@ class Reach:
             parts = [part for part in gc.get_referents(thing) if part is not type(thing)]
             self._items(path, [part for part in parts if not isinstance(part, ModuleType)])
             return
-        if hasattr(thing, "__dict__"):
+        if isinstance(getattr(thing, "__dict__", None), dict):  # a __getattr__ may give anything
             self._namespace(path, vars(thing), self._names)
         if slots := _slots(type(thing)):
             self.places.append(places.of_attributes(path, thing, slots))
@@ -276,4 +276,5 @@ def _is_readable_class(kind: type) -> bool:
 
 def _slots(kind: type) -> list[str]:
     own = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
-    return [k for members in own for k, v in members.items() if type(v) is MemberDescriptorType]
+    names = (k for members in own for k, v in members.items() if type(v) is MemberDescriptorType)
+    return [k for k in names if type(getattr(kind, k)) is MemberDescriptorType]  # no property
