@@ -84,12 +84,12 @@ def _fill_in(
         why = "the loop put new nodes in the place of the weights, so it could not be followed"
         report.found.append(unchecked(why, "Only a change to a weight's own number is seen."))
         return
-    notes, loss = watch.notes, judge_loss(calls, sign=-1 if watch.maximizes else 1)
-    notes.same_rows = calls.repeats_its_rows
-    of_steps = slips_in_steps(notes.negated() if watch.maximizes else notes, error)
+    watch.notes.same_rows = calls.repeats_its_rows
+    notes = watch.notes.negated() if watch.maximizes else watch.notes
+    of_steps, loss = slips_in_steps(notes, error), judge_loss(calls, -1 if watch.maximizes else 1)
     if _climbs_a_reward(of_steps, loss, calls):
-        watch.maximizes, loss = True, judge_loss(calls, sign=-1)
-        of_steps = slips_in_steps(notes.negated(), error)
+        watch.maximizes, notes = True, watch.notes.negated()
+        of_steps, loss = slips_in_steps(notes, error), judge_loss(calls, sign=-1)
     if watch.maximizes:
         report.notes.append("The loop maximises, so its loss is taken to be minus that number.")
     report.found += calls.bad_row or [*loss.slips, *of_steps]
@@ -98,7 +98,7 @@ def _fill_in(
         report.found = bugs + [
             s for s in report.found if not bugs or s.kind not in _MAY_BE_THE_ENGINES
         ]
-    add_doubts(report, notes.negated() if watch.maximizes else notes, error)
+    add_doubts(report, notes, error)
     report.loss_is_judged = loss.is_judged
     (report.tried if loss.is_judged else report.untried).append(loss.scope)
     report.notes[:0] = filter(None, [loss.name])
