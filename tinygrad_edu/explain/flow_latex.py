@@ -10,7 +10,7 @@ from ..nn.activations import activation_title
 from ..support import latex
 from ..support.arrays import Array
 from ..support.latex import DOT, MINUS, ODOT, PLUS, Formula, Latex, display, equation, words
-from ..support.named_losses import LOGISTIC, facts_of
+from ..support.named_losses import LOGISTIC, facts_of, softmax
 from ..support.symbols import shown, symbol
 from ..support.text import digits_of_sum
 from .flow_numbers import FlowNumbers as Flow
@@ -59,7 +59,7 @@ class _Writer:
         self.y, self.p = flow.y, flow._f  # the target, and what is compared with it
         if self.facts.by_index and flow._positions == 1:
             self.y = np.array(np.arange(len(flow._f)) == flow.y[0], float)
-            self.p = np.exp(flow._f - np.logaddexp.reduce(flow._f))
+            self.p = softmax(flow._f)
         # Where these two nearly cancel, three digits of each would not give their difference.
         close = [(p, y) for p, y in zip(self.p.tolist(), self.y.tolist()) if abs(p - y) < abs(p)]
         self.digits = max([3, *(digits_of_sum([[p], [-y]])[0] for p, y in close)])

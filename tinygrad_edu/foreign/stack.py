@@ -15,6 +15,7 @@ import numpy as np
 
 from ..nn.matrices import dense_layers
 from ..support.arrays import Array
+from ..support.named_losses import sigmoid, softmax
 from ..support.text import count, listing, vector
 from .errors import ReadError, TheirError
 from .held import Path, pattern
@@ -27,12 +28,12 @@ _HIDDEN: dict[str, Callable[[Array], Any]] = {
     "linear": lambda z: z,
     "relu": lambda z: np.maximum(z, 0),
     "tanh": np.tanh,
-    "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
+    "sigmoid": sigmoid,
     "leaky_relu": lambda z: np.maximum(z, 0.01 * z),
     "softplus": lambda z: np.logaddexp(z, 0),
 }
 _ENDS = _HIDDEN | {
-    "softmax": lambda z: np.exp(z - np.logaddexp.reduce(z, -1, keepdims=True)),
+    "softmax": softmax,
     "log_softmax": lambda z: z - np.logaddexp.reduce(z, -1, keepdims=True),
 }
 _BY_HAND = (

@@ -36,6 +36,11 @@ def sigmoid(z: Any) -> Any:
     return np.exp(-np.logaddexp(0, -z))
 
 
+def softmax(z: Any) -> Any:
+    """Along the last axis."""
+    return np.exp(z - np.logaddexp.reduce(z, -1, keepdims=True))
+
+
 def _surprise(F: Any, Y: Any) -> Any:
     return np.logaddexp.reduce(F, axis=1, keepdims=True) - np.take_along_axis(F, Y.astype(int), 1)
 

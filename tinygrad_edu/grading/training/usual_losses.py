@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...support.arrays import Array
-from ...support.named_losses import HINGE, LOGISTIC, sigmoid
+from ...support.named_losses import HINGE, LOGISTIC, sigmoid, softmax
 from ...support.text import count
 
 
@@ -25,12 +25,8 @@ class Usual(NamedTuple):
     squashes: int = 0  # how often it applies a sigmoid or a softmax itself
 
 
-def _softmax(F: Array) -> Array:
-    return np.asarray(np.exp(F - np.logaddexp.reduce(F, axis=1, keepdims=True)))
-
-
 def _softmax_twice(F: Array, Y: Array) -> Array:
-    slopes = _softmax(P := _softmax(F)) - Y
+    slopes = softmax(P := softmax(F)) - Y
     return np.asarray(P * (slopes - (P * slopes).sum(axis=1, keepdims=True)))
 
 
@@ -57,12 +53,12 @@ _FOR_TWO_CLASSES = [
     Usual("the logistic loss", _sigmoid_twice, squashes=2),
 ]
 _FOR_CLASSES = [
-    Usual("the cross-entropy", lambda F, Y: _softmax(F) - Y, squashes=1),
+    Usual("the cross-entropy", lambda F, Y: softmax(F) - Y, squashes=1),
     Usual("the cross-entropy of probabilities", lambda F, Y: np.where(Y, -Y / F, 0)),
     PICKED,
     Usual(
         "the cross-entropy with labels smoothed by 0.1",
-        lambda F, Y: _softmax(F) - 0.9 * Y - 0.1 / Y.shape[1],
+        lambda F, Y: softmax(F) - 0.9 * Y - 0.1 / Y.shape[1],
         squashes=1,
     ),
     Usual("the cross-entropy", _softmax_twice, squashes=2),
